@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SkillDir = Annotated[
+    Path | None,
+    typer.Argument(
+        metavar="SKILL_DIR", help="The skill's folder; by default the config's `skill`.", show_default=False
+    ),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", "-c", help="YAML settings; by default skillopt.yaml, else config.yaml.")
+]
+ProjectRoot = Annotated[Path | None, typer.Option("--project-root", help="Each trial works in a clean copy of this.")]
+Evals = Annotated[Path | None, typer.Option("--evals", help="The tasks; by default those in the skill's evals folder.")]
+Out = Annotated[Path | None, typer.Option("--out", help="Where to write the result.")]
+StoreDir = Annotated[
+    Path | None, typer.Option("--store", envvar="SKILLOPT_STORE", help="Where results are kept; by default .skillopt.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in farm.slots=16.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and its cost; spend nothing.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Start a new run that reuses no stored result.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]

@@ -1,0 +1,16 @@
+"""Content keys. Stored results are found by these, so their encoding is part of the store format."""
+
+import hashlib
+import json
+
+from pydantic_core import to_jsonable_python
+
+
+def digest(*parts: object) -> str:
+    encoded = json.dumps(to_jsonable_python(parts), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(encoded.encode()).hexdigest()[:32]
+
+
+def candidate_id(text: str) -> str:
+    """The short name of one version of SKILL.md."""
+    return digest(text)[:8]

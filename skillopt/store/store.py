@@ -1,0 +1,163 @@
+"""The record of everything paid for: one SQLite file, written as results arrive."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from skillopt.errors import InfrastructureError, InputError
+from skillopt.trial.values import TrialRecord, TrialResult
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+STORE_FORMAT = 1
+DEFAULT_STORE = Path(".skillopt")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS trials (id TEXT PRIMARY KEY, record TEXT NOT NULL, trace BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS documents (kind TEXT, key TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, key));
+CREATE TABLE IF NOT EXISTS journal (
+    position INTEGER PRIMARY KEY, run TEXT, kind TEXT, key TEXT, body TEXT NOT NULL, UNIQUE (run, kind, key));
+CREATE INDEX IF NOT EXISTS journal_order ON journal (run, kind, position);
+PRAGMA user_version = {STORE_FORMAT};
+COMMIT;
+"""
+
+
+class Store:
+    """Trials by id, documents by type and key, and a journal per run. Safe across threads and processes.
+
+    A record is filed under the name of its class, so renaming a stored class changes the format.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._lock = threading.RLock()
+        with self._explained():
+            self.root.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self.root / "store.db", 60, isolation_level=None, check_same_thread=False)
+            (found,) = self._db.execute("PRAGMA user_version").fetchone()
+            if found > STORE_FORMAT:
+                raise InputError(
+                    f"{self.root}: this store has format {found}, and this SkillOpt reads up to {STORE_FORMAT}. "
+                    "Upgrade SkillOpt, or pass another --store."
+                )
+            if found == 0:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                self._db.executescript(_SCHEMA)
+            # In WAL mode this survives any crash of the process; a power cut may lose the last results, never the file.
+            self._db.execute("PRAGMA synchronous = NORMAL")
+
+    @classmethod
+    def existing(cls, root: Path) -> Self:
+        if not (root / "store.db").is_file():
+            raise InputError(f"{root}: no store here. Run from the folder where you ran SkillOpt, or pass --store.")
+        return cls(root)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def put_trial(self, result: TrialResult) -> None:
+        row = (result.record.trial_id, result.record.model_dump_json(), _encode_trace(result.trace))
+        self._execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", row)
+
+    def trial_record(self, trial_id: str) -> TrialRecord | None:
+        rows = self._execute("SELECT record FROM trials WHERE id = ?", (trial_id,))
+        return TrialRecord.model_validate_json(rows[0][0]) if rows else None
+
+    def trial(self, trial_id: str) -> TrialResult | None:
+        rows = self._execute("SELECT record, trace FROM trials WHERE id = ?", (trial_id,))
+        return TrialResult(TrialRecord.model_validate_json(rows[0][0]), _decode_trace(rows[0][1])) if rows else None
+
+    def put(self, key: str, document: BaseModel) -> None:
+        row = (type(document).__name__, key, document.model_dump_json())
+        self._execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", row)
+
+    def get(self, kind: type[Model], key: str) -> Model | None:
+        rows = self._execute("SELECT body FROM documents WHERE kind = ? AND key = ?", (kind.__name__, key))
+        return kind.model_validate_json(rows[0][0]) if rows else None
+
+    def all(self, kind: type[Model]) -> list[Model]:
+        """In the order last written."""
+        rows = self._execute("SELECT body FROM documents WHERE kind = ? ORDER BY rowid", (kind.__name__,))
+        return [kind.model_validate_json(body) for (body,) in rows]
+
+    def append(self, run_id: str, key: str, entry: BaseModel) -> None:
+        """A key that the run already has is left as it is, so a replay adds nothing twice."""
+        row = (run_id, type(entry).__name__, key, entry.model_dump_json())
+        self._execute("INSERT OR IGNORE INTO journal (run, kind, key, body) VALUES (?, ?, ?, ?)", row)
+
+    def entry(self, run_id: str, kind: type[Model], key: str) -> Model | None:
+        query = "SELECT body FROM journal WHERE run = ? AND kind = ? AND key = ?"
+        rows = self._execute(query, (run_id, kind.__name__, key))
+        return kind.model_validate_json(rows[0][0]) if rows else None
+
+    def entries(self, run_id: str, kind: type[Model]) -> list[Model]:
+        return [entry for _, entry in self.entries_after(run_id, kind, 0)]
+
+    def entries_after(self, run_id: str, kind: type[Model], position: int) -> list[tuple[int, Model]]:
+        query = "SELECT position, body FROM journal WHERE run = ? AND kind = ? AND position > ? ORDER BY position"
+        rows = self._execute(query, (run_id, kind.__name__, position))
+        return [(found, kind.model_validate_json(body)) for found, body in rows]
+
+    @contextmanager
+    def exclusive(self, run_id: str) -> Iterator[None]:
+        """Holds the run for this process. The system lets go when the process dies."""
+        lock = FileLock(self.root / "locks" / run_id, timeout=0)
+        with self._explained():
+            try:
+                lock.acquire()
+            except Timeout:
+                raise InfrastructureError(
+                    f"Another SkillOpt process is already driving run {run_id} in {self.root}. "
+                    "Wait for it, or stop it and repeat this command."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _execute(self, query: str, values: Sequence[object]) -> list[Any]:
+        with self._lock, self._explained():
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            raise InfrastructureError(
+                f"The store at {self.root} cannot be used: {error}. Check that its disk has free space and can be "
+                "written, then repeat the command: finished work is kept."
+            ) from error
+
+
+def _encode_trace(trace: "pa.Table") -> bytes:
+    import pyarrow as pa
+
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, trace.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(trace)
+    return bytes(sink.getvalue())
+
+
+def _decode_trace(data: bytes) -> "pa.Table":
+    import pyarrow as pa
+
+    return pa.ipc.open_stream(data).read_all()

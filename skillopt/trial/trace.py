@@ -1,0 +1,63 @@
+"""The trace of one trial: an Arrow table with one row per step, in the order they happened."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+
+StepKind = Literal["prompt", "request", "thinking", "text", "tool", "skill", "answer", "file", "check"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """What `name`, `input` and `output` hold, by kind:
+
+    prompt    input: the task's prompt; its span is the whole interaction
+    request   name: the model; carries tokens and cost
+    thinking  output: the agent's reasoning
+    text      output: what the agent said on the way
+    tool      name: the tool; input: its arguments as JSON; output: its result
+    skill     name: the skill that loaded
+    answer    output: the final answer
+    file      name: a path that the agent touched; input: created, changed or deleted; output: its text, cut
+    check     name: command or file_exists; input: the check's value; output: detail; is_error: it failed
+    """
+
+    kind: StepKind
+    name: str = ""
+    input: str = ""
+    output: str = ""
+    is_error: bool = False
+    span_id: str | None = None
+    parent_span_id: str | None = None
+    start_ns: int | None = None
+    end_ns: int | None = None
+    request_id: str | None = None
+    tool_use_id: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_creation_tokens: int = 0
+    cost_usd: float | None = None
+
+
+TRACE_SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("kind", "name", "input", "output")),
+        ("is_error", pa.bool_()),
+        *((name, pa.string()) for name in ("span_id", "parent_span_id")),
+        *((name, pa.int64()) for name in ("start_ns", "end_ns")),
+        *((name, pa.string()) for name in ("request_id", "tool_use_id")),
+        *((f"{name}_tokens", pa.int64()) for name in ("input", "output", "cache_read", "cache_creation")),
+        ("cost_usd", pa.float64()),
+    ]
+)
+
+
+def to_table(steps: Iterable[Step]) -> pa.Table:
+    return pa.Table.from_pylist([vars(step) for step in steps], schema=TRACE_SCHEMA)
+
+
+def to_steps(trace: pa.Table) -> list[Step]:
+    return [Step(**row) for row in trace.to_pylist()]
