@@ -1,0 +1,32 @@
+"""Every test starts from a cleared environment with a dummy key and an empty home."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+USER_ENVIRONMENT = dict(os.environ)
+
+
+def pytest_configure(config):
+    home = tempfile.mkdtemp(prefix="skillopt-home-")
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    os.environ.clear()
+    os.environ.update(
+        PATH=os.pathsep.join([str(Path(sys.executable).parent), USER_ENVIRONMENT.get("PATH", os.defpath)]),
+        HOME=home,
+        LANG="C.UTF-8",
+        ANTHROPIC_API_KEY="sk-dummy-test-key-0123456789",
+        ANTHROPIC_BASE_URL="http://127.0.0.1:9",  # nothing listens: a test that needs a model starts its own
+        SKILLOPT_CLAUDE="bundled",
+        SKILLOPT_SCRIPTED="1",
+    )
+
+
+@pytest.fixture
+def user_environment():
+    """The environment that pytest was started in. Only the `live` test may use it."""
+    return USER_ENVIRONMENT
