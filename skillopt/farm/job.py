@@ -1,0 +1,95 @@
+"""Where a run keeps its files under `ray job submit`, whose working directory Ray may delete at any time."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+from pydantic import BaseModel
+
+from skillopt.errors import InfrastructureError, InputError
+
+VOLUME_VARIABLE = "SKILLOPT_STORE"
+_JOB_CONFIG_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # Ray sets it for the command of a submitted job
+
+
+class Receipt(BaseModel):
+    """Leads from a job's id to its files. It is on the volume, so it outlasts Ray's own record of the job."""
+
+    working_dir: Path
+    store: Path
+    out_dir: Path | None = None  # once the result is written
+
+
+def durable_paths(store: Path | None, out: Path | None) -> tuple[Path | None, Path | None]:
+    """The values to use for --store and --out. Outside a job they are the ones given."""
+    job_id = _job_id()
+    if job_id is None:
+        return store, out
+    named_volume = Path(os.environ.get(VOLUME_VARIABLE, ""))  # also what --store defaults to
+    store = _volume() if store is None or store == named_volume else _moved(store, _volume())
+    out = _moved(out or Path("result"), _job_folder(job_id) / "out")
+    _write_receipt(job_id, Receipt(working_dir=Path.cwd(), store=store))
+    print(f"Ray job {job_id}: the store is {store} on this node. Submit the same command to resume.", file=sys.stderr)
+    if not named_volume.is_absolute():
+        print(f"To keep it on a volume, set {VOLUME_VARIABLE} to an absolute path on the head.", file=sys.stderr)
+    return store, out
+
+
+def announce_result(out_dir: Path) -> None:
+    job_id = _job_id()
+    if job_id is None:
+        return
+    _write_receipt(job_id, read_receipt(job_id).model_copy(update={"out_dir": out_dir.resolve()}))
+    print(
+        f"The result is in {out_dir} on this node. To get it, run this where you submitted the job:\n"
+        f"  skillopt fetch {shlex.quote(job_id)}",
+        file=sys.stderr,
+    )
+
+
+def read_receipt(job_id: str) -> Receipt:
+    path = _job_folder(job_id) / "receipt.json"
+    if not path.is_file():
+        raise InputError(f"No SkillOpt run of job {job_id} is recorded in {_volume()}. `ray job list` shows the ids.")
+    return Receipt.model_validate_json(path.read_bytes())
+
+
+def _job_id() -> str | None:
+    config = json.loads(os.environ.get(_JOB_CONFIG_VARIABLE, "{}"))
+    job_id: str | None = config.get("metadata", {}).get("job_submission_id")
+    return job_id
+
+
+def _volume() -> Path:
+    return _moved(Path(os.environ.get(VOLUME_VARIABLE, "")), Path.home() / ".skillopt")
+
+
+def _job_folder(job_id: str) -> Path:
+    # The submitter may choose any text as the id.
+    return _volume() / "jobs" / quote(job_id, safe="").replace(".", "%2E")
+
+
+def _moved(path: Path, base: Path) -> Path:
+    """A path that depends on the working directory, moved under `base`; any other as it is."""
+    path = path.expanduser()
+    if path.is_relative_to(Path.cwd()) and Path.cwd().name.startswith("_ray_pkg_"):
+        path = path.relative_to(Path.cwd())
+    if path.is_absolute():
+        return path
+    return base.joinpath(*(part for part in path.parts if part != ".."))
+
+
+def _write_receipt(job_id: str, receipt: Receipt) -> None:
+    folder = _job_folder(job_id)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "receipt.new").write_text(receipt.model_dump_json(), encoding="utf-8")
+        (folder / "receipt.new").replace(folder / "receipt.json")
+    except OSError as error:
+        raise InfrastructureError(
+            f"Cannot write to {_volume()}: {error.strerror}. Free some space there, or set {VOLUME_VARIABLE} on the "
+            "head to a folder that can be written."
+        ) from error
