@@ -1,0 +1,87 @@
+"""Scoring one trial. A trial that cannot be judged raises ModelError; it never gets a default score."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from skillopt.config import Config
+from skillopt.digest import digest
+from skillopt.judge.checks import run_checks
+from skillopt.judge.rubric import Grades, require_complete, system_prompt, user_prompt
+from skillopt.judge.values import CheckResult, DimensionScore, FindingResult, Judgment
+from skillopt.llm import Model, ModelAccess, ModelError, Reply
+from skillopt.scoring.formulas import composite, quality
+from skillopt.suite.values import Task
+from skillopt.trial.trace import Step, to_steps
+from skillopt.trial.values import TrialResult
+
+LONGEST_PROMPT_BYTES = 160_000  # more costs much and judges no better
+
+
+def judgment_key(config: Config, task: Task, trial_id: str) -> str:
+    """Covers all that can change a judgment. The trial's id already covers the task's files."""
+    criteria = (task.prompt, task.expected_findings, task.checks, task.should_trigger)
+    if not _needs_model(config, task):
+        return digest(trial_id, criteria)
+    weights = {name: dimension.weight for name, dimension in config.quality_dimensions.items()}
+    rubric = (system_prompt(config.quality_dimensions), weights, config.scoring.checks_weight)
+    return digest(trial_id, criteria, config.judge.model, rubric)
+
+
+def _needs_model(config: Config, task: Task) -> bool:
+    return config.judge.enabled and not task.is_trigger_case
+
+
+class Judge:
+    def __init__(self, config: Config, access: ModelAccess | None) -> None:
+        self._config = config
+        self._model = Model(config.judge, access) if access else None
+
+    def needs_model(self, task: Task) -> bool:
+        return _needs_model(self._config, task)
+
+    def score_checks(self, task: Task, result: TrialResult) -> Judgment:
+        """The whole judgment of a task that needs no model, or of a trial whose agent failed."""
+        checks = run_checks(task, to_steps(result.trace), result.record.skill_loaded)
+        failed = result.record.status == "agent_failed"
+        return Judgment(quality=0.0 if failed else self._quality(None, checks), checks=checks)
+
+    async def score(self, task: Task, result: TrialResult) -> Judgment:
+        if not self.needs_model(task) or result.record.status == "agent_failed":
+            return self.score_checks(task, result)
+        steps = to_steps(result.trace)
+        reply = await self._grade(task, steps, judgment_key(self._config, task, result.record.trial_id))
+        weights = {name: dimension.weight for name, dimension in self._config.quality_dimensions.items()}
+        graded = {
+            grade.name: DimensionScore(score=grade.score, reason=grade.reason) for grade in reply.value.dimensions
+        }
+        judged = composite({name: dimension.score for name, dimension in graded.items()}, weights)
+        checks = run_checks(task, steps, result.record.skill_loaded)
+        return Judgment(
+            quality=self._quality(judged, checks),
+            composite=judged,
+            dimensions={name: graded[name] for name in weights},
+            findings=[
+                FindingResult(finding=task.expected_findings[grade.number - 1], met=grade.met, evidence=grade.evidence)
+                for grade in sorted(reply.value.findings, key=lambda grade: grade.number)
+            ],
+            checks=checks,
+            cost_usd=reply.cost_usd,
+        )
+
+    async def _grade(self, task: Task, steps: Sequence[Step], key: str) -> Reply[Grades]:
+        assert self._model is not None, "a judge that uses a model needs its access"
+        dimensions = self._config.quality_dimensions
+        validate = partial(require_complete, task=task, dimensions=dimensions)
+        ask = partial(self._model.ask, system_prompt(dimensions), reply=Grades, key=key, validate=validate)
+        limit = min(LONGEST_PROMPT_BYTES, self._model.prompt_bytes)
+        try:
+            return await ask(prompt=user_prompt(task, steps, limit))
+        except ModelError as error:
+            if error.reason != "context_overflow":
+                raise
+        # The window is smaller than listed, as it often is on a local server. The refused call cost nothing.
+        return await ask(prompt=user_prompt(task, steps, limit // 4))
+
+    def _quality(self, judged: float | None, checks: Sequence[CheckResult]) -> float:
+        pass_rate = sum(check.passed for check in checks) / len(checks) if checks else None
+        return quality(judged, pass_rate, self._config.scoring.checks_weight)

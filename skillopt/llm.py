@@ -1,0 +1,122 @@
+"""One question to a model, with retries, a validated reply and its cost."""
+
+import asyncio
+import random
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from skillopt import providers
+from skillopt.completion import CLI_PREFIX, Completion, ModelAccess, ModelError, add_costs
+from skillopt.config import ModelConfig, RunnerConfig
+from skillopt.digest import digest
+from skillopt.prices import estimate_usd, listing
+from skillopt.trial import oneshot
+from skillopt.trial.credentials import find_credentials, redact
+
+__all__ = ["Model", "ModelAccess", "ModelError", "Reply", "model_access", "probe"]
+
+RETRY_WAITS_S = (1.0, 2.0, 4.0, 8.0)
+LONGEST_WAIT_S = 60.0
+PROBE_TIMEOUT_S = 120.0
+_ASSUMED_WINDOW = 32_000  # tokens, for a model that is not listed
+
+T = TypeVar("T", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Reply(Generic[T]):
+    value: T
+    cost_usd: float | None  # of every attempt; None: the price is unknown
+
+
+def model_access(settings: ModelConfig, runner: RunnerConfig) -> ModelAccess:
+    """Gathers what this model needs from the driver's environment, so that other nodes need none."""
+    if settings.model.startswith(CLI_PREFIX):
+        return ModelAccess(find_credentials(settings.api_base or runner.api_base))
+    return ModelAccess(providers.provider_credentials(settings.model), settings.api_base)
+
+
+class Model:
+    def __init__(self, settings: ModelConfig, access: ModelAccess) -> None:
+        self.name = settings.model
+        self._access = access
+
+    @property
+    def prompt_bytes(self) -> int:
+        """How much UTF-8 fits the window beside a reply. Logs and hex take far more tokens than prose."""
+        known = listing(self.name)
+        assumed = 200_000 if self.name.startswith(CLI_PREFIX) else _ASSUMED_WINDOW
+        return (known.window if known and known.window else assumed) * 3 // 2
+
+    async def ask(
+        self, system: str, prompt: str, reply: type[T], *, key: str, validate: Callable[[T], None] | None = None
+    ) -> Reply[T]:
+        """Waits out outages, and asks once more after a reply that is unreadable or that `validate` rejects.
+
+        `key` names the question; the CLI's session id derives from it. `validate` raises ValueError.
+        """
+        spent: float | None = 0.0
+        waits = list(RETRY_WAITS_S)
+        correction = ""
+        while True:
+            try:
+                completion = await self._complete(system, prompt + correction, reply, digest(key, waits, correction))
+                value = self._read(completion, reply, validate)
+                return Reply(value, add_costs(spent, completion.cost_usd))
+            except ModelError as error:
+                spent = add_costs(spent, self._cost_of(error, system + prompt))
+                evidence = " ".join(redact(error.evidence, self._access.credentials).split())[:600]
+                if error.transient and waits:
+                    # A call that used up its whole time gets one more try, not four.
+                    wait, *waits = waits[:1] if error.reason == "api_timeout" else waits
+                    await asyncio.sleep(min(max(wait * random.uniform(0.5, 1.5), error.retry_after_s), LONGEST_WAIT_S))
+                elif error.reason == "unreadable" and not correction:
+                    correction = f"\n\nAn earlier reply could not be used: {evidence}\nReply in the required form."
+                else:
+                    raise ModelError(self.name, error.reason, evidence, spent, error.retry_after_s) from None
+
+    async def _complete(self, system: str, prompt: str, reply: type[BaseModel], attempt: str) -> Completion:
+        schema = reply.model_json_schema()
+        if self.name.startswith(CLI_PREFIX):
+            return await oneshot.complete(self.name, self._access, system, prompt, schema, uuid.UUID(attempt))
+        return await providers.complete(self.name, self._access, system, prompt, schema)
+
+    def _read(self, completion: Completion, reply: type[T], validate: Callable[[T], None] | None) -> T:
+        text = completion.text
+        try:
+            # A model without structured output may wrap the object in a code fence or a sentence.
+            value = reply.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+            if validate:
+                validate(value)
+        except ValidationError as error:
+            raise ModelError(self.name, "unreadable", _problems(error, text), completion.cost_usd) from None
+        except ValueError as error:
+            raise ModelError(self.name, "unreadable", str(error), completion.cost_usd) from None
+        return value
+
+    def _cost_of(self, error: ModelError, sent: str) -> float | None:
+        """A call that timed out reports nothing, but its input has probably been billed."""
+        return estimate_usd(self.name, len(sent.encode()) // 4, 0) if error.reason == "api_timeout" else error.cost_usd
+
+
+def _problems(error: ValidationError, text: str) -> str:
+    if error.errors()[0]["type"] == "json_invalid":
+        return f"it is not a JSON object: {text}"
+    return "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+
+
+class Probe(BaseModel):
+    ready: bool
+
+
+def probe(settings: ModelConfig, access: ModelAccess) -> float | None:
+    """Makes one tiny call and returns its cost. Raises InfrastructureError with the cause and the fix."""
+    question = Model(settings, access).ask("This is a connection test.", "Set ready to true.", Probe, key="probe")
+    try:
+        return asyncio.run(asyncio.wait_for(question, PROBE_TIMEOUT_S)).cost_usd
+    except TimeoutError:
+        raise ModelError(settings.model, "server_error", f"no reply within {PROBE_TIMEOUT_S:g} s") from None
