@@ -30,3 +30,16 @@ def pytest_configure(config):
 def user_environment():
     """The environment that pytest was started in. Only the `live` test may use it."""
     return USER_ENVIRONMENT
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    """A project after one real, judged `skillopt-run` that ended `improved`. Copy its folder before changing it."""
+    from skillopt.demo.server import ModelServer
+    from tests.support.project import make_project, script
+
+    with ModelServer(script) as server:
+        settings = {"budget": {"max_trials": 24}, "search": {"width": 1}}
+        project = make_project(tmp_path_factory.mktemp("finished"), server, judged=True, settings=settings)
+        project.run("skillopt-run")
+    return project

@@ -1,32 +1,52 @@
 """Arguments in, exit code out. Commands import their work when called, so that --help stays quick."""
 
+import signal
 import sys
 
 import typer
 
+from skillopt.cli import measure, run
 from skillopt.errors import SkillOptError
 
-app = typer.Typer(
-    help="Improve a Claude Code skill by running it.",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+_INTERRUPTED = 130
 
 
-@app.callback()
-def _root() -> None:
-    pass
+def _typer(summary: str | None) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        add_completion=False,
+        no_args_is_help=summary is not None,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+
+
+app = _typer("Improve a Claude Code skill by running it, with a verdict you can trust.")
+app.command("run")(run.run)
+app.command("eval")(measure.evaluate)
+app.command("compare")(measure.compare)
+
+run_app = _typer(None)
+run_app.command()(run.run)
+
+
+def main() -> None:
+    _call(app)
+
+
+def main_run() -> None:
+    _call(run_app)
 
 
 def _call(command: typer.Typer) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` and CI time-outs end a run this way
     try:
         command()
     except SkillOptError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
-
-
-def main() -> None:
-    _call(app)
+    except SystemExit as end:
+        if end.code == _INTERRUPTED:
+            print("Interrupted. Finished work is kept: repeat the command to resume.", file=sys.stderr)
+        raise

@@ -41,9 +41,13 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        if self.root.exists() and not self.root.is_dir():
+            raise InputError(f"{root}: the store must be a folder, and this is a file. Pass another --store.")
         self._lock = threading.RLock()
         with self._explained():
-            self.root.mkdir(parents=True, exist_ok=True)
+            if not self.root.exists():
+                self.root.mkdir(parents=True, exist_ok=True)
+                (self.root / ".gitignore").write_text("*\n")  # which also keeps it out of Ray's uploads
             self._db = sqlite3.connect(self.root / "store.db", 60, isolation_level=None, check_same_thread=False)
             (found,) = self._db.execute("PRAGMA user_version").fetchone()
             if found > STORE_FORMAT:

@@ -49,6 +49,7 @@ class TrialEntry(BaseModel):
     reason: str = ""
     quality: float | None = None
     cost_usd: float | None = 0.0  # agent and judge
+    ran: bool = True  # False: skipped before the agent had a result
 
 
 class SpendEntry(BaseModel):
@@ -58,3 +59,22 @@ class SpendEntry(BaseModel):
     cost_usd: float
     trials: int
     best_score: float
+
+
+class Waste(BaseModel):
+    """What one run spent on a trial's failed attempts."""
+
+    agent_usd: float | None = 0.0
+    judge_usd: float | None = 0.0
+
+
+class Probe(BaseModel):
+    """A model answered when the run started."""
+
+    cost_usd: float | None
+
+
+class Epoch(BaseModel):
+    """How often --fresh has been used on a skill. Results of earlier epochs are kept, but not reused."""
+
+    number: int = 0

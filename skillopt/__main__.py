@@ -1,0 +1,3 @@
+from skillopt.cli.app import main
+
+main()

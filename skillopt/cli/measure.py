@@ -1,0 +1,103 @@
+"""`skillopt eval` and `skillopt compare`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skillopt.cli.options import (
+    AsJson,
+    ConfigFile,
+    DryRun,
+    Evals,
+    Fresh,
+    Out,
+    Overrides,
+    ProjectRoot,
+    SkillDir,
+    StoreDir,
+)
+from skillopt.cli.show import show, show_forecast
+
+
+def evaluate(
+    skill_dir: SkillDir = None,
+    config: ConfigFile = None,
+    project_root: ProjectRoot = None,
+    evals: Evals = None,
+    out: Out = None,
+    store: StoreDir = None,
+    overrides: Overrides = None,
+    vs_no_skill: Annotated[bool, typer.Option("--vs-no-skill", help="Also run the tasks without the skill.")] = False,
+    min_score: Annotated[float | None, typer.Option(min=0, max=1, help="Exit 1 if quality is below this.")] = None,
+    dry_run: DryRun = False,
+    fresh: Fresh = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a skill on its tasks."""
+    from skillopt.report.terminal import print_eval
+    from skillopt.workflows import evaluate as workflow
+    from skillopt.workflows.arguments import read_inputs
+
+    if dry_run:
+        inputs = read_inputs(skill_dir, config, evals, project_root, overrides or ())
+        show_forecast(workflow.forecast_evaluate(inputs, vs_no_skill), as_json)
+        return
+    result = workflow.evaluate(
+        skill_dir,
+        config=config,
+        evals=evals,
+        project_root=project_root,
+        out=out,
+        store=store,
+        overrides=overrides or (),
+        vs_no_skill=vs_no_skill,
+        fresh=fresh,
+    )
+    show(result, as_json, print_eval)
+    if min_score is None:
+        return
+    if unscored := [task.name for task in result.tasks if not task.n]:
+        print(f"--min-score cannot pass, because these tasks have no score: {', '.join(unscored)}", file=sys.stderr)
+        raise typer.Exit(1)
+    if result.quality is None or not round(result.quality, 9) >= min_score:
+        print(f"Quality {result.quality or 0:.3f} is below --min-score {min_score}.", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def compare(
+    before: Annotated[Path, typer.Argument(metavar="A", help="The current skill: a folder or a SKILL.md file.")],
+    after: Annotated[Path, typer.Argument(metavar="B", help="The changed skill.")],
+    config: ConfigFile = None,
+    project_root: ProjectRoot = None,
+    evals: Evals = None,
+    out: Out = None,
+    store: StoreDir = None,
+    overrides: Overrides = None,
+    dry_run: DryRun = False,
+    fresh: Fresh = False,
+    as_json: AsJson = False,
+) -> None:
+    """Test B against A on fresh runs. Exits 1 on a confirmed regression."""
+    from skillopt.report.terminal import print_compare
+    from skillopt.workflows import compare as workflow
+
+    if dry_run:
+        inputs, _ = workflow.read_pair(before, after, config, evals, project_root, overrides or ())
+        show_forecast(workflow.forecast_compare(inputs), as_json)
+        return
+    result = workflow.compare(
+        before,
+        after,
+        config=config,
+        evals=evals,
+        project_root=project_root,
+        out=out,
+        store=store,
+        overrides=overrides or (),
+        fresh=fresh,
+    )
+    show(result, as_json, print_compare)
+    if result.verdict.outcome == "regressed":
+        raise typer.Exit(1)

@@ -1,0 +1,160 @@
+"""Results in plain words, on stdout."""
+
+import shlex
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+
+from skillopt.report.progress import duration
+from skillopt.results import CompareResult, EvalResult, OptimizeResult, RunResult, Usage
+from skillopt.scoring.values import Verdict
+from skillopt.store.store import DEFAULT_STORE
+
+if TYPE_CHECKING:
+    from skillopt.workflows.forecast import Forecast
+
+_COLOURS = {"improved": "green", "regressed": "red", "inconclusive": "yellow"}
+
+
+def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
+    console = _console()
+    _print_comparison(console, result)
+    out = Path(result.out_dir)
+    if result.adopted:
+        console.print(f"The new skill: {out / 'SKILL.md'}")
+    elif result.finalist != result.original:
+        console.print(f"{out / 'SKILL.md'} is your original; the unproven finalist is SKILL.candidate.md beside it.")
+    else:
+        console.print(f"{out / 'SKILL.md'} is your original.")
+    console.print(f"Report: {out / 'report.html'}")
+    if result.finalist != result.original:
+        where = "" if store in (None, DEFAULT_STORE) else f" --store {shlex.quote(str(store))}"
+        console.print(f"See the change: skillopt diff{where}")
+        if result.verdict.outcome == "improved":
+            console.print(f"Take it: skillopt apply{where}")
+
+
+def print_compare(result: CompareResult) -> None:
+    _print_comparison(_console(), result)
+
+
+def print_eval(result: EvalResult) -> None:
+    console = _console()
+    rows = [
+        [task.name, str(task.n), _figure(task.mean), _figure(task.lcb), _figure(result.triggers.get(task.name), ".0%")]
+        for task in result.tasks
+    ]
+    columns = 5 if result.triggers else 4
+    console.print(_table(["task", "runs", "mean", "lower bound", "loaded"][:columns], [row[:columns] for row in rows]))
+    if result.dimensions:
+        console.print("Dimensions (1-5): " + ", ".join(f"{each.name} {each.mean:.1f}" for each in result.dimensions))
+    console.print(f"Quality: {_figure(result.quality)}", style="bold")
+    used = result.usage
+    console.print(
+        f"Per run: {_figure(used.tokens, ',.0f')} tokens, {_figure(used.seconds, '.1f')} s, {_usd(used.cost_usd)}. "
+        f"The skill loaded in {_figure(used.load_rate, '.0%')} of the runs where it should."
+    )
+    if result.vs_no_skill:
+        console.print("\nBefore is no skill; after is this one.")
+        _print_verdict(console, result.vs_no_skill, with_next_step=False)
+    _print_totals(console, result)
+
+
+def print_forecast(forecast: "Forecast") -> None:
+    console = _console()
+    for warning in forecast.warnings:
+        console.print(f"warning: {warning}", style="yellow")
+    console.print(f"Tasks: {_counts(forecast.tasks)}")
+    console.print(f"Trials: up to {sum(forecast.trials.values())} ({_counts(forecast.trials)})")
+    console.print(
+        f"Estimated cost: {_usd(forecast.estimated_cost_usd)}, at {_usd(forecast.usd_per_trial)} for a typical trial. "
+        f"Cap: {_usd(forecast.max_usd)}."
+    )
+    if forecast.detectable_gain is not None:
+        tasks = "held-out tasks" if forecast.scope == "held_out" else "the tasks that it is tuned on"
+        console.print(
+            f"Smallest gain that the verdict is likely to detect, on {tasks}: about {forecast.detectable_gain:.2f} "
+            "on the 0-1 scale, at typical noise."
+        )
+    console.print("Dry run: nothing was spent.")
+
+
+def _print_comparison(console: Console, result: CompareResult) -> None:
+    _print_verdict(console, result.verdict, with_next_step=True)
+    if result.after.runs and result.before != result.after:
+        console.print(_usage_changes(result.before, result.after))
+    _print_totals(console, result)
+
+
+def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) -> None:
+    rows = [
+        [
+            task.name + ("" if task.in_scope else " (tuned on)"),
+            _figure(task.before),
+            _figure(task.after),
+            _figure(task.gain, "+.2f"),
+            task.status,
+        ]
+        for task in verdict.tasks
+        if task.in_scope or task.status in ("regressed", "suspect")
+    ]
+    if rows:
+        console.print(_table(["task", "before", "after", "change", "status"], rows))
+    console.print(f"Verdict: {verdict.outcome}", style=f"bold {_COLOURS[verdict.outcome]}")
+    console.print(verdict.summary)
+    for note in verdict.notes:
+        console.print(textwrap.indent(note, "- "))
+    if with_next_step:
+        console.print(f"Next: {verdict.next_step}")
+    console.print()
+
+
+def _usage_changes(before: Usage, after: Usage) -> str:
+    return (
+        f"Skill: {before.skill_lines} -> {after.skill_lines} lines. Per run: "
+        f"{_figure(before.tokens, ',.0f')} -> {_figure(after.tokens, ',.0f')} tokens, "
+        f"{_figure(before.seconds, '.1f')} -> {_figure(after.seconds, '.1f')} s, "
+        f"{_usd(before.cost_usd)} -> {_usd(after.cost_usd)}."
+    )
+
+
+def _print_totals(console: Console, result: RunResult) -> None:
+    trials = result.trials
+    now = "" if result.spent_now_usd == result.cost_usd else f" ({_usd(result.spent_now_usd)} of it spent now)"
+    console.print(
+        f"Trials: {trials.total} ({trials.executed} run, {trials.reused} reused, {trials.skipped} skipped). "
+        f"Cost: {_usd(result.cost_usd)}{now}. Time: {duration(result.seconds)}."
+    )
+    if result.scripted:
+        console.print("These figures come from a scripted model, not a real one.", style="yellow")
+
+
+def _console() -> Console:
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 1))
+    for position, header in enumerate(headers):
+        table.add_column(header, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items())
+
+
+def _figure(value: float | None, style: str = ".2f") -> str:
+    return "-" if value is None else format(value, style)
+
+
+def _usd(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return f"${usd:.3f}" if 0 < usd < 0.1 else f"${usd:.2f}"

@@ -1,0 +1,121 @@
+"""Measure one skill on its tasks, and if asked, against having no skill."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from skillopt.config import Config
+from skillopt.digest import candidate_id
+from skillopt.errors import InputError
+from skillopt.farm.job import announce_result, durable_paths
+from skillopt.inputs import Inputs
+from skillopt.output import require_writable, write_measurement
+from skillopt.results import EvalResult
+from skillopt.scoring.static import static_score
+from skillopt.search.protocols import Cell, Score, Stage
+from skillopt.search.statistics import evaluation_stats
+from skillopt.search.verdict import compare_arms
+from skillopt.store.store import DEFAULT_STORE
+from skillopt.suite.values import Task
+from skillopt.workflows.arguments import as_path, read_inputs
+from skillopt.workflows.forecast import Forecast, forecast, require_budget, unspent_ledger
+from skillopt.workflows.session import Request, Session, open_session
+from skillopt.workflows.usage import records_of, usage
+
+_DEFAULT_RUNS = 2
+_NO_SKILL = "\0no skill"
+_STAGE = Stage(0, "baseline")
+
+
+def evaluate(
+    skill_dir: Path | str | None = None,
+    *,
+    config: Path | str | Config | None = None,
+    evals: Path | str | None = None,
+    project_root: Path | str | None = None,
+    out: Path | str | None = None,
+    store: Path | str | None = None,
+    overrides: Sequence[str] = (),
+    vs_no_skill: bool = False,
+    fresh: bool = False,
+    progress: bool = True,
+) -> EvalResult:
+    """Does what `skillopt eval` does. Its trials are shared with the search of a later `optimize`."""
+    inputs = read_inputs(skill_dir, config, evals, project_root, overrides)
+    store_dir, out_dir = durable_paths(as_path(store), as_path(out))
+    require_writable(out_dir)
+    expected_trials = sum(forecast_evaluate(inputs, vs_no_skill).trials.values())
+    asked, paired = inputs.tasks, _paired_tasks(inputs) if vs_no_skill else {}
+    inputs = replace(inputs, tasks=tuple(paired.get(task.name, task) for task in asked))
+    skill, runs = inputs.skill, _runs(inputs)
+
+    request = Request(
+        "eval",
+        inputs,
+        store_dir or DEFAULT_STORE,
+        skill_of=lambda candidate: None if candidate == _NO_SKILL else skill,
+        fresh=fresh,
+        progress=progress,
+        also_identified_by=vs_no_skill,
+        also_hidden=[out_dir] if out_dir else [],
+    )
+    with open_session(request) as session:
+        session.progress.expected_trials = expected_trials
+        grid = session.grid
+        alone = [task.name for task in asked if task.name not in paired]
+        grid.run([Cell(skill.text, name, run) for run in range(runs) for name in alone], _STAGE)
+        verdict = compare_arms(_NO_SKILL, skill.text, [*paired.values()], runs=runs, trials=grid) if paired else None
+
+        scores = [score for cell, score in grid.scores.items() if cell.candidate == skill.text]
+        static = static_score(skill.text, skill.text, inputs.tasks)
+        stats = evaluation_stats(
+            scores, stage=_STAGE, candidate=candidate_id(skill.text), static=static, config=inputs.config
+        )
+        session.store.append(session.run.run_id, "1", stats)
+        means = [task.mean for task in stats.tasks if task.mean is not None]
+        result = EvalResult(
+            **session.summary(),
+            quality=fmean(means) if means else None,
+            tasks=stats.tasks,
+            dimensions=stats.dimensions,
+            usage=usage(scores, skill.text, asked, session.store),
+            triggers=_load_rates(scores, asked, session),
+            vs_no_skill=verdict,
+        )
+        session.store.put(result.run_id, result)
+        if out_dir:
+            write_measurement(result, out_dir, session.store)
+            announce_result(out_dir)
+    return result
+
+
+def forecast_evaluate(inputs: Inputs, vs_no_skill: bool) -> Forecast:
+    runs, ledger = _runs(inputs), unspent_ledger("eval", inputs)
+    trials = {"skill": len(inputs.tasks) * runs}
+    if vs_no_skill:
+        trials["no skill"] = len(_paired_tasks(inputs)) * runs
+    require_budget(inputs, ledger, sum(trials.values()), f"{runs} runs of each task")
+    return forecast(inputs, ledger, trials)
+
+
+def _runs(inputs: Inputs) -> int:
+    return inputs.config.optimization.runs_per_task or _DEFAULT_RUNS
+
+
+def _paired_tasks(inputs: Inputs) -> dict[str, Task]:
+    """Loading is not graded in these: a skill that is not there would lose that check for nothing."""
+    tasks = [task for task in inputs.tasks if not task.is_trigger_case and task.should_trigger is not False]
+    if not tasks:
+        raise InputError("--vs-no-skill needs a task that grades the agent's work; these only test loading.")
+    return {task.name: replace(task, should_trigger=None) for task in tasks}
+
+
+def _load_rates(scores: Sequence[Score], tasks: Sequence[Task], session: Session) -> dict[str, float]:
+    loads = defaultdict(list)
+    for name, record in records_of(scores, session.store):
+        loads[name].append(record.skill_loaded)
+    return {
+        task.name: fmean(loads[task.name]) for task in tasks if task.should_trigger is not None and loads[task.name]
+    }

@@ -1,0 +1,57 @@
+"""What a run will take, worked out before anything is spent."""
+
+import math
+
+from pydantic import BaseModel
+
+from skillopt.errors import InputError
+from skillopt.inputs import Inputs
+from skillopt.ledger import Ledger, estimate
+from skillopt.workflows.session import Kind, price_warnings, roles_needed
+
+
+class Forecast(BaseModel):
+    """What --dry-run shows."""
+
+    tasks: dict[str, int]  # by split
+    trials: dict[str, int]  # by purpose; upper limits
+    usd_per_trial: float | None  # None: a price is unknown
+    estimated_cost_usd: float | None
+    max_usd: float
+    detectable_gain: float | None = None
+    scope: str | None = None
+    warnings: list[str]
+
+
+def unspent_ledger(kind: Kind, inputs: Inputs) -> Ledger:
+    return Ledger(inputs.config, estimate(inputs.config, roles_needed(kind, inputs)))
+
+
+def require_budget(inputs: Inputs, ledger: Ledger, trials: int, needed_for: str) -> None:
+    budget = inputs.config.budget
+    if budget.max_trials and budget.max_trials < trials:
+        raise InputError(
+            f"budget.max_trials is {budget.max_trials}, but {needed_for} take {trials} trials. Nothing was spent. "
+            f"Raise it with --set budget.max_trials={trials} or more."
+        )
+    if ledger.affordable() < trials:
+        enough = math.ceil(1.5 * trials * ledger.expected.trial + 2 * ledger.reservation + 1)
+        raise InputError(
+            f"The cap of ${budget.max_usd:.2f} covers about {ledger.affordable()} trials at an estimated "
+            f"${ledger.expected.trial:.3f} each, but {needed_for} take {trials}. Nothing was spent. Raise it with "
+            f"--set budget.max_usd={enough}, or lower budget.trial_usd if your trials cost less than that."
+        )
+
+
+def forecast(inputs: Inputs, ledger: Ledger, trials: dict[str, int], reflections: int = 0) -> Forecast:
+    expected, cap = ledger.expected, inputs.config.budget.max_usd
+    cost = sum(trials.values()) * expected.trial + reflections * expected.usd["reflection"]
+    splits = [task.split for task in inputs.tasks]
+    return Forecast(
+        tasks={split: splits.count(split) for split in ("train", "val", "test") if split in splits},
+        trials=trials,
+        usd_per_trial=None if expected.unpriced else round(expected.trial, 4),
+        estimated_cost_usd=None if expected.unpriced else round(min(cost, cap), 2),
+        max_usd=cap,
+        warnings=[*inputs.warnings, *price_warnings(ledger)],
+    )

@@ -1,0 +1,52 @@
+"""What makes two invocations the same run, so that the second resumes the first."""
+
+from typing import Any
+
+from skillopt.config import Config
+from skillopt.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.store.store import Store
+from skillopt.store.values import Epoch, RunRecord
+
+# These say where and how fast a run happens. Paths and the runner count through their content instead.
+NOT_IN_RUN_ID: dict[str, Any] = {
+    "skill": True,
+    "evals": True,
+    "project_root": True,
+    "task_suite": True,
+    "runner": True,
+    "farm": True,
+    "mlflow": True,
+    "judge": {"api_base"},
+    "skillopt": {"api_base"},
+}
+
+
+def deciding_settings(config: Config) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude=NOT_IN_RUN_ID, exclude_defaults=True)
+
+
+def current_epoch(store: Store, skill_name: str, *, fresh: bool) -> str:
+    epoch = store.get(Epoch, skill_name) or Epoch()
+    if fresh:
+        epoch = Epoch(number=epoch.number + 1)
+        store.put(skill_name, epoch)
+    return str(epoch.number)
+
+
+def measuring_run_id(store: Store, kind: type[EvalResult | CompareResult], content: str) -> str:
+    """No decision of an eval or compare rests on a skip, so repeating one that had skips tries them again."""
+    run_id, retry = content, 1
+    while (result := store.get(kind, run_id)) and result.trials.skipped:
+        retry += 1
+        run_id = f"{content}-{retry}"
+    return run_id
+
+
+def verdict_attempt(store: Store, skill_name: str, verdict_tasks: str) -> int:
+    """One more than the number of verdicts that have already been given on these tasks."""
+    earlier = (
+        store.get(OptimizeResult, run.run_id)
+        for run in store.all(RunRecord)
+        if run.skill_name == skill_name and run.verdict_tasks == verdict_tasks
+    )
+    return 1 + sum(result is not None and result.finalist != result.original for result in earlier)

@@ -1,0 +1,219 @@
+"""Sets up what every run needs (store, farm, budget, progress, tracking) and takes it down again."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from skillopt.config import Config, ModelConfig
+from skillopt.digest import digest
+from skillopt.farm.farm import Farm
+from skillopt.grid import Grid
+from skillopt.inputs import Inputs
+from skillopt.jobs import TrialContext, TrialSpecs
+from skillopt.judge.judge import Judge
+from skillopt.ledger import Ledger, Role, estimate, models_by_role
+from skillopt.llm import ModelAccess, model_access
+from skillopt.report.progress import Progress
+from skillopt.report.tracking import mirror
+from skillopt.results import CompareResult, EvalResult
+from skillopt.skill.values import Skill
+from skillopt.store.store import Store
+from skillopt.store.values import RunRecord, TaskRecord
+from skillopt.suite.values import Task
+from skillopt.trial.bundles import pack_project
+from skillopt.trial.setup import prepare_agent
+from skillopt.workflows.identity import current_epoch, deciding_settings, measuring_run_id
+from skillopt.workflows.preflight import Preflight
+
+Kind = Literal["optimize", "eval", "compare"]
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: Kind
+    inputs: Inputs
+    store: Path
+    skill_of: Callable[[str], Skill | None]  # what a cell's candidate stands for
+    fresh: bool
+    progress: bool
+    also_identified_by: object = None
+    also_hidden: Sequence[Path] = ()
+    # Fields of the run's record that are settled at its first start, given the store and the farm's slots.
+    at_first_start: Callable[[Store, int], dict[str, Any]] = lambda _store, _slots: {}
+
+
+@dataclass(frozen=True)
+class Session:
+    run: RunRecord
+    store: Store
+    grid: Grid
+    ledger: Ledger
+    progress: Progress
+    epoch: str
+    access: dict[Role, ModelAccess]
+    started: float
+
+    def summary(self) -> dict[str, Any]:
+        """The fields that every result has."""
+        models = models_by_role(self.run.config)
+        return {
+            "run_id": self.run.run_id,
+            "skill_name": self.run.skill_name,
+            "models": {role: models[role] for role in ("agent", *self.access)},
+            "scripted": self.run.scripted,
+            "trials": self.grid.counts,
+            "cost_usd": self.ledger.total,
+            "costs": self.ledger.costs,
+            "spent_now_usd": None if self.ledger.spent_now is None else round(self.ledger.spent_now, 6),
+            "seconds": round(time.monotonic() - self.started, 1),
+            "warnings": self.progress.warnings,
+        }
+
+
+def roles_needed(kind: Kind, inputs: Inputs) -> tuple[Role, ...]:
+    judged = inputs.config.judge.enabled and not all(task.is_trigger_case for task in inputs.tasks)
+    needed: dict[Role, bool] = {"agent": True, "judge": judged, "reflection": kind == "optimize"}
+    return tuple(role for role in needed if needed[role])
+
+
+@contextmanager
+def open_session(request: Request) -> Iterator[Session]:
+    started = time.monotonic()
+    inputs, config = request.inputs, request.inputs.config
+    roles = roles_needed(request.kind, inputs)
+    hidden = [request.store.resolve(), *inputs.answer_key, *request.also_hidden]
+    agent = prepare_agent(config, hidden)
+    models = {role: (model, model_access(model, config.runner)) for role, model in _models(config, roles).items()}
+    access = {role: found for role, (_, found) in models.items()}
+
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="skillopt-bundles-")))
+        root = inputs.project_root
+        project = pack_project(root, [*hidden, inputs.skill_dir], scratch) if root else None
+        store = stack.enter_context(Store(request.store))
+        epoch = current_epoch(store, inputs.skill.name, fresh=request.fresh)
+        content = digest(
+            request.kind,
+            request.also_identified_by,
+            inputs.skill.digest,
+            [(task.digest, task.split) for task in inputs.tasks],
+            deciding_settings(config),
+            agent.fingerprint,
+            project.digest if project else None,
+            epoch,
+        )[:12]
+        run_id = _run_id(request.kind, store, content)
+        stack.enter_context(store.exclusive(run_id))
+
+        progress = stack.enter_context(Progress(visible=request.progress, cap_usd=config.budget.max_usd))
+        farm = Farm(config.farm, agent, Judge(config, access.get("judge")))
+        run = _start_run(request, store, run_id, farm, progress)
+        ledger = Ledger(config, estimate(config, roles))
+        _announce(request, run, ledger, farm, progress)
+        stack.enter_context(_tracked(store, run, progress))
+        stack.enter_context(farm)
+
+        context = TrialContext(agent.fingerprint, project, inputs.skill.name, epoch, verdict=content)
+        grid = Grid(
+            run,
+            specs=TrialSpecs(context, inputs.tasks, request.skill_of, scratch),
+            store=store,
+            farm=farm,
+            ledger=ledger,
+            progress=progress,
+            before_spending=Preflight(run_id, models, store, ledger, farm),
+        )
+        yield Session(run, store, grid, ledger, progress, epoch, access, started)
+
+
+def _models(config: Config, roles: Sequence[Role]) -> dict[Role, ModelConfig]:
+    settings: dict[Role, ModelConfig] = {"judge": config.judge, "reflection": config.skillopt}
+    return {role: model for role, model in settings.items() if role in roles}
+
+
+def _run_id(kind: Kind, store: Store, content: str) -> str:
+    if kind == "optimize":
+        return content
+    return measuring_run_id(store, EvalResult if kind == "eval" else CompareResult, content)
+
+
+def _start_run(request: Request, store: Store, run_id: str, farm: Farm, progress: Progress) -> RunRecord:
+    inputs = request.inputs
+    here = {"config": inputs.config, "skill_dir": str(inputs.skill_dir.resolve())}
+    if earlier := store.get(RunRecord, run_id):
+        progress.say(f"Resuming run {run_id} from the store; --fresh starts a new one.")
+        run = earlier.model_copy(update=here)
+    else:
+        run = RunRecord.model_validate(
+            {
+                "run_id": run_id,
+                "kind": request.kind,
+                "skill_name": inputs.skill.name,
+                "skill_digest": inputs.skill.digest,
+                "original_text": inputs.skill.text,
+                "started_at": time.time(),
+                "scripted": os.environ.get("SKILLOPT_SCRIPTED") == "1",
+                **here,
+                **request.at_first_start(store, farm.slots),
+            }
+        )
+    store.put(run_id, run)
+    for task in inputs.tasks:
+        store.append(run_id, task.name, _task_record(task))
+    return run
+
+
+def _task_record(task: Task) -> TaskRecord:
+    return TaskRecord(
+        name=task.name,
+        prompt=task.prompt,
+        expected_findings=list(task.expected_findings),
+        checks=[(check.type, check.value) for check in task.checks],
+        split=task.split,
+        should_trigger=task.should_trigger,
+        model_written=task.model_written,
+    )
+
+
+def _announce(request: Request, run: RunRecord, ledger: Ledger, farm: Farm, progress: Progress) -> None:
+    config, budget = run.config, run.config.budget
+    progress.say(
+        f"Run {run.run_id}: {run.kind} {run.skill_name} on {len(request.inputs.tasks)} tasks, {farm.slots} slots."
+    )
+    trials = f" and {budget.max_trials} trials" if budget.max_trials else ""
+    progress.say(f"Cap: ${budget.max_usd:.2f}{trials} (budget.max_usd), ${budget.trial_allowance:.3g} per trial.")
+    progress.say(f"Store: {request.store.resolve()}")
+    if run.scripted:
+        progress.say("The model is scripted: no score or cost here says anything about a real one.")
+    for warning in (*request.inputs.warnings, *price_warnings(ledger)):
+        progress.warn(warning)
+    if config.runner.network != "none":
+        progress.warn("The agent may use the network: whatever the skill does there, it does again in every trial.")
+    if (at_once := int(budget.max_usd / ledger.reservation)) < farm.slots and config.farm.slots:
+        progress.warn(
+            f"Each trial reserves ${ledger.reservation:.2f} of the cap while it runs, so at most {at_once} of the "
+            f"{farm.slots} slots can be busy. Raise budget.max_usd or lower budget.trial_usd to use them all."
+        )
+
+
+def price_warnings(ledger: Ledger) -> list[str]:
+    return [
+        f"The price of {model} is unknown. Unless its calls report a cost, they count against the cap at the "
+        "default model's price; budget.max_trials is an exact limit."
+        for model in ledger.expected.unpriced
+    ]
+
+
+@contextmanager
+def _tracked(store: Store, run: RunRecord, progress: Progress) -> Iterator[None]:
+    with mirror(store, run.run_id, run.config.mlflow) as tracking:
+        yield
+    if tracking.warning:
+        progress.say(f"warning: {tracking.warning}")
+    elif tracking.location:
+        progress.say(f"MLflow: {tracking.location}")
