@@ -1,0 +1,71 @@
+"""A run's trials as the report shows them, cut so that a run of any size gives a page that opens."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from skillopt.judge.values import Judgment
+from skillopt.report.text import shorten
+from skillopt.store.store import Store
+from skillopt.store.values import TaskRecord, TrialEntry
+from skillopt.trial.trace import Step, to_steps
+from skillopt.trial.values import TrialRecord
+
+PAGE_CHARACTERS = 6_000_000  # of conversation, shared equally by the trials
+TRIAL_CHARACTERS = 60_000
+MOST_TRIALS = 2_000
+_STEP_CHARACTERS = 300  # the least that a step is cut to; past that, steps are left out
+
+
+@dataclass
+class TrialView:
+    entry: TrialEntry
+    record: TrialRecord | None = None
+    judgment: Judgment | None = None
+    steps: list[Step] = field(default_factory=list)
+    reason_limit: int = 0  # for each of the judge's texts
+
+
+@dataclass
+class TaskTrials:
+    name: str
+    task: TaskRecord | None
+    total: int = 0
+    shown: list[TrialEntry] = field(default_factory=list)
+
+
+class Conversations:
+    def __init__(self, store: Store, run_id: str, entries: Sequence[TrialEntry]) -> None:
+        self._store = store
+        self.tasks = {task.name: TaskTrials(task.name, task) for task in store.entries(run_id, TaskRecord)}
+        verdict_first = sorted(entries, key=lambda entry: (entry.purpose == "search", entry.status == "skipped"))
+        for rank, entry in enumerate(verdict_first):
+            group = self.tasks.setdefault(entry.task, TaskTrials(entry.task, None))
+            group.total += 1
+            if rank < MOST_TRIALS:
+                group.shown.append(entry)
+        self.left_out = max(0, len(entries) - MOST_TRIALS)
+        self._share = min(TRIAL_CHARACTERS, PAGE_CHARACTERS // max(1, len(entries) - self.left_out))
+
+    def trials(self, group: TaskTrials) -> Iterator[TrialView]:
+        """Read one at a time, so that the run's traces are never all in memory."""
+        sides = ("original", "finalist", "search")
+        for entry in sorted(group.shown, key=lambda e: (sides.index(e.purpose), e.cycle, e.candidate, e.run)):
+            view = TrialView(entry, reason_limit=self._share // 20)
+            if trial := self._store.trial(entry.trial_id):
+                view.record, view.steps = trial.record, _fitted(to_steps(trial.trace), self._share)
+            if entry.judgment_key:
+                view.judgment = self._store.get(Judgment, entry.judgment_key)
+            yield view
+
+
+def _fitted(trace: Sequence[Step], characters: int) -> list[Step]:
+    """The answer keeps up to a third of the room; the other steps share the rest."""
+    answers = [replace(step, output=shorten(step.output, characters // 3)) for step in trace if step.kind == "answer"]
+    steps = [step for step in trace if step.kind not in ("prompt", "request", "answer")]
+    room = characters - sum(len(answer.output) for answer in answers)
+    half = max(1, room // _STEP_CHARACTERS // 2)
+    if len(steps) > 2 * half + 1:
+        steps = [*steps[:half], Step("text", output=f"[… {len(steps) - 2 * half:,} steps left out …]"), *steps[-half:]]
+    each = room // max(1, len(steps))
+    cut = [replace(step, input=shorten(step.input, each // 3), output=shorten(step.output, each)) for step in steps]
+    return cut + answers

@@ -1,0 +1,73 @@
+"""One run as a single page that needs no network and runs no script."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from skillopt.atomic import replacing
+from skillopt.report import charts, text
+from skillopt.report.conversations import Conversations
+from skillopt.report.lineage import edits_behind
+from skillopt.report.stored import Result, find_run, result_of
+from skillopt.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.store.store import Store
+from skillopt.store.values import SpendEntry, TrialEntry
+
+_SIDES = {"optimize": ("original", "finalist"), "compare": ("A", "B"), "eval": ("no skill", "with skill")}
+_FILTERS = ("score", "signed", "count", "percent", "seconds", "dollars", "plural", "moment", "shorten")
+_DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
+
+
+def write_report(store: Store, run_id: str, path: Path) -> None:
+    run = find_run(store, run_id)
+    result = result_of(store, run)
+    entries = store.entries(run_id, TrialEntry)
+    page = {
+        "run": run,
+        "result": result,
+        "sides": _SIDES[run.kind],
+        "charts": charts,
+        "conversations": Conversations(store, run_id, entries),
+        "settled": len(entries),
+        "unscored": _unscored(entries),
+        "spend": store.entries(run_id, SpendEntry),
+        **_result_parts(result, run.original_text),
+    }
+    templates = Environment(
+        loader=PackageLoader("skillopt.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {name: getattr(text, name) for name in _FILTERS}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        templates.get_template("report.html").stream(page).dump(file, "utf-8")
+
+
+def _result_parts(result: Result | None, original: str) -> dict[str, Any]:
+    parts: dict[str, Any] = {"verdict": None, "usages": [], "diff": [], "edits": []}
+    if isinstance(result, EvalResult):
+        parts |= {"verdict": result.vs_no_skill, "usages": [result.usage]}
+    if isinstance(result, CompareResult):
+        parts |= {"verdict": result.verdict, "usages": [result.before, result.after]}
+    if isinstance(result, OptimizeResult):
+        finalist = next((each.text for each in result.candidates if each.id == result.finalist), original)
+        parts |= {"diff": _diff(original, finalist), "edits": edits_behind(result, result.finalist)}
+    return parts
+
+
+def _diff(before: str, after: str) -> list[tuple[str, str]]:
+    return [(_DIFF_LINES.get(line[0], "same"), line.rstrip("\r\n")) for line in text.unified_diff(before, after)[2:]]
+
+
+def _unscored(entries: list[TrialEntry]) -> list[tuple[str, str, Counter[str]]]:
+    """Status and reason, with the count for each task."""
+    groups: dict[tuple[str, str], Counter[str]] = {}
+    for entry in entries:
+        if entry.status != "scored":
+            groups.setdefault((entry.status, entry.reason), Counter())[entry.task] += 1
+    return [(status, reason, tasks) for (status, reason), tasks in sorted(groups.items())]

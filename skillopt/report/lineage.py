@@ -1,0 +1,17 @@
+"""Which edits made a version."""
+
+from skillopt.results import OptimizeResult
+from skillopt.scoring.values import Hypothesis
+
+
+def edits_behind(result: OptimizeResult, candidate: str) -> list[Hypothesis]:
+    """Those of the candidate and of all its ancestors, oldest first."""
+    parents = {each.id: each.parents for each in result.candidates}
+    ancestors, waiting = set(), [candidate]
+    while waiting:
+        if (current := waiting.pop()) not in ancestors and current != result.original:
+            ancestors.add(current)
+            waiting += parents.get(current, [])
+    return list(
+        {each.edit.model_dump_json(): each for each in result.hypotheses if each.candidate in ancestors}.values()
+    )

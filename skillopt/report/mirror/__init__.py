@@ -1,0 +1,1 @@
+"""The process that copies a run from the store to MLflow. Only it imports MLflow."""

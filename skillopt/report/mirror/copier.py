@@ -1,0 +1,125 @@
+"""Copies a run's journal to MLflow, each entry exactly once.
+
+MLflow itself says what has been copied. A run is created with its entry's key as a tag and is ended last, so one
+that is still RUNNING was cut short. It is written again, which adds nothing twice: MLflow drops a metric that it
+already has, and spans have fixed ids.
+"""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from mlflow.entities import Metric, Param, RunTag, Span
+from mlflow.tracing.client import TracingClient
+from pydantic import BaseModel
+
+from skillopt.digest import digest
+from skillopt.judge.values import Judgment
+from skillopt.report.mirror import runs
+from skillopt.report.mirror.destination import connect, experiment_id
+from skillopt.report.mirror.spans import trial_spans
+from skillopt.report.mirror.values import MirrorToken, Request, Status
+from skillopt.report.stored import find_run, result_of
+from skillopt.scoring.values import EvaluationStats, IterationStats
+from skillopt.store.store import Store
+from skillopt.store.values import TrialEntry
+
+TRIALS_PER_BATCH = 20
+_PARENT = "parent"
+
+Entry = TypeVar("Entry", bound=BaseModel)
+
+
+class Copier:
+    """Throw it away after any error."""
+
+    def __init__(self, store: Store, run_id: str, request: Request) -> None:
+        self._store = store
+        self._run = find_run(store, run_id)
+        self._client = connect(request)
+        self._tracing = TracingClient(request.uri)
+        self._experiment = experiment_id(self._client, request, request.settings.experiment or self._run.skill_name)
+        mark = store.get(MirrorToken, run_id) or MirrorToken(token=uuid.uuid4().hex)
+        store.put(run_id, mark)
+        self._token = mark.token
+        self._positions: dict[type, int] = {}
+        self._unfinished: dict[str, str] = {}  # MLflow's run id by our key
+        self._finished: set[str] = set()
+        self._read_existing()
+        self._parent = self._unfinished.get(_PARENT) or self._create_parent()
+        self._started_ms: int = self._client.get_run(self._parent).info.start_time  # a replay's own start is later
+        self._client.log_batch(self._parent, params=[Param(*item) for item in runs.parameters(self._run).items()])
+
+    def catch_up(self) -> None:
+        for _, iteration in self._new(IterationStats):
+            self._log(self._parent, iteration.model_dump(), self._started_ms, step=iteration.iteration)
+        trials = self._new(TrialEntry)
+        for first in range(0, len(trials), TRIALS_PER_BATCH):
+            self._copy_trials(trials[first : first + TRIALS_PER_BATCH])
+        for key, stats in self._new(EvaluationStats):
+            self._client.set_terminated(self._open_child(key, runs.evaluation_run(self._run, stats), None))
+
+    def finish(self, ending: str) -> Status:
+        self.catch_up()
+        content = runs.parent_run(self._run, result_of(self._store, self._run))
+        self._log(self._parent, content.metrics, self._started_ms)
+        self._client.log_batch(self._parent, tags=[RunTag(*item) for item in content.tags.items()])
+        self._client.set_terminated(self._parent, ending)
+        return Status(done=True, experiment_id=self._experiment, parent_run_id=self._parent)
+
+    def _read_existing(self) -> None:
+        page_token = None
+        while True:
+            query = f"tags.skillopt_mirror = '{self._token}'"
+            page = self._client.search_runs([self._experiment], query, max_results=500, page_token=page_token)
+            for run in page:
+                key = run.data.tags["skillopt_entry"]
+                if run.info.status == "RUNNING" or key == _PARENT:
+                    self._unfinished[key] = run.info.run_id
+                else:
+                    self._finished.add(key)
+            if not (page_token := page.token):
+                return
+
+    def _new(self, kind: type[Entry]) -> list[tuple[str, Entry]]:
+        entries = self._store.entries_after(self._run.run_id, kind, self._positions.get(kind, 0))
+        if entries:
+            self._positions[kind] = entries[-1][0]
+        return [(str(position), entry) for position, entry in entries if str(position) not in self._finished]
+
+    def _copy_trials(self, entries: Sequence[tuple[str, TrialEntry]]) -> None:
+        copies = list(self._open_trials(entries))
+        if spans := [span for _, trace in copies for span in trace]:
+            self._tracing.log_spans(self._experiment, spans)
+        for run_id, trace in copies:
+            if trace:
+                self._client.link_traces_to_run([trace[0].trace_id], run_id)
+            self._client.set_terminated(run_id, end_time=(trace[0].end_time_ns or 0) // 10**6 if trace else None)
+
+    def _open_trials(self, entries: Sequence[tuple[str, TrialEntry]]) -> Iterator[tuple[str, list[Span]]]:
+        for key, entry in entries:
+            trial = self._store.trial(entry.trial_id)
+            judgment = self._store.get(Judgment, entry.judgment_key) if entry.judgment_key else None
+            content = runs.trial_run(self._run, entry, trial.record if trial else None, judgment)
+            run_id = self._open_child(key, content, int(trial.record.started_at * 1000) if trial else None)
+            tags = {"task_name": entry.task, "candidate": entry.candidate, "trial_id": entry.trial_id}
+            yield run_id, trial_spans(digest(run_id), content.name, trial, judgment, tags) if trial else []
+
+    def _create_parent(self) -> str:
+        return self._create(_PARENT, runs.parent_run(self._run, None), int(self._run.started_at * 1000))
+
+    def _open_child(self, key: str, content: runs.RunContent, start_ms: int | None) -> str:
+        content.tags["mlflow.parentRunId"] = self._parent
+        run_id = self._unfinished.get(key) or self._create(key, content, start_ms)
+        self._log(run_id, content.metrics, start_ms or self._started_ms)
+        return run_id
+
+    def _create(self, key: str, content: runs.RunContent, start_ms: int | None) -> str:
+        tags = {**content.tags, "skillopt_run": self._run.run_id, "skillopt_mirror": self._token, "skillopt_entry": key}
+        if self._run.scripted:
+            tags["scripted_model"] = "true"
+        return str(self._client.create_run(self._experiment, start_ms, tags, content.name).info.run_id)
+
+    def _log(self, run_id: str, metrics: Mapping[str, float | None], time_ms: int, step: int = 0) -> None:
+        known = [Metric(name, float(value), time_ms, step) for name, value in metrics.items() if value is not None]
+        self._client.log_batch(run_id, known, synchronous=True)

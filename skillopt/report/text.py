@@ -1,0 +1,58 @@
+"""Figures and texts as people read them. A figure that is missing shows as a dash, never as zero."""
+
+import difflib
+import re
+from datetime import datetime
+
+MISSING = "–"
+
+
+def shorten(text: str, limit: int) -> str:
+    """Keeps both ends: a command's verdict is as often at the end as at the start."""
+    if len(text) <= limit:
+        return text
+    head, tail = limit - limit // 3, limit // 3
+    return f"{text[:head]}\n[… {len(text) - limit:,} characters left out …]\n{text[len(text) - tail :]}"
+
+
+def score(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.2f}"
+
+
+def signed(value: float | None) -> str:
+    return MISSING if value is None else f"{value:+z.2f}"
+
+
+def count(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.0f}"
+
+
+def percent(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.0%}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    return f"{value:.1f} s" if value < 120 else f"{value / 60:,.0f} min"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def plural(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
+
+
+def moment(unix_time: float) -> str:
+    return f"{datetime.fromtimestamp(unix_time):%Y-%m-%d %H:%M}"
+
+
+def unified_diff(before: str, after: str, before_name: str = "", after_name: str = "") -> list[str]:
+    """Lines that `patch` accepts. Only LF ends a line, so CRLF and form feeds survive."""
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
+    lines = difflib.unified_diff(old, new, before_name, after_name)
+    return [line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines]
