@@ -1,0 +1,103 @@
+"""What runs in Ray's worker processes. Credentials arrive as arguments of `start`, which Ray keeps no record of."""
+
+import asyncio
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ray
+
+from skillopt.errors import InfrastructureError
+from skillopt.farm.scratch import Scratch
+from skillopt.judge.values import Judgment
+from skillopt.suite.values import Task
+from skillopt.trial.bundles import BundleCache
+from skillopt.trial.runner import TrialRunner
+from skillopt.trial.values import AgentSetup, TrialResult, TrialSpec
+
+if TYPE_CHECKING:
+    from skillopt.judge.judge import Judge
+
+
+class TrialActor:
+    """Holds one sandboxed workspace for each of its slots, and runs their trials on threads.
+
+    A trial is a child process that mostly waits, so an interpreter for each would add only memory and start-up time.
+    """
+
+    def __init__(self) -> None:
+        self._idle: deque[TrialRunner] = deque()
+        self._numbers = count()
+        self._closing = threading.Event()
+        self._changed = threading.Condition()
+        self._running = 0
+
+    def start(self, setup: AgentSetup, farm_id: str) -> None:
+        node = ray.get_runtime_context().get_node_id()
+        self._setup = setup
+        self._scratch = Scratch(Path(tempfile.gettempdir()), f"{farm_id}-{node[:8]}")
+        self._cache = BundleCache(self._scratch.path / "bundles")
+        self._workspaces = Path(tempfile.mkdtemp(dir=self._scratch.path))
+        threading.Thread(target=self._scratch.sweep, daemon=True).start()
+
+    def ping(self) -> None:
+        pass
+
+    def run(self, spec: TrialSpec, bundles: Mapping[str, "ray.ObjectRef[Any]"]) -> TrialResult:
+        with self._changed:
+            if self._closing.is_set():
+                raise InfrastructureError("The trial was sent to an actor that is closing.")
+            self._running += 1
+            runner = self._idle.pop() if self._idle else None
+        try:
+            runner = runner or TrialRunner(self._setup, self._workspaces / str(next(self._numbers)))
+            paths = {digest: self._cache.ensure(digest, partial(_fetch, ref)) for digest, ref in bundles.items()}
+            return runner.run(spec, paths, self._closing.is_set)
+        finally:
+            with self._changed:
+                self._running -= 1
+                if runner:
+                    self._idle.append(runner)
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing.set()
+            self._changed.wait_for(lambda: not self._running)
+        while self._idle:
+            self._idle.pop().close()
+        self._scratch.release()
+
+
+def _fetch(ref: "ray.ObjectRef[Any]") -> memoryview:
+    return memoryview(ray.get(ref))
+
+
+class JudgeActor:
+    """Scores many traces at once on one event loop."""
+
+    def __init__(self) -> None:
+        self._calls: set[asyncio.Task[Judgment]] = set()
+
+    async def start(self, judge: "Judge") -> None:
+        self._judge = judge
+
+    async def ping(self) -> None:
+        pass
+
+    async def score(self, task: Task, result: TrialResult) -> Judgment:
+        call = asyncio.create_task(self._judge.score(task, result))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        return await call
+
+    async def close(self) -> None:
+        """Cancelling lets a call end the CLI that it started and remove its files."""
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
