@@ -1,0 +1,1 @@
+"""The product's search and verdict on simulated trials whose truth is known."""

@@ -1,0 +1,102 @@
+"""One run in a simulated world, behind the same protocols that the farm and the reflection model implement."""
+
+import heapq
+import random
+from collections.abc import Sequence
+
+from benchmarks.search.worlds import Skill, World
+from skillopt.scoring.formulas import mean
+from skillopt.scoring.values import EditNote, EvaluationStats, IterationStats, StaticScore
+from skillopt.search.protocols import Cell, Proposal, ProposalRequest, Score, Stage
+from skillopt.suite.values import Task
+
+ORIGINAL = "original"
+LATENCY_SIGMA = 0.5  # lognormal; the unit of time is the median trial
+REFLECTION_TIME = 0.5
+
+_NOTE = EditNote(summary="A simulated edit.", hypothesis="It helps the tasks of its minibatch.")
+_STATIC = StaticScore(static=0.8, overfit=0.0)
+
+
+class Simulation:
+    """Is the Trials, the Proposer and the Observer. Texts are mere labels, so they give nothing away."""
+
+    def __init__(self, world: World, seed: int, budget: int, slots: int = 8) -> None:
+        self.world = world
+        self.cases = {case.name: case for case in world.cases(random.Random(f"cases {seed}"))}
+        self.tasks = [Task(case.name, "", split=case.split) for case in self.cases.values()]
+        self.skills = {ORIGINAL: Skill()}
+        self.trials = self.reflections = 0
+        self.clock = 0.0
+        self._budget, self._held, self._slots = budget, 0, slots
+        self._noise, self._ideas, self._delays = (random.Random(f"{use} {seed}") for use in ("noise", "ideas", "delay"))
+        self._scores: dict[Cell, Score] = {}
+
+    def true_gain(self, text: str, tasks: Sequence[str]) -> float:
+        cases = [self.cases[name] for name in tasks]
+        before, after = self.skills[ORIGINAL], self.skills[text]
+        return mean([self.world.truth(after, case) - self.world.truth(before, case) for case in cases])
+
+    def run(self, cells: Sequence[Cell], stage: Stage) -> list[Score]:
+        before = self.trials
+        scores = [self._scores.get(cell) or self._trial(cell) for cell in cells]
+        self._wait(self.trials - before, 1.0)
+        return scores
+
+    def affordable(self) -> int:
+        return max(0, self._budget - self._held - self.trials)
+
+    def hold_back(self, trials: int) -> None:
+        self._held = trials
+
+    def propose(self, requests: Sequence[ProposalRequest]) -> list[Proposal]:
+        self.reflections += len(requests)
+        self._wait(len(requests), REFLECTION_TIME)
+        return [self._reflect(request) for request in requests]
+
+    def combine(self, base: str, ours: str, theirs: str) -> str | None:
+        old, mine, other = self.skills[base], self.skills[ours], self.skills[theirs]
+        return self.name(Skill(mine.rules | (other.rules - old.rules), mine.harms + other.harms - old.harms))
+
+    def static(self, candidate: str) -> StaticScore:
+        return _STATIC
+
+    def evaluated(self, stats: EvaluationStats) -> None:
+        """Nobody watches a simulation."""
+
+    def iterated(self, stats: IterationStats) -> None:
+        """Nobody watches a simulation."""
+
+    def name(self, skill: Skill) -> str:
+        text = f"version {len(self.skills)}"
+        self.skills[text] = skill
+        return text
+
+    def _reflect(self, request: ProposalRequest) -> Proposal:
+        if self._ideas.random() < self.world.p_refusal:
+            return Proposal(None, (_NOTE,), "The simulated edit did not apply.")
+        seen = [self.cases[score.cell.task] for score in request.evidence]
+        return Proposal(self.name(self.world.edit(self.skills[request.parent], seen, self._ideas)), (_NOTE,))
+
+    def _trial(self, cell: Cell) -> Score:
+        if not self.affordable():
+            return Score(cell, "skipped", None, reason="budget")
+        self.trials += 1
+        luck = self._noise.random()
+        if luck < self.world.p_skip:
+            score = Score(cell, "skipped", None, reason="simulated outage")
+        elif self._noise.random() < self.world.p_crash:
+            score = Score(cell, "agent_failed", 0.0, reason="simulated crash")
+        else:
+            score = Score(
+                cell, "scored", self.world.draw(self.skills[cell.candidate], self.cases[cell.task], self._noise)
+            )
+        self._scores[cell] = score
+        return score
+
+    def _wait(self, jobs: int, median: float) -> None:
+        """Each job takes the first free slot, and the caller waits for the last."""
+        ends = [0.0] * self._slots
+        for _ in range(jobs):
+            heapq.heapreplace(ends, ends[0] + median * self._delays.lognormvariate(0, LATENCY_SIGMA))
+        self.clock += max(ends)

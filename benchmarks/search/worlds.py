@@ -1,0 +1,129 @@
+"""Simulated worlds. To add one, add a line to WORLDS, with a subclass of World if the fields do not describe it.
+
+A skill is a set of latent rules. Each task needs two of them and scores higher for each that the skill has. An edit
+adds a rule that a task of its minibatch lacks, or costs a little everywhere, or does nothing.
+"""
+
+import random
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+from skillopt.suite.values import Split
+
+_NORMAL = NormalDist()
+
+
+@dataclass(frozen=True)
+class Skill:
+    rules: frozenset[int] = frozenset()
+    harms: int = 0
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    split: Split
+    base: float
+    needs: frozenset[int]
+    noise: float
+    hurt_by: int  # a rule that it does not need
+
+
+@dataclass(frozen=True)
+class World:
+    splits: tuple[int, int, int] = (8, 8, 8)  # train, val and test tasks
+    rules: int = 8
+    base: tuple[float, float] = (0.45, 0.65)
+    effect: float = 0.15
+    harm: float = 0.04
+    p_good: float = 0.35
+    p_harm: float = 0.25
+    noise: tuple[float, float] = (0.1, 0.1)  # each task's is drawn between these, evenly on a log scale
+    pass_fail: bool = False
+    side_effect: float = 0.0  # what each task loses to one rule that it does not need
+    conflict: float = 0.0  # what every task loses to each pair of rules 0 and 1, 2 and 3, and so on
+    p_crash: float = 0.0  # the agent fails, and scores 0
+    p_skip: float = 0.0
+    p_refusal: float = 0.0
+
+    def cases(self, rng: random.Random) -> list[Case]:
+        names: tuple[Split, ...] = ("train", "val", "test")
+        splits = [split for split, count in zip(names, self.splits, strict=True) for _ in range(count)]
+        low, high = self.noise
+        cases = []
+        for index, split in enumerate(splits):
+            *needs, hurt_by = rng.sample(range(self.rules), 3)
+            noise = low * (high / low) ** rng.random() if low else 0.0
+            cases.append(Case(f"task{index}", split, rng.uniform(*self.base), frozenset(needs), noise, hurt_by))
+        return cases
+
+    def level(self, skill: Skill, case: Case) -> float:
+        """A run's score before noise and limits."""
+        clashes = sum(rule % 2 == 0 and rule + 1 in skill.rules for rule in skill.rules) if self.conflict else 0
+        return (
+            case.base
+            + self.effect * len(case.needs & skill.rules)
+            - self.harm * skill.harms
+            - self.side_effect * (case.hurt_by in skill.rules)
+            - self.conflict * clashes
+        )
+
+    def draw(self, skill: Skill, case: Case, rng: random.Random) -> float:
+        level = self.level(skill, case)
+        if self.pass_fail:
+            return float(rng.random() < level)
+        return min(1.0, max(0.2, rng.gauss(level, case.noise)))
+
+    def truth(self, skill: Skill, case: Case) -> float:
+        """The exact mean of a task's runs, limits and crashes included."""
+        level = self.level(skill, case)
+        if self.pass_fail:
+            expected = min(1.0, max(0.0, level))
+        else:
+            expected = level + _overshoot(0.2 - level, case.noise) - _overshoot(level - 1.0, case.noise)
+        return (1 - self.p_crash) * expected
+
+    def edit(self, skill: Skill, seen: list[Case], rng: random.Random) -> Skill:
+        """The reflector knows the parent and the tasks in its evidence, and nothing else."""
+        missing = sorted({rule for case in seen for rule in case.needs} - skill.rules)
+        luck = rng.random()
+        if luck < self.p_good and missing:
+            return replace(skill, rules=skill.rules | {rng.choice(missing)})
+        return replace(skill, harms=skill.harms + 1) if luck > 1 - self.p_harm else skill
+
+
+def _overshoot(centre: float, spread: float) -> float:
+    """The mean of max(0, x) for a normal x."""
+    if not spread:
+        return max(0.0, centre)
+    return centre * _NORMAL.cdf(centre / spread) + spread * _NORMAL.pdf(centre / spread)
+
+
+WORLDS = {
+    "reference": World(),
+    "half_effect": World(effect=0.075),
+    "pass_fail": World(pass_fail=True),
+    "uneven_noise": World(noise=(0.03, 0.3)),
+    "trade_offs": World(side_effect=0.15),
+    "conflicts": World(conflict=0.06),
+    "four_tasks": World(splits=(4, 0, 0)),
+}
+
+# Run with --world NAME, or all of them with --world extra.
+EXTRA_WORLDS = {
+    "no_noise": World(noise=(0, 0)),
+    "low_noise": World(noise=(0.02, 0.02), effect=0.03, harm=0.01),
+    "high_noise": World(noise=(0.3, 0.3)),
+    "ceiling": World(base=(0.8, 1.0)),
+    "crashes": World(p_crash=0.05),
+    "skips": World(p_skip=0.2),
+    "refusals": World(p_refusal=0.7),
+    "rare_gains": World(p_good=0.08),
+    "one_task": World(splits=(1, 0, 0)),
+    "three_pass_fail": World(splits=(3, 0, 0), pass_fail=True, base=(0.1, 0.4), effect=0.3),
+    "many_tasks": World(splits=(60, 30, 30)),
+}
+
+
+def without_helpful_edits(world: World) -> World:
+    return replace(world, p_good=0.0)

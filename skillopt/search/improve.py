@@ -1,0 +1,143 @@
+"""A search, then its verdict."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from skillopt.config import Config
+from skillopt.scoring.effects import ASSUMED_NOISE
+from skillopt.scoring.formulas import mean
+from skillopt.scoring.gate import task_subject
+from skillopt.scoring.values import Candidate, Hypothesis, Verdict
+from skillopt.search import classic, race
+from skillopt.search.engine import run_engine
+from skillopt.search.policy import Policy
+from skillopt.search.protocols import Observer, Proposer, Trials
+from skillopt.search.runs import Reserve, Runs
+from skillopt.search.shares import Scope, roles, smallest_verdict, verdict_reserve, verdict_size
+from skillopt.search.verdict import reach_verdict, unchanged
+from skillopt.suite.values import Task
+
+MOST_WIDTH = 16
+
+# Why the search ended with the original in front, and what to do about it.
+_NOTHING_FOUND = {
+    "budget": ("no edit beat it before the budget ran out", "Raise the budget to try more edits."),
+    "iterations": ("no edit beat it in the rounds allowed", "Raise `skillopt.max_iterations` to try more edits."),
+    "perfect": (
+        "it scores full marks on every training task",
+        "Add harder tasks, for example with `skillopt draft-tasks`.",
+    ),
+    "refusals": ("no usable edit was proposed", "See why the proposals were refused, or try another `skillopt.model`."),
+    "stalled": ("none of many edits beat it", "Add tasks that show where the skill falls short."),
+    "unscored": ("none of its first trials was scored", "See why those trials failed or were skipped, and run again."),
+}
+
+
+@dataclass(frozen=True)
+class Improvement:
+    finalist: str
+    candidates: list[Candidate]
+    hypotheses: list[Hypothesis]
+    verdict: Verdict  # with no runs when the finalist is the original
+
+
+@dataclass(frozen=True)
+class Plan:
+    minimum_trials: int  # for a baseline, one proposal and a verdict
+    search_trials: int  # at most
+    verdict_trials: int
+    scope: Scope
+    verdict_tasks: tuple[str, ...]
+    detectable_gain: float  # found 4 times in 5, if runs of one task vary by ASSUMED_NOISE
+
+
+def default_width(slots: int) -> int:
+    """As many proposals a round as fill the slots in its first stage."""
+    return max(2, min(MOST_WIDTH, slots // 2))
+
+
+def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int) -> Plan:
+    use = roles(tasks, config)
+    if config.search.policy == "classic":
+        baseline, step = classic.baseline_trials(use, config), classic.iteration_trials(use, config)
+        most = baseline + step * classic.iterations(config)
+    else:
+        baseline, step = race.baseline_trials(use, config), race.proposal_trials(use, config)
+        most = race.most_trials(use, config, width)
+    count = len(use.verdict)
+    minimum = baseline + step + smallest_verdict(count)
+    while minimum - verdict_reserve(count, minimum) < baseline + step:
+        minimum += 1
+    search_trials = max(0, min(most, affordable - verdict_reserve(count, affordable)))
+    size = verdict_size(count, affordable - search_trials)
+    return Plan(minimum, search_trials, size.trials, use.scope, use.verdict, size.detectable_gain(ASSUMED_NOISE))
+
+
+def improve(
+    original: str,
+    tasks: Sequence[Task],
+    config: Config,
+    *,
+    width: int,
+    attempt: int,
+    trials: Trials,
+    proposer: Proposer,
+    observer: Observer,
+) -> Improvement:
+    reserve = partial(verdict_reserve, len(roles(tasks, config).verdict))
+    policy = search(
+        original, tasks, config, width=width, trials=trials, proposer=proposer, observer=observer, reserve=reserve
+    )
+    trials.hold_back(0)
+    verdict = _verdict(policy, tasks, trials, attempt)
+    return Improvement(policy.leader(), list(policy.history.candidates.values()), policy.history.hypotheses, verdict)
+
+
+def search(
+    original: str,
+    tasks: Sequence[Task],
+    config: Config,
+    *,
+    width: int,
+    trials: Trials,
+    proposer: Proposer,
+    observer: Observer,
+    reserve: Reserve,
+) -> Policy:
+    """The search alone. Returns the policy at its end, with the finalist as its leader."""
+    kind = classic.Classic if config.search.policy == "classic" else race.Race
+    policy = kind(original, roles(tasks, config), config, Runs(trials, reserve), proposer, observer, width)
+    frontier = run_engine(policy)
+    policy.finish()
+    for text, candidate in policy.history.candidates.items():
+        qualities = policy.runs.qualities(text)
+        candidate.on_frontier = text in frontier
+        candidate.score = policy.score(text) if qualities else None
+        candidate.task_means = {task: mean(values) for task, values in qualities.items()}
+        candidate.runs = sum(map(len, qualities.values()))
+    return policy
+
+
+def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int) -> Verdict:
+    original, finalist, use = policy.original, policy.leader(), policy.roles
+    if finalist == original:
+        reason, next_step = _NOTHING_FOUND[policy.stopped_because]
+        return unchanged(use.scope, attempt, f"The skill is unchanged: {reason}.", next_step)
+    size = verdict_size(len(use.verdict), trials.affordable(), policy.runs.noise())
+    chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))
+    before, after = policy.runs.qualities(original), policy.runs.qualities(finalist)
+    tuned = [name for name in use.searched if name not in chosen and name in before and name in after]
+    return reach_verdict(
+        original,
+        finalist,
+        [task for task in tasks if task.name in chosen],
+        runs=size.runs,
+        trials=trials,
+        attempt=attempt,
+        scope=use.scope,
+        cycle=policy.cycle,
+        tuned=[task_subject(name, (before[name], after[name])) for name in tuned],
+        left_out=len(use.verdict) - size.tasks,
+    )

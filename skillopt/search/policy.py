@@ -1,0 +1,100 @@
+"""What a search policy decides, in our own terms. `engine.py` puts these decisions to GEPA."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from skillopt.config import Config
+from skillopt.scoring.values import EvaluationStats
+from skillopt.search.history import History, Mutant
+from skillopt.search.protocols import Observer, Proposer, Score, Stage
+from skillopt.search.runs import Runs
+from skillopt.search.shares import Roles
+from skillopt.search.statistics import evaluation_stats
+
+Assignment = tuple[str, tuple[str, ...]]  # a candidate and a minibatch
+
+DEFAULT_MINIBATCH = 2
+
+
+@dataclass(frozen=True)
+class Measurement:
+    evidence: tuple[Score, ...]
+    scores: Mapping[str, float]  # by task; one that has no scored run is missing
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A candidate for GEPA's pool."""
+
+    text: str
+    parents: tuple[str, ...]
+    scores: Mapping[str, float]  # on the validation tasks
+
+
+class Policy(ABC):
+    def __init__(
+        self,
+        original: str,
+        roles: Roles,
+        config: Config,
+        runs: Runs,
+        proposer: Proposer,
+        observer: Observer,
+        width: int,
+    ) -> None:
+        self.original = original
+        self.roles = roles
+        self.config = config
+        self.runs = runs
+        self.proposer = proposer
+        self.observer = observer
+        self.width = width
+        self.history = History(original)
+        self.static = cache(proposer.static)
+        self.minibatch_size = config.skillopt.reflection_minibatch_size or DEFAULT_MINIBATCH
+        self.cycle = 0
+        self.stopped_because = ""
+
+    @abstractmethod
+    def baseline(self) -> Mapping[str, float]:
+        """Runs the original, and returns its validation scores."""
+
+    @abstractmethod
+    def reason_to_stop(self) -> str:
+        """Asked before each round; empty to go on."""
+
+    @abstractmethod
+    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Assignment]) -> list[Assignment]:
+        """The parents and minibatches of a round."""
+
+    @abstractmethod
+    def measure_parents(self, assignments: Sequence[Assignment]) -> list[Measurement]: ...
+
+    @abstractmethod
+    def measure_mutants(self, mutants: Sequence[Mutant]) -> list[Measurement]: ...
+
+    @abstractmethod
+    def select(self, mutants: Sequence[Mutant]) -> list[Entrant]:
+        """Settles the round's hypotheses, and returns no more entrants than there are mutants."""
+
+    @abstractmethod
+    def score(self, text: str) -> float | None:
+        """What candidates are ranked by."""
+
+    @abstractmethod
+    def leader(self) -> str: ...
+
+    def admits(self, text: str, parent: str) -> bool:
+        """Whether a proposal is worth a trial."""
+        return text != parent
+
+    def finish(self) -> None:  # noqa: B027
+        """A last chance to change the leader."""
+
+    def report(self, text: str, scores: Sequence[Score], role: str) -> EvaluationStats:
+        stage = Stage(self.cycle, role)
+        stats = evaluation_stats(scores, stage=stage, candidate=text, static=self.static(text), config=self.config)
+        self.observer.evaluated(stats)
+        return stats

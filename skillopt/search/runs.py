@@ -1,0 +1,61 @@
+"""The runs of one search, and the budget that it has left."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from skillopt.scoring.effects import ASSUMED_NOISE
+from skillopt.scoring.paired import pooled_variance
+from skillopt.search.protocols import Cell, Score, Stage, Trials
+
+Reserve = Callable[[int, float], int]  # the trials to keep back, from the run's total and the noise
+TRUSTED_REPEATS = 6
+
+
+class Runs:
+    def __init__(self, trials: Trials, reserve: Reserve) -> None:
+        self._trials = trials
+        self._reserve = reserve
+        self._asked: Counter[tuple[str, str]] = Counter()
+        self._scored: dict[str, dict[str, list[Score]]] = {}
+        self.spent = 0
+        self.out_of_budget = False  # since the last `replan`
+
+    def replan(self) -> int:
+        """Keeps the verdict's share back at today's prices, and returns what the search may still use."""
+        self._trials.hold_back(0)
+        self._trials.hold_back(self._reserve(self.spent + self._trials.affordable(), self.noise()))
+        self.out_of_budget = False
+        return self.left()
+
+    def left(self) -> int:
+        return self._trials.affordable()
+
+    def add(self, wanted: Sequence[tuple[str, str]], stage: Stage) -> list[Score]:
+        """One new run for each (text, task)."""
+        cells = []
+        for key in wanted:
+            cells.append(Cell(*key, self._asked[key]))
+            self._asked[key] += 1
+        scores = self._trials.run(cells, stage) if cells else []
+        for score in scores:
+            if score.quality is not None:
+                self._scored.setdefault(score.cell.candidate, {}).setdefault(score.cell.task, []).append(score)
+            if score.status == "skipped" and score.reason == "budget":
+                self.out_of_budget = True
+            else:
+                self.spent += 1
+        return scores
+
+    def of(self, text: str, task: str) -> list[Score]:
+        """The runs that have a quality."""
+        return self._scored.get(text, {}).get(task, [])
+
+    def qualities(self, text: str) -> dict[str, list[float]]:
+        return {
+            task: [score.quality for score in scores if score.quality is not None]
+            for task, scores in self._scored.get(text, {}).items()
+        }
+
+    def noise(self) -> float:
+        variance, df = pooled_variance(values for text in self._scored for values in self.qualities(text).values())
+        return float(variance**0.5) if df >= TRUSTED_REPEATS else ASSUMED_NOISE

@@ -1,0 +1,93 @@
+"""Which tasks serve what, and how the trials are shared between the search and the verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from skillopt.config import Config
+from skillopt.scoring.effects import ASSUMED_NOISE
+from skillopt.suite.values import Task
+
+Scope = Literal["held_out", "these_tasks"]
+
+VERDICT_SHARE = 1 / 3
+SECOND_LOOK_SHARE = 0.2  # of the verdict's trials, for tasks that seem to have dropped
+FEWEST_PAIRS = 4  # under this many runs a side, not even a uniform gain is significant
+MOST_RUNS = 16
+GAIN_WORTH_FINDING = 0.04
+POWER_FACTOR = 2.8  # a gain of this many standard errors is found 4 times in 5 at the 5% level
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Task names by use."""
+
+    train: tuple[str, ...]  # shown to the reflection model
+    validation: tuple[str, ...]
+    verdict: tuple[str, ...]
+    scope: Scope
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.train + self.validation))
+
+
+def roles(tasks: Sequence[Task], config: Config) -> Roles:
+    everything = tuple(task.name for task in tasks)
+    train, val, test = (tuple(task.name for task in tasks if task.split == split) for split in ("train", "val", "test"))
+    if not train + val:
+        return Roles(everything, everything, everything, "these_tasks")
+    if not test:
+        return Roles(train or val, val or train, everything, "these_tasks")
+    if config.search.policy == "classic":
+        return Roles(train + val, test, everything, "these_tasks")
+    return Roles(train or val, val or train, test, "held_out")
+
+
+@dataclass(frozen=True)
+class VerdictSize:
+    tasks: int  # fewer than those in scope when the budget cannot cover one run of each
+    runs: int
+
+    @property
+    def trials(self) -> int:
+        return 2 * self.tasks * self.runs
+
+    def detectable_gain(self, noise: float) -> float:
+        return POWER_FACTOR * noise * math.sqrt(2 / (self.tasks * self.runs))
+
+
+def verdict_size(task_count: int, affordable: int, noise: float = ASSUMED_NOISE) -> VerdictSize:
+    """The largest useful grid that leaves room for a second look at suspect tasks."""
+    pairs = max(int(affordable * (1 - SECOND_LOOK_SHARE) / 2), min(affordable // 2, FEWEST_PAIRS), 1)
+    if affordable < 2 * task_count:
+        return VerdictSize(pairs, 1)
+    fewest = min(math.ceil(FEWEST_PAIRS / task_count), affordable // (2 * task_count))
+    return VerdictSize(task_count, min(max(pairs // task_count, fewest), _most_useful_runs(task_count, noise)))
+
+
+def verdict_reserve(task_count: int, total: int, noise: float = ASSUMED_NOISE) -> int:
+    """How many of a run's `total` trials the search must leave alone."""
+    pairs = total * VERDICT_SHARE * (1 - SECOND_LOOK_SHARE) / 2
+    runs = min(
+        max(round(pairs / task_count), math.ceil(FEWEST_PAIRS / task_count)), _most_useful_runs(task_count, noise)
+    )
+    if runs == 1:  # covering every task, twice if need be, is worth up to half of the budget
+        return min(_with_second_look(2 * task_count * (2 if task_count <= FEWEST_PAIRS else 1)), total // 2)
+    return _with_second_look(2 * task_count * runs)
+
+
+def smallest_verdict(task_count: int) -> int:
+    return 2 * min(task_count, FEWEST_PAIRS) * math.ceil(FEWEST_PAIRS / task_count)
+
+
+def _with_second_look(trials: int) -> int:
+    return math.ceil(trials / (1 - SECOND_LOOK_SHARE) + 1e-9)
+
+
+def _most_useful_runs(task_count: int, noise: float) -> int:
+    pairs = 2 * (POWER_FACTOR * noise / GAIN_WORTH_FINDING) ** 2
+    # Even without noise, a gain on one task of a small suite takes FEWEST_PAIRS runs of it to prove.
+    fewest = FEWEST_PAIRS if task_count <= 16 else 2
+    return max(fewest, min(MOST_RUNS, math.ceil(pairs / task_count)))
