@@ -1,9 +1,10 @@
 """Every setting, validated. `configs/full.yaml` explains each one."""
 
-from pathlib import Path
-from typing import Literal
+import shlex
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 DEFAULT_MODEL = "claude-cli/sonnet"
 
@@ -25,6 +26,21 @@ class RunnerConfig(Section):
     network: Literal["none", "all"] | tuple[str, ...] = "none"
     sandbox: Literal["auto", "bubblewrap", "builtin", "none"] = "auto"
     invoke: Literal["auto", "force"] = "auto"
+
+    @field_validator("command")
+    @classmethod
+    def _is_a_command_line(cls, command: str) -> str:
+        if not shlex.split(command):
+            raise ValueError("must name a program, as in `claude -p`")
+        return command
+
+    @field_validator("skill_dir")
+    @classmethod
+    def _stays_in_workspace(cls, skill_dir: str) -> str:
+        path = PurePosixPath(skill_dir.replace("\\", "/"))
+        if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0] == "~":
+            raise ValueError("must be a folder inside the workspace, such as .claude/skills")
+        return str(path)
 
 
 class OptimizationConfig(Section):
@@ -54,11 +70,18 @@ class ScoringConfig(Section):
     static_weight: float = Field(0.25, ge=0, le=1)
     checks_weight: float = Field(0.5, ge=0, le=1)
 
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.quality_weight + self.static_weight > 1 + 1e-9:
+            shares = f"quality_weight ({self.quality_weight:g}) and static_weight ({self.static_weight:g})"
+            raise ValueError(f"{shares} are shares of one score and may add up to 1 at most; set both")
+        return self
+
 
 class Dimension(Section):
     weight: float = Field(1.0, ge=0)
     definition: str = ""
-    criteria: dict[int, str] = {}  # what earns each score from 1 to 5
+    criteria: dict[Annotated[int, Field(ge=1, le=5)], str] = {}  # what earns each score from 1 to 5
 
 
 DEFAULT_DIMENSIONS = {
@@ -119,3 +142,15 @@ class Config(Section):
     budget: BudgetConfig = BudgetConfig()
     farm: FarmConfig = FarmConfig()
     mlflow: MlflowConfig = MlflowConfig()
+
+    @field_validator("quality_dimensions")
+    @classmethod
+    def _complete_rubric(cls, given: dict[str, Dimension]) -> dict[str, Dimension]:
+        """The given dimensions are the whole rubric. One with a default's name inherits what it leaves out."""
+        rubric = {
+            name: DEFAULT_DIMENSIONS.get(name, dimension).model_copy(update=dimension.model_dump(exclude_unset=True))
+            for name, dimension in given.items()
+        }
+        if not any(dimension.weight for dimension in rubric.values()):
+            raise ValueError("needs at least one dimension with a weight above 0")
+        return rubric

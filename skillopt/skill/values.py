@@ -12,6 +12,7 @@ class Skill:
     name: str  # the folder name that the CLI lists it under
     text: str  # SKILL.md exactly: `text.encode()` gives the user's bytes, BOM and CRLF included
     files: tuple[File, ...] = ()  # what a trial gets beside SKILL.md; never the answer key
+    outside_links: tuple[str, ...] = ()  # left out of `files`, since they lead out of the skill's folder
 
     def with_text(self, text: str) -> Self:
         return replace(self, text=text)

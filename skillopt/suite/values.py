@@ -6,6 +6,8 @@ from typing import Literal
 from skillopt.digest import digest
 from skillopt.files import File, files_digest
 
+ADVISED_TASKS = 20  # varied tasks in a suite that can be trusted
+
 Split = Literal["train", "val", "test"]
 CheckType = Literal["contains", "not_contains", "regex", "not_regex", "file_exists", "tool_used", "command"]
 

@@ -1,0 +1,26 @@
+"""`skillopt check`."""
+
+import json
+import sys
+
+from skillopt.cli import options
+
+
+def check(
+    skill_dir: options.SkillDir = None,
+    config: options.ConfigFile = None,
+    evals: options.Evals = None,
+    project_root: options.ProjectRoot = None,
+    overrides: options.Overrides = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Read and validate a skill, its evals and the config. Spends nothing."""
+    from skillopt.workflows.check import check_inputs, describe, summarise
+
+    inputs = check_inputs(skill_dir, config=config, evals=evals, project_root=project_root, overrides=overrides or ())
+    if as_json:
+        print(json.dumps(describe(inputs), indent=2, ensure_ascii=False))
+        return
+    print(summarise(inputs), flush=True)
+    for warning in inputs.warnings:
+        print(f"warning: {warning}", file=sys.stderr)

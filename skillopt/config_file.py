@@ -1,0 +1,210 @@
+"""Finds and reads the YAML config, applies `--set`, and words what is wrong with either."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from pydantic import ValidationError
+
+from skillopt.config import DEFAULT_DIMENSIONS, Config, Dimension, Section
+from skillopt.errors import InputError
+from skillopt.structured import Data, Table, canonical, did_you_mean, parse_yaml, read_data
+
+OWN_NAMES = ("skillopt.yaml", "skillopt.yml")
+_SHARED_NAMES = ("config.yaml", "config.yml")
+_TELLTALE_KEYS = {"skill", "skillopt", "runner", "optimization", "judge", "quality_dimensions", "task_suite", "farm"}
+
+Key = tuple[str | int, ...]
+
+
+def find_config(*, skill_given: bool) -> Path | None:
+    """In the current folder. Many programs have a config.yaml, so beside a named skill it must look like ours."""
+    for path in (Path(name) for name in (*OWN_NAMES, *_SHARED_NAMES)):
+        if path.is_file() and (path.name in OWN_NAMES or not skill_given or _looks_like_ours(path)):
+            return path
+    return None
+
+
+def load_config(source: Path | Config | None, overrides: Sequence[str] = ()) -> Config:
+    """Relative paths start at the file's folder; in an override, at the current one."""
+    settings = _Settings()
+    if isinstance(source, Config):
+        if not overrides:
+            return source
+        settings.values = source.model_dump(exclude_unset=True)
+    elif source is not None:
+        data = read_data(source)
+        if data is not None and not isinstance(data, Table):
+            raise InputError(f"{source} must hold settings as `key: value` lines")
+        settings.add(data, Config, (), _Origin(str(source), source.absolute().parent))
+    for override in overrides:
+        settings.override(override)
+    return settings.validated()
+
+
+def _looks_like_ours(path: Path) -> bool:
+    try:
+        written = re.findall(r"^\W?(\w[\w-]*)[\w.]*\W?\s*:", path.read_text("utf-8", "replace"), re.MULTILINE)
+    except OSError:
+        return False
+    keys = set(map(canonical, written))  # by line, so that a syntax error in our own file is reported, not skipped
+    ours = keys & Config.model_fields.keys()
+    return bool(ours & _TELLTALE_KEYS) and len(ours) * 2 >= len(keys)
+
+
+class _Origin:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name, self.folder = name, folder
+        self.seen: set[Key] = set()
+
+    def place(self, line: int | None) -> str:
+        return f"{self.name}, line {line}" if line else self.name
+
+
+class _Settings:
+    """Values for `Config` in their canonical spelling, and where each was written."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+        self._places: dict[Key, str] = {}
+
+    def override(self, text: str) -> None:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not key or not equals:
+            raise InputError(f"--set {text}: write it as KEY=VALUE, as in --set farm.slots=16")
+        origin = _Origin(f"--set {key}", Path.cwd())
+        is_yaml = value in ("", "null") or value[0] in "[{'\""
+        if canonical(key).startswith("quality_dimensions."):  # changes one part of the rubric in force
+            self.values.setdefault("quality_dimensions", {name: {} for name in DEFAULT_DIMENSIONS})
+        self.add(Table([(key, parse_yaml(value, origin.name) if is_yaml else value)]), Config, (), origin)
+
+    def add(self, table: Table | None, kind: Any, at: Key, origin: _Origin, line: int | None = None) -> None:
+        for written, value in (table or {}).items():
+            here = table.lines.get(written, line) if table else line
+            name, dot, rest = written.partition(".")
+            key, inner = _member(kind, name, at, origin.place(here))
+            self._places[key] = origin.place(here)
+            self._put(Table([(rest, value)]) if dot else value, inner, key, origin, here)
+
+    def _put(self, value: Data, kind: Any, key: Key, origin: _Origin, line: int | None) -> None:
+        if kind is Dimension and isinstance(value, str):
+            value = Table([("weight" if re.fullmatch(r"-?[\d.]+", value) else "definition", value)])
+        if key[-1] == "criteria" and isinstance(value, list) and len(value) == 5:
+            value = Table(zip("12345", value, strict=True))
+        if isinstance(value, Table) and (_is_section(kind) or get_origin(kind) is dict):
+            if value or kind is Dimension:
+                self._parent(key).setdefault(key[-1], {})
+            self.add(value, kind, key, origin, line)
+            return
+        if key in origin.seen:
+            raise InputError(f"{origin.place(line)}: `{_dotted(key)}` is given twice; keep one")
+        origin.seen.add(key)
+        item = next((get_args(each)[0] for each in _alternatives(kind) if get_origin(each) is tuple), None)
+        if _is_section(item) and isinstance(value, list):
+            self._parent(key)[key[-1]] = entries = list[Any]()
+            for entry in filter(_has_content, value):
+                entries.append({})
+                self._put(
+                    Table([("name", entry)]) if isinstance(entry, str) else entry,
+                    item,
+                    (*key, len(entries) - 1),
+                    origin,
+                    line,
+                )
+        elif kind is Dimension and value is None:
+            self._parent(key).setdefault(key[-1], {})
+        elif value in (None, "") and key[:-1] != ("runner", "env"):
+            self._parent(key).pop(key[-1], None)
+        else:
+            self._parent(key)[key[-1]] = _scalar(value, kind, item, key, origin.folder)
+
+    def _parent(self, key: Key) -> Any:
+        container: Any = self.values
+        for part in key[:-1]:
+            container = container[part]
+            if not isinstance(container, dict | list):
+                raise InputError(f"{self._place(key)}: `{_dotted(key[:-1])}` is set both to a value and to keys")
+        return container
+
+    def _place(self, key: Key) -> str:
+        return next((self._places[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self._places), "the config")
+
+    def validated(self) -> Config:
+        try:
+            return Config.model_validate(self.values)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+        key = error["loc"]
+        if error["type"] == "missing":
+            sibling = next((known for known in self._places if known[:-1] == key[:-1]), key)
+            raise InputError(f"{self._place(sibling)}: `{_dotted(key[:-1])}` has no `{key[-1]}`; add one")
+        while key and key not in self._places:  # pydantic adds the names of union members
+            key = key[:-1]
+        problem = error["msg"].removeprefix("Value error, ").replace("Input should", "should").partition(", unable")[0]
+        problem = _PLAIN_WORDS.get(error["type"], problem)
+        given = f" (it is `{error['input']}`)" if isinstance(error["input"], str) else ""
+        raise InputError(f"{self._place(key)}: `{_dotted(key)}` {problem}{given}")
+
+
+_PLAIN_WORDS = {
+    "model_type": "should hold indented `key: value` lines",
+    "dict_type": "should hold indented `key: value` lines",
+    "tuple_type": "should be a list, each entry starting with `- `",
+    "string_type": "should be text",
+    "path_type": "should be one path",
+    "bool_parsing": "should be true or false",
+}
+
+
+def _member(kind: Any, name: str, at: Key, place: str) -> tuple[Key, Any]:
+    if not _is_section(kind):
+        return (*at, name if at == ("runner", "env") else canonical(name)), get_args(kind)[1]
+    field = canonical(name)
+    if field in kind.model_fields:
+        return (*at, field), kind.model_fields[field].annotation
+    hint = did_you_mean(field, kind.model_fields)
+    if (elsewhere := [key for key in _all_keys(Config) if key.endswith(f".{field}")]) and not hint:
+        hint = f"; did you mean {' or '.join(f'`{key}`' for key in elsewhere)}?"
+    hint = hint or f"; the keys here are {', '.join(kind.model_fields)}"
+    raise InputError(f"{place}: unknown key `{_dotted((*at, name))}`{hint}")
+
+
+def _scalar(value: Data, kind: Any, item: Any, key: Key, folder: Path) -> Any:
+    kinds = _alternatives(kind)
+    if isinstance(value, str):
+        words = [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
+        if value.strip().lower() in words or (key[-1] in ("model", "tracking_uri") and value.lower() == "none"):
+            return value.strip().lower()
+        if item is not None and not _is_section(item):
+            value = [part.strip() for part in value.split(",")]
+        elif Path in kinds:
+            path = Path(value.replace("\\", "/"))
+            return path.expanduser() if path.parts[:1] == ("~",) else folder / path
+    if isinstance(value, list) and item is not None:
+        return [_scalar(each, item, None, key, folder) for each in value if each]
+    return value
+
+
+def _has_content(entry: Data) -> bool:
+    return any(entry.values()) if isinstance(entry, Table) else bool(entry)
+
+
+def _alternatives(kind: Any) -> tuple[Any, ...]:
+    return get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+
+
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Section)
+
+
+def _all_keys(section: Any, prefix: str = "") -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield prefix + name
+        if _is_section(field.annotation):
+            yield from _all_keys(field.annotation, f"{prefix}{name}.")
+
+
+def _dotted(key: Key) -> str:
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")

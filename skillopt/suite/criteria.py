@@ -1,0 +1,175 @@
+"""A case's assertions as deterministic checks where they are exact, and as findings for the judge otherwise."""
+
+import json
+import re
+import warnings
+from dataclasses import dataclass, field
+from typing import get_args
+
+from skillopt.errors import InputError
+from skillopt.structured import Data, Table, as_bool, canonical, did_you_mean
+from skillopt.suite import shapes
+from skillopt.suite.fields import as_text, entries, fields_of, first_key, is_empty
+from skillopt.suite.values import Check, CheckType
+
+_NEGATED: dict[CheckType, CheckType] = {"contains": "not_contains", "regex": "not_regex"}
+_AS_REGEX: dict[CheckType, CheckType] = {"contains": "regex", "not_contains": "not_regex"}
+
+
+def holds_criteria(key: str) -> bool:
+    return key in shapes.CRITERIA or _is_check_key(key) or bool(shapes.CRITERION_WORDS.search(key))
+
+
+def _is_check_key(key: str) -> bool:
+    # As a key, `command` is more often what the agent should run than a test of its work.
+    return key in shapes.CHECK_TYPES and key != "command"
+
+
+@dataclass
+class Criteria:
+    place: str
+    skill_name: str
+    findings: list[str] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    should_trigger: bool | None = None
+    judged_types: set[str] = field(default_factory=set)  # typed assertions that went to the judge
+
+    def add(self, key: str, value: Data) -> None:
+        if is_empty(value):
+            return
+        if key in shapes.SHOULD_TRIGGER + shapes.SHOULD_NOT_TRIGGER and (flag := as_bool(value)) is not None:
+            self.should_trigger = flag == (key in shapes.SHOULD_TRIGGER)
+        elif key == "should_trigger":
+            raise InputError(f"{self.place}: `should_trigger` is {as_text(value)}; write true or false")
+        elif _is_check_key(key) and all(isinstance(each, str) for each in entries(value)):
+            self._add_assertion(Table([("type", key), ("values", value)]), "")
+        else:
+            self._add_each(value, shapes.CRITERIA.get(key, f"{key.replace('_', ' ').capitalize()}: "))
+
+    def _add_each(self, value: Data, lead: str) -> None:
+        for entry in entries(value):
+            if isinstance(entry, list):
+                self._add_each(entry, lead)
+            elif not isinstance(entry, Table):
+                self.findings.append(lead + as_text(entry))
+            elif first_key(fields := fields_of(entry, self.place), ("type", *shapes.STATEMENT)) and not _is_group(
+                fields
+            ):
+                self._add_assertion(fields, lead)
+            else:
+                self._add_group(entry, lead)
+
+    def _add_group(self, group: Table, lead: str) -> None:
+        """A map of criteria. In YAML, so is a sentence with a colon in it."""
+        for written, value in group.items():
+            if holds_criteria(key := canonical(written)) and " " not in written and not lead:
+                self.add(key, value)
+            else:
+                self._add_each(value, f"{lead}{written}: ")
+
+    def _add_assertion(self, fields: Table, lead: str) -> None:
+        kind = canonical(as_text(fields.get("type") or fields.get("kind") or ""))
+        if kind == "tool_used" and (loads := self._expects_loading(fields)) is not None:
+            self.should_trigger = loads
+        elif not lead.startswith("Avoids") and (checks := self._checks(kind, fields)):
+            self.checks += checks
+        else:
+            if fields.keys() == {"type", "value"} and kind not in shapes.CHECK_TYPES:
+                self._refuse_typo(kind)
+            exact = kind in shapes.CHECK_TYPES or first_key(fields, shapes.CHECK_VALUE) or kind.startswith("tool_")
+            typed = bool(kind and exact) and kind not in shapes.JUDGED_TYPES
+            self.judged_types.update([kind] if typed else [])
+            self.findings.append(lead + _statement(fields, with_type=typed))
+
+    def _refuse_typo(self, kind: str) -> None:
+        if hint := did_you_mean(kind, get_args(CheckType), cutoff=0.86):
+            raise InputError(f"{self.place}: unknown check type `{kind}`{hint}")
+
+    def _expects_loading(self, fields: Table) -> bool | None:
+        """`claude plugin eval` writes a trigger case as a use of the Skill tool."""
+        if fields.get("tool") != "Skill":
+            return None
+        wanted = _python_pattern(as_text(fields.get("input_match") or ""))
+        call = json.dumps({"skill": self.skill_name}, separators=(",", ":"), ensure_ascii=False)
+        if _pattern_error(wanted) or not (re.search(wanted, call) or f":{self.skill_name}" in wanted):
+            return None
+        return False if fields.get("max") == "0" else None if fields.get("min") == "0" else True
+
+    def _checks(self, kind: str, fields: Table) -> list[Check]:
+        """None at all unless they grade exactly what the assertion asks for."""
+        check_type = shapes.CHECK_TYPES.get(kind)
+        key = first_key(fields, (*shapes.CHECK_VALUE_BY_TYPE.get(check_type or "", ()), *shapes.CHECK_VALUE))
+        if check_type and not key and not first_key(fields, shapes.STATEMENT) and fields.keys() <= {"type", "value"}:
+            raise InputError(f"{self.place}: a `{kind}` check has no `value`; add what it should look for")
+        if not check_type or not key or not _has_only_known_options(fields, key):
+            return []
+        values = [each for each in entries(fields[key]) if isinstance(each, str)]
+        if len(values) != len(entries(fields[key])):
+            return []
+        if fields.get("match") == "not_contains":
+            check_type = _NEGATED.get(check_type, check_type)
+        flags = _flags(kind, fields)
+        any_of = kind == "contains_any" and len(values) > 1
+        if check_type in _AS_REGEX and key in ("pattern", "patterns", "regex"):
+            check_type = _AS_REGEX[check_type]
+        elif check_type in _AS_REGEX and (flags or any_of):
+            check_type, values = _AS_REGEX[check_type], list(map(re.escape, values))
+        if check_type in _AS_REGEX.values():
+            values = [flags + _python_pattern(each) for each in (["|".join(values)] if any_of else values)]
+            if error := next(filter(None, map(_pattern_error, values)), None):
+                if key != "value":  # written for another tool, whose regular expressions may differ
+                    return []
+                raise InputError(f"{self.place}: `{as_text(fields[key])}` is not a valid regular expression: {error}")
+        return [Check(check_type, value) for value in values]
+
+
+def _is_group(fields: Table) -> bool:
+    """An untyped object whose own keys hold criteria, such as {description, must_contain}."""
+    nested = (key for key, value in fields.items() if isinstance(value, list) or _is_check_key(key))
+    return "type" not in fields and any(map(holds_criteria, nested))
+
+
+def _has_only_known_options(fields: Table, value_key: str) -> bool:
+    harmless = (value_key, "text", "description", "criterion", "message", "body")
+    return all(
+        key in (*harmless, *shapes.ASSERTION_LABELS, *shapes.CHECK_OPTIONS)
+        or value in shapes.CHECK_DEFAULTS.get(key, ())
+        for key, value in fields.items()
+        if not is_empty(value)
+    )
+
+
+def _flags(kind: str, fields: Table) -> str:
+    letters = set(as_text(fields.get("flags") or "")) & set("ims")
+    ignores_case = as_bool(fields.get("ignore_case") or fields.get("case_insensitive"))
+    if ignores_case or "icontains" in kind or as_bool(fields.get("case_sensitive")) is False:
+        letters.add("i")
+    return f"(?{''.join(sorted(letters))})" if letters else ""
+
+
+def _python_pattern(pattern: str) -> str:
+    return re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", pattern)  # JavaScript's named groups
+
+
+def _pattern_error(pattern: str) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        return str(error)
+    return None
+
+
+def _statement(fields: Table, *, with_type: bool) -> str:
+    """The assertion in words, followed by whatever else it specifies."""
+    key = first_key(fields, shapes.STATEMENT)
+    details = [
+        f"{name}: {as_text(value)}"
+        for name, value in fields.items()
+        if name != key
+        and not is_empty(value)
+        and (name not in shapes.ASSERTION_LABELS or (name == "type" and (with_type or not key)))
+    ]
+    if key is None:
+        return "; ".join(details)
+    return as_text(fields[key]) + (f" ({'; '.join(details)})" if details else "")

@@ -1,0 +1,116 @@
+"""A task's input files: found in the skill, suite or project folder, and never outside them."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from skillopt.errors import InputError
+from skillopt.files import File
+from skillopt.folders import FileReader, is_within, real, walk
+from skillopt.structured import Data, Table
+from skillopt.suite import shapes
+from skillopt.suite.cases import Case
+from skillopt.suite.fields import as_text, fields_of, first_key
+
+_SKIPPED = (".git", ".skillopt", ".DS_Store", "__pycache__")
+
+
+class Fixtures:
+    def __init__(self, skill_dir: Path, suite_dir: Path, project_root: Path | None, answer_key: Sequence[Path]) -> None:
+        self._skill_dir = real(skill_dir)
+        self._project = [real(project_root)] if project_root else []
+        self._roots = [self._skill_dir, real(suite_dir), *self._project]
+        self._answer_key = [real(each) for each in answer_key]
+        self._reader = FileReader("the tasks' files")
+        self._found: dict[tuple[Path, str], list[File]] = {}
+        self.missing: list[str] = []  # messages
+        self.folders: set[Path] = set()  # those named `fixtures` that a file came from
+
+    def load(self, case: Case) -> tuple[File, ...]:
+        placed: dict[str, File] = {}
+        try:
+            for file in (file for entry in case.files for file in self._entry(entry, case)):
+                if placed.setdefault(file.path, file) != file:
+                    raise InputError(f"{case.place}: two different fixtures are both placed at {file.path}")
+        except (OSError, ValueError) as error:
+            raise InputError(f"{case.place}: cannot read a fixture: {error}") from None
+        for folder in {str(folder) for path in placed for folder in Path(path).parents} & placed.keys():
+            raise InputError(f"{case.place}: {folder} is both a file and a folder among its fixtures")
+        return tuple(placed.values())
+
+    def _entry(self, entry: Data, case: Case) -> Iterator[File]:
+        if not isinstance(entry, Table):
+            yield from self._from_disk(as_text(entry), None, case)
+            return
+        fields = fields_of(entry, case.place)
+        path_key, source_key = first_key(fields, shapes.FILE_PATH), first_key(fields, shapes.FILE_SOURCE)
+        content_key = next((key for key in shapes.FILE_CONTENT if key in fields), None)
+        path = as_text(fields[path_key]) if path_key else None
+        if path and content_key:
+            yield _inline(path, fields[content_key], case)
+        elif source := as_text(fields[source_key]) if source_key else path:
+            yield from self._from_disk(source, _destination(path, case) if path and source_key else None, case)
+        elif content_key:
+            raise InputError(f"{case.place}: an inline fixture has no `path`; add the name that the agent sees")
+        else:
+            yield from (_inline(name, content, case) for name, content in entry.items())
+
+    def _from_disk(self, written: str, destination: str | None, case: Case) -> list[File]:
+        path = posixpath.normpath(written.replace("\\", "/"))
+        found = self._locate(path, case)
+        if found is None:
+            self.missing.append(f"{case.place}: the fixture {written} is not in the skill, suite or project folder")
+            return []
+        if destination is None and _leaves_workspace(path):
+            destination = next(found.relative_to(root).as_posix() for root in self._roots if found.is_relative_to(root))
+        destination = destination or path
+        if (found, destination) not in self._found:
+            self.folders.update(folder for folder in (found, *found.parents) if folder.name == "fixtures")
+            self._found[found, destination] = [
+                self._reader.read(file, (destination / file.relative_to(found)).as_posix())
+                for file in walk(found, lambda each: each.name not in _SKIPPED and self._allowed(each, case))
+            ]
+        return self._found[found, destination]
+
+    def _locate(self, path: str, case: Case) -> Path | None:
+        suite = real(case.source if case.source.is_dir() else case.source.parent)
+        own = [suite, self._skill_dir] if case.source.is_dir() else [self._skill_dir, suite]
+        direct = [base / path for base in (*own, *self._project)]
+        # Authors also write a bare name for a file in files/, or a path from their repository's root.
+        guesses = [base / path for base in (suite / "files", suite / "fixtures", *suite.parents)]
+        existing = [each for each in (*direct, *guesses) if each.exists()]
+        found = next((each for each in existing if is_within(real(each), self._roots)), None)
+        if (
+            found is None
+            and not Path(path).is_absolute()
+            and not any(is_within(real(each), self._roots) for each in direct)
+        ):
+            found = direct[0]
+        found = found or next((each for each in direct if each.exists() or each.is_symlink()), None)
+        return real(found) if found and self._allowed(found, case) and found.exists() else None
+
+    def _allowed(self, path: Path, case: Case) -> bool:
+        target = real(path)
+        if not is_within(target, self._roots):
+            raise InputError(
+                f"{case.place}: the fixture {path} leads outside the skill, suite and project folders; copy it into one"
+            )
+        if is_within(target, self._answer_key):
+            raise InputError(f"{case.place}: the fixture {path} is part of the answer key, which no trial may see")
+        return True
+
+
+def _inline(path: str, content: Data, case: Case) -> File:
+    text = content if isinstance(content, str) else "" if content is None else as_text(content)
+    return File(_destination(path, case), text.encode())
+
+
+def _destination(written: str, case: Case) -> str:
+    path = posixpath.normpath(written.replace("\\", "/"))
+    if _leaves_workspace(path) or path == "." or "\0" in path:
+        raise InputError(f"{case.place}: the fixture path {written} leads outside the workspace; make it relative")
+    return path
+
+
+def _leaves_workspace(path: str) -> bool:
+    return path.split("/")[0] in ("", "..")

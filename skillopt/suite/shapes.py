@@ -1,0 +1,103 @@
+"""What each key of an eval file means, whichever tool it was written for. Keys are in canonical spelling."""
+
+import re
+
+from skillopt.suite.values import CheckType, Split
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+# The file. Any other list of entries with prompts holds cases too.
+CASE_LISTS = _words("evals cases test_cases tests tasks scenarios queries prompts examples evaluations checks")
+TRIGGER_LISTS = {
+    **dict.fromkeys(_words("should_trigger should_activate positive positives"), "true"),
+    **dict.fromkeys(_words("should_not_trigger shouldnt_trigger should_not_activate negative negatives"), "false"),
+}
+
+# A case. Where one value is wanted, the first key that has one gives it.
+NAME = _words("name eval_name case_name test_name task_name id eval_id case_id test_id task_id slug")
+PROMPT = _words(
+    "prompt user_prompt task_prompt question query user_query task input user_input user_message request user_request"
+    " message instruction user turns messages conversation scenario"
+)
+GROUPS = _words("execution context input inputs vars")  # maps whose keys belong to the case
+FILES = _words("files input_files fixtures fixture fixture_dir fixture_files attachments add_dirs")
+SHOULD_TRIGGER = _words("should_trigger should_activate should_invoke expected_trigger expect_trigger trigger")
+SHOULD_NOT_TRIGGER = _words("should_not_trigger should_not_activate")
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(_words("train training"), "train"),
+    **dict.fromkeys(_words("val valid validation dev"), "val"),
+    **dict.fromkeys(_words("test testing holdout held_out heldout"), "test"),
+}
+LABELS = _words(
+    "description title notes note comment comments tags tag category group type kind difficulty priority case_set"
+    " skill skills skill_name version schema_version $schema metadata language lang source author weight purpose"
+    " runs model max_turns timeout timeout_sec timeout_seconds allowed_tools plugins"
+)
+
+# Keys that hold criteria, each with the words that go before every one of them for the judge.
+CRITERIA = {
+    **dict.fromkeys(
+        _words(
+            "expected_findings findings expectations assertions asserts assert checks graders scorers criteria rubric"
+            " expected_output expected_outputs expected_outcome expected_result expected_response expected_answer"
+            " expected expect expected_behavior expected_behaviors expected_behaviour expected_behaviours ground_truth"
+            " success_criteria acceptance_criteria evaluation_criteria grading_criteria pass_criteria"
+        ),
+        "",
+    ),
+    **dict.fromkeys(_words("trap traps pitfalls anti_patterns failure_modes red_flags"), "Avoids this mistake: "),
+    **dict.fromkeys(_words("forbidden must_not must_avoid should_not anti_expectations"), "Avoids: "),
+    "review_focus": "Does well on: ",
+}
+# Any other key with one of these in its name holds criteria too, and the judge gets its name with each.
+CRITERION_WORDS = re.compile(
+    r"expect|assert|criteri|rubric|must|should|check|grad(?:e|ing)|scorer|verif|requir|forbid|prohibit|disallow|avoid"
+    r"|success|accept|ideal|golden|answer|outcome|behavio|contain|keyword|(?:^|_)(?:pass|fail|anti|key_points)"
+)
+
+# Deterministic checks, as the `type` of an assertion or as a key of the case.
+CHECK_TYPES: dict[str, CheckType] = {
+    **dict.fromkeys(
+        _words(
+            "contains contain contains_phrase contains_text contains_string contains_all contains_any icontains"
+            " must_contain output_contains response_contains includes substring"
+        ),
+        "contains",
+    ),
+    **dict.fromkeys(
+        _words(
+            "not_contains not_contain not_contains_phrase not_contains_any not_icontains contains_none does_not_contain"
+            " must_not_contain output_not_contains response_not_contains excludes"
+        ),
+        "not_contains",
+    ),
+    **dict.fromkeys(_words("regex regexp contains_pattern contains_regex matches matches_regex regex_match"), "regex"),
+    **dict.fromkeys(_words("not_regex not_contains_pattern not_matches regex_not_match regex_absent"), "not_regex"),
+    "file_exists": "file_exists",
+    "tool_used": "tool_used",
+    "tool_called": "tool_used",
+    "command": "command",
+}
+JUDGED_TYPES = _words("llm llm_judge llm_rubric judge model semantic rubric human manual qualitative behavior")
+
+# An assertion written as an object.
+CHECK_VALUE = _words("value values pattern patterns regex phrase phrases terms substring needle expected")
+CHECK_VALUE_BY_TYPE = {"file_exists": ("path", "file"), "tool_used": ("tool",), "command": ("command", "run")}
+STATEMENT = _words("text assertion criterion criteria description check statement expectation prompt body value name")
+ASSERTION_LABELS = _words("id name type kind weight points passed evidence severity critical required category arm")
+# Options that a check honours, or that say what it does anyway. With any other, the judge gets the assertion.
+CHECK_OPTIONS = _words("flags case_sensitive case_insensitive ignore_case")
+CHECK_DEFAULTS = {
+    "target": ("last_message", "output", "response"),
+    "match": ("contains", "not_contains"),
+    "exists": ("true",),
+    "min": ("1",),
+}
+
+# A fixture written as an object.
+FILE_PATH = _words("path name filename file dest destination")
+FILE_CONTENT = _words("content contents text")
+FILE_SOURCE = _words("source src from")

@@ -1,0 +1,113 @@
+"""Where a skill's eval cases are."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skillopt.errors import InputError
+from skillopt.structured import Data, read_data
+from skillopt.suite.cases import Case, read_cases
+from skillopt.suite.plugin_eval import CASE_FILES, is_case_folder, read_case_folder
+
+_SUFFIXES = (".json", ".yaml", ".yml")
+_DRAFT = re.compile(r"(.*)\.drafted(?:-\d+)?\.json", re.IGNORECASE)
+_NOT_A_SUITE = re.compile(r"result|report|benchmark|grading|metadata|schema|^config|^skillopt|^package", re.IGNORECASE)
+_NOT_CASE_FOLDERS = ("results", "mocks", "files", "fixtures", "node_modules")
+_CASE_FOLDER_DEPTH = 4
+
+
+@dataclass
+class Sources:
+    cases: list[Case] = field(default_factory=list)
+    read: list[Path] = field(default_factory=list)  # files and case folders
+    passed_over: list[Path] = field(default_factory=list)  # files that hold cases too
+    unread_keys: dict[Path, list[str]] = field(default_factory=dict)
+
+
+def find_evals(folders: Sequence[Path]) -> Path | None:
+    """The first folder's own evals, in whatever form; else an evals.json that one of the others has."""
+    for folder in folders:
+        below = next((each for each in _children(folder) if each.name.lower() == "evals" and each.is_dir()), None)
+        if below and (
+            _main_files(below) or (folder == folders[0] and (_data_files(below) or any(_case_folders(below))))
+        ):
+            return below
+        if beside := _main_files(folder):
+            return beside[0]
+    return None
+
+
+def read_sources(path: Path, skill_name: str) -> Sources:
+    """A file with the tasks drafted from it, or all that a folder holds."""
+    sources = Sources()
+    if path.name in CASE_FILES and is_case_folder(path.parent):
+        path = path.parent
+    if not path.is_dir():
+        drafts = [
+            each
+            for each in _data_files(path.parent)
+            if (match := _DRAFT.fullmatch(each.name)) and match[1] == path.stem
+        ]
+        for file in (path, *drafts):
+            _read(sources, file, skill_name)
+        return sources
+    main = _main_files(path)
+    if len(main) > 1:
+        raise InputError(f"{path} has both {main[0].name} and {main[1].name}; name one with --evals")
+    others = [] if is_case_folder(path) else [each for each in _data_files(path) if each not in main]
+    drafts = [each for each in others if _DRAFT.fullmatch(each.name)]
+    for source in (*main, *_case_folders(path)):
+        _read(sources, source, skill_name)
+    has_suite = bool(sources.read)
+    for file in others:
+        if file not in drafts and not _NOT_A_SUITE.search(file.name):
+            _read_if_cases(sources, file, skill_name, triggers_only=has_suite)
+    for file in drafts:
+        _read(sources, file, skill_name)
+    return sources
+
+
+def _read(sources: Sources, source: Path, skill_name: str) -> None:
+    data: Data = [read_case_folder(source)] if source.is_dir() else read_data(source)
+    cases, sources.unread_keys[source] = read_cases(data, source, skill_name)
+    sources.cases += cases
+    sources.read.append(source)
+
+
+def _read_if_cases(sources: Sources, file: Path, skill_name: str, *, triggers_only: bool) -> None:
+    """A file of any other name may be a trigger set, more cases, or just a fixture."""
+    if "trigger" not in file.name.lower():
+        try:
+            cases = read_cases(read_data(file), file, skill_name)[0]
+        except InputError:
+            if not triggers_only:
+                raise
+            return
+        if not any(case.criteria.findings or case.criteria.checks or case.criteria.should_trigger for case in cases):
+            return
+        if triggers_only and any(case.criteria.should_trigger is None for case in cases):
+            sources.passed_over.append(file)
+            return
+    _read(sources, file, skill_name)
+
+
+def _children(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.glob("*") if not each.name.startswith("."))
+
+
+def _data_files(folder: Path) -> list[Path]:
+    return [each for each in _children(folder) if each.suffix.lower() in _SUFFIXES and each.is_file()]
+
+
+def _main_files(folder: Path) -> list[Path]:
+    return [each for each in _data_files(folder) if each.stem.lower() == "evals"]
+
+
+def _case_folders(folder: Path, depth: int = _CASE_FOLDER_DEPTH) -> Iterator[Path]:
+    if is_case_folder(folder):
+        yield folder
+    elif depth:
+        for child in _children(folder):
+            if child.is_dir() and child.name not in _NOT_CASE_FOLDERS:
+                yield from _case_folders(child, depth - 1)

@@ -1,0 +1,113 @@
+"""What a run would read, as JSON and in words."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skillopt.inputs import Inputs, load_inputs, no_tasks_error
+from skillopt.skill.frontmatter import read_frontmatter
+from skillopt.suite.load import some
+from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
+from skillopt.suite.values import ADVISED_TASKS, Task
+
+_LISTED_TASKS = 40
+
+
+def check_inputs(
+    skill_dir: Path | None,
+    *,
+    config: Path | None,
+    evals: Path | None,
+    project_root: Path | None,
+    overrides: Sequence[str],
+) -> Inputs:
+    """As a run reads them, except that a missing fixture, or a skill with no evals yet, is only a warning."""
+    inputs = load_inputs(
+        skill_dir,
+        config=config,
+        evals=evals,
+        project_root=project_root,
+        overrides=overrides,
+        allow_missing_fixtures=True,
+        allow_no_tasks=True,
+    )
+    if inputs.tasks:
+        return inputs
+    error = no_tasks_error(skill_dir or inputs.skill_dir, inputs.evals)
+    if inputs.evals:
+        raise error
+    return replace(inputs, warnings=(*inputs.warnings, str(error)))
+
+
+def describe(inputs: Inputs) -> dict[str, Any]:
+    skill = inputs.skill
+    return {
+        "skill": {
+            "name": skill.name,
+            "description": read_frontmatter(skill.text).get("description"),
+            "files": [file.path for file in skill.files],
+        },
+        "tasks": [
+            {
+                "name": task.name,
+                "prompt": task.prompt,
+                "expected_findings": list(task.expected_findings),
+                "checks": [{"type": check.type, "value": check.value} for check in task.checks],
+                "files": [file.path for file in task.files],
+                "split": task.split,
+                "should_trigger": task.should_trigger,
+                "model_written": task.model_written,
+            }
+            for task in inputs.tasks
+        ],
+        "config": inputs.config.model_dump(mode="json", exclude={"runner": {"env"}, "task_suite": True}),
+        "warnings": list(inputs.warnings),
+    }
+
+
+def summarise(inputs: Inputs) -> str:
+    config, skill, tasks = inputs.config, inputs.skill, inputs.tasks
+    splits = Counter(task.split for task in tasks)
+    counts = [f"{splits[split]} {split}" for split in ("train", "val", "test") if splits[split]]
+    if drafted := sum(task.model_written for task in tasks):
+        counts.append(f"{drafted} of them model-written")
+    rubric = ", ".join(f"{name} {dimension.weight:g}" for name, dimension in config.quality_dimensions.items())
+    size = f"{_count(len(skill.text.splitlines()), 'line')}, {_count(len(skill.files), 'other file')}"
+    lines = [
+        f"Skill   {skill.name}: {size}",
+        f"Config  {inputs.config_file or 'defaults'}",
+        f"Models  agent {config.runner.model}, judge {config.judge.model}, reflection {config.skillopt.model}",
+        *([f"Rubric  {rubric}"] if config.judge.enabled else []),
+        f"Evals   {some(map(str, inputs.eval_sources)) or 'none'}",
+        f"Tasks   {len(tasks)}" + (f": {', '.join(counts)}" if counts else ""),
+    ]
+    width = min(40, max((len(task.name) for task in tasks), default=0))
+    lines += [f"  {task.name:<{width}}  {task.split:<5}  {_grading(task)}" for task in tasks[:_LISTED_TASKS]]
+    if len(tasks) > _LISTED_TASKS:
+        lines.append(f"  and {len(tasks) - _LISTED_TASKS} more, which --json lists")
+    if 0 < len(tasks) < MIN_TASKS_TO_SPLIT and not splits["test"]:
+        lines += [
+            f"\nWith under {MIN_TASKS_TO_SPLIT} tasks none is held out, so a verdict covers only the tuned tasks.",
+            f"To grow the suite to {ADVISED_TASKS}: skillopt draft-tasks {shell_path(inputs.skill_dir)}",
+        ]
+    return "\n".join("".join(char if char.isprintable() or char == "\n" else "?" for char in line) for line in lines)
+
+
+def _grading(task: Task) -> str:
+    counted = {"finding": task.expected_findings, "check": task.checks, "file": task.files}
+    parts = [_count(len(items), noun) for noun, items in counted.items() if items]
+    if task.should_trigger is not None:
+        parts.append("should load" if task.should_trigger else "should not load")
+    return ", ".join(parts) or "rubric only"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def shell_path(path: Path) -> str:
+    """As the user would type it here."""
+    return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
