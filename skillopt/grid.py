@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from skillopt.completion import add_costs
 from skillopt.digest import candidate_id
 from skillopt.farm.farm import Farm
 from skillopt.farm.values import Event, Finished, Job, Judged, Retried, Skipped
@@ -12,7 +13,7 @@ from skillopt.health import Health
 from skillopt.jobs import TrialSpecs
 from skillopt.judge.judge import judgment_key
 from skillopt.judge.values import Judgment
-from skillopt.ledger import Ledger, add_costs
+from skillopt.ledger import Ledger
 from skillopt.report.progress import Progress
 from skillopt.results import TrialCounts
 from skillopt.search.protocols import Cell, Score, Stage

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from skillopt.completion import add_costs
 from skillopt.config import DEFAULT_MODEL, Config
 from skillopt.prices import estimate_usd
 from skillopt.results import Costs
@@ -53,10 +54,6 @@ def estimate(config: Config, roles: tuple[Role, ...]) -> Estimate:
     return Estimate(usd, tuple(dict.fromkeys(unpriced)))
 
 
-def add_costs(first: float | None, second: float | None) -> float | None:
-    return None if first is None or second is None else first + second
-
-
 class Ledger:
     def __init__(self, config: Config, expected: Estimate) -> None:
         self._budget = config.budget
@@ -75,8 +72,7 @@ class Ledger:
 
     @property
     def total(self) -> float | None:
-        by_role = self._by_role
-        return _rounded(add_costs(add_costs(by_role["agent"], by_role["judge"]), by_role["reflection"]))
+        return _rounded(add_costs(*self._by_role.values()))
 
     @property
     def reservation(self) -> float:

@@ -8,6 +8,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from skillopt.report.text import seconds
 from skillopt.search.protocols import Stage
 
 _SECONDS_BETWEEN_PLAIN_LINES = 15
@@ -94,10 +95,4 @@ class Progress:
         left = max(self.expected_trials - self._done, self._grid_size - self._grid_done)
         if self._first_trial_at is None or not self._executed or not left:
             return ""
-        return f"ETA {duration(left * (time.monotonic() - self._first_trial_at) / self._executed)}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+        return f"ETA {seconds(left * (time.monotonic() - self._first_trial_at) / self._executed)}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.table import Table
 
-from skillopt.report.progress import duration
+from skillopt.report.text import count, dollars, percent, score, seconds, signed
 from skillopt.results import CompareResult, EvalResult, OptimizeResult, RunResult, Usage
 from skillopt.scoring.values import Verdict
 from skillopt.store.store import DEFAULT_STORE
@@ -45,18 +45,18 @@ def print_compare(result: CompareResult) -> None:
 def print_eval(result: EvalResult) -> None:
     console = _console()
     rows = [
-        [task.name, str(task.n), _figure(task.mean), _figure(task.lcb), _figure(result.triggers.get(task.name), ".0%")]
+        [task.name, str(task.n), score(task.mean), score(task.lcb), percent(result.triggers.get(task.name))]
         for task in result.tasks
     ]
     columns = 5 if result.triggers else 4
     console.print(_table(["task", "runs", "mean", "lower bound", "loaded"][:columns], [row[:columns] for row in rows]))
     if result.dimensions:
         console.print("Dimensions (1-5): " + ", ".join(f"{each.name} {each.mean:.1f}" for each in result.dimensions))
-    console.print(f"Quality: {_figure(result.quality)}", style="bold")
+    console.print(f"Quality: {score(result.quality)}", style="bold")
     used = result.usage
     console.print(
-        f"Per run: {_figure(used.tokens, ',.0f')} tokens, {_figure(used.seconds, '.1f')} s, {_usd(used.cost_usd)}. "
-        f"The skill loaded in {_figure(used.load_rate, '.0%')} of the runs where it should."
+        f"Per run: {count(used.tokens)} tokens, {seconds(used.seconds)}, {dollars(used.cost_usd)}. "
+        f"The skill loaded in {percent(used.load_rate)} of the runs where it should."
     )
     if result.vs_no_skill:
         console.print("\nBefore is no skill; after is this one.")
@@ -71,8 +71,8 @@ def print_forecast(forecast: "Forecast") -> None:
     console.print(f"Tasks: {_counts(forecast.tasks)}")
     console.print(f"Trials: up to {sum(forecast.trials.values())} ({_counts(forecast.trials)})")
     console.print(
-        f"Estimated cost: {_usd(forecast.estimated_cost_usd)}, at {_usd(forecast.usd_per_trial)} for a typical trial. "
-        f"Cap: {_usd(forecast.max_usd)}."
+        f"Estimated cost: {dollars(forecast.estimated_cost_usd)}, at {dollars(forecast.usd_per_trial)} for a typical trial. "
+        f"Cap: {dollars(forecast.max_usd)}."
     )
     if forecast.detectable_gain is not None:
         tasks = "held-out tasks" if forecast.scope == "held_out" else "the tasks that it is tuned on"
@@ -94,9 +94,9 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
     rows = [
         [
             task.name + ("" if task.in_scope else " (tuned on)"),
-            _figure(task.before),
-            _figure(task.after),
-            _figure(task.gain, "+.2f"),
+            score(task.before),
+            score(task.after),
+            signed(task.gain),
             task.status,
         ]
         for task in verdict.tasks
@@ -116,18 +116,18 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
 def _usage_changes(before: Usage, after: Usage) -> str:
     return (
         f"Skill: {before.skill_lines} -> {after.skill_lines} lines. Per run: "
-        f"{_figure(before.tokens, ',.0f')} -> {_figure(after.tokens, ',.0f')} tokens, "
-        f"{_figure(before.seconds, '.1f')} -> {_figure(after.seconds, '.1f')} s, "
-        f"{_usd(before.cost_usd)} -> {_usd(after.cost_usd)}."
+        f"{count(before.tokens)} -> {count(after.tokens)} tokens, "
+        f"{seconds(before.seconds)} -> {seconds(after.seconds)}, "
+        f"{dollars(before.cost_usd)} -> {dollars(after.cost_usd)}."
     )
 
 
 def _print_totals(console: Console, result: RunResult) -> None:
     trials = result.trials
-    now = "" if result.spent_now_usd == result.cost_usd else f" ({_usd(result.spent_now_usd)} of it spent now)"
+    now = "" if result.spent_now_usd == result.cost_usd else f" ({dollars(result.spent_now_usd)} of it spent now)"
     console.print(
         f"Trials: {trials.total} ({trials.executed} run, {trials.reused} reused, {trials.skipped} skipped). "
-        f"Cost: {_usd(result.cost_usd)}{now}. Time: {duration(result.seconds)}."
+        f"Cost: {dollars(result.cost_usd)}{now}. Time: {seconds(result.seconds)}."
     )
     if result.scripted:
         console.print("These figures come from a scripted model, not a real one.", style="yellow")
@@ -147,14 +147,4 @@ def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
 
 
 def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items())
-
-
-def _figure(value: float | None, style: str = ".2f") -> str:
-    return "-" if value is None else format(value, style)
-
-
-def _usd(usd: float | None) -> str:
-    if usd is None:
-        return "unknown"
-    return f"${usd:.3f}" if 0 < usd < 0.1 else f"${usd:.2f}"
+    return ", ".join(f"{number} {name}" for name, number in counts.items())

@@ -15,6 +15,9 @@ class RunRecord(BaseModel):
     skill_digest: str
     original_text: str
     started_at: float
+    store_root: str = ""  # where the store was then; it may since have been copied or fetched
+    skill_files: dict[str, str] = {}  # path -> SHA-256
+    compared_text: str | None = None  # the second SKILL.md of a compare
     config: Config
     width: int = 1
     attempt: int = 1  # which verdict on these tasks this run gives

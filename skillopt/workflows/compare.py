@@ -48,6 +48,7 @@ def compare(
         fresh=fresh,
         progress=progress,
         also_identified_by=second.digest,
+        at_first_start=lambda _store, _slots: {"compared_text": second.text},
         also_hidden=[Path(before), Path(after), *([out_dir] if out_dir else [])],
     )
     with open_session(request) as session:

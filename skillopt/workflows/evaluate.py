@@ -7,7 +7,6 @@ from pathlib import Path
 from statistics import fmean
 
 from skillopt.config import Config
-from skillopt.digest import candidate_id
 from skillopt.errors import InputError
 from skillopt.farm.job import announce_result, durable_paths
 from skillopt.inputs import Inputs
@@ -70,9 +69,7 @@ def evaluate(
 
         scores = [score for cell, score in grid.scores.items() if cell.candidate == skill.text]
         static = static_score(skill.text, skill.text, inputs.tasks)
-        stats = evaluation_stats(
-            scores, stage=_STAGE, candidate=candidate_id(skill.text), static=static, config=inputs.config
-        )
+        stats = evaluation_stats(scores, stage=_STAGE, candidate=skill.text, static=static, config=inputs.config)
         session.store.append(session.run.run_id, "1", stats)
         means = [task.mean for task in stats.tasks if task.mean is not None]
         result = EvalResult(

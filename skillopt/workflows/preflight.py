@@ -1,7 +1,5 @@
 """Shows that the judge and the reflection model answer before the first trial is paid for."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 from skillopt.config import ModelConfig
 from skillopt.farm.farm import Farm
 from skillopt.ledger import Ledger, Role
@@ -33,13 +31,9 @@ class Preflight:
 
     def __call__(self) -> None:
         due, self._due = self._due, {}
-        if not due:
-            return
-        with ThreadPoolExecutor() as pool:
-            probes = {role: pool.submit(probe, *model) for role, model in due.items()}
-            self._farm.start()  # Ray takes as long as the probes do
-            for role, answer in probes.items():
-                usd = answer.result()
-                self._store.put(f"{self._run_id}/{role}", Probe(cost_usd=usd))
-                self._ledger.report(role, usd)
-                self._ledger.pay(usd)
+        self._farm.start()  # Ray comes up while the models answer
+        for role, (settings, access) in due.items():
+            usd = probe(settings, access)
+            self._store.put(f"{self._run_id}/{role}", Probe(cost_usd=usd))
+            self._ledger.report(role, usd)
+            self._ledger.pay(usd)

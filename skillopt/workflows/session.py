@@ -1,6 +1,7 @@
 """Sets up what every run needs (store, farm, budget, progress, tracking) and takes it down again."""
 
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -144,7 +145,7 @@ def _run_id(kind: Kind, store: Store, content: str) -> str:
 
 def _start_run(request: Request, store: Store, run_id: str, farm: Farm, progress: Progress) -> RunRecord:
     inputs = request.inputs
-    here = {"config": inputs.config, "skill_dir": str(inputs.skill_dir.resolve())}
+    here = {"config": inputs.config, "skill_dir": str(inputs.skill_dir.resolve()), "store_root": str(store.root)}
     if earlier := store.get(RunRecord, run_id):
         progress.say(f"Resuming run {run_id} from the store; --fresh starts a new one.")
         run = earlier.model_copy(update=here)
@@ -155,6 +156,7 @@ def _start_run(request: Request, store: Store, run_id: str, farm: Farm, progress
                 "kind": request.kind,
                 "skill_name": inputs.skill.name,
                 "skill_digest": inputs.skill.digest,
+                "skill_files": {file.path: file.sha256 for file in inputs.skill.files},
                 "original_text": inputs.skill.text,
                 "started_at": time.time(),
                 "scripted": os.environ.get("SKILLOPT_SCRIPTED") == "1",
@@ -162,10 +164,19 @@ def _start_run(request: Request, store: Store, run_id: str, farm: Farm, progress
                 **request.at_first_start(store, farm.slots),
             }
         )
-    store.put(run_id, run)
+    store.put(run_id, run.model_copy(update={"config": _without_secrets(run.config)}))
     for task in inputs.tasks:
         store.append(run_id, task.name, _task_record(task))
     return run
+
+
+def _without_secrets(config: Config) -> Config:
+    """A store is copied and shared, so it keeps neither the values of runner.env nor a password in an address."""
+    settings = config.model_dump()
+    settings["runner"]["env"] = dict.fromkeys(config.runner.env)
+    for section, key in (("mlflow", "tracking_uri"), *((name, "api_base") for name in ("runner", "judge", "skillopt"))):
+        settings[section][key] = settings[section][key] and re.sub(r"://[^/]*@", "://", settings[section][key])
+    return Config.model_validate(settings)
 
 
 def _task_record(task: Task) -> TaskRecord:

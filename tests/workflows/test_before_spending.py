@@ -1,0 +1,70 @@
+"""What must be settled before Ray starts or a model is called."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.project import make_project, snapshot
+
+
+def refusal(project, *command):
+    before = snapshot(project.root)
+    found = project.run(*command, expect=2)
+    assert found.stdout == ""
+    assert found.stderr.startswith("error: ") and "Traceback" not in found.stderr
+    assert snapshot(project.root) == before  # not even a store
+    return found.stderr
+
+
+def test_a_mistyped_key(tmp_path):
+    project = make_project(tmp_path, settings={"optimization": {"runs_per_tsak": 3}})
+    message = refusal(project, "skillopt-run")
+    assert "config.yaml" in message and "runs_per_task" in message
+
+
+def test_a_missing_file(tmp_path):
+    assert "nowhere.json" in refusal(make_project(tmp_path), "skillopt-run", "--evals", "nowhere.json")
+
+
+def test_a_task_without_a_prompt(tmp_path):
+    project = make_project(tmp_path)
+    (project.skill / "evals/evals.json").write_text(json.dumps({"evals": [{"name": "mute", "expectations": ["x"]}]}))
+    message = refusal(project, "skillopt", "eval")
+    assert "mute" in message and "prompt" in message
+
+
+@pytest.mark.parametrize("limit", ["budget.max_trials=3", "budget.max_usd=0.2"])
+def test_a_budget_that_cannot_cover_baseline_one_proposal_and_verdict(tmp_path, limit):
+    message = refusal(make_project(tmp_path, tasks=4), "skillopt-run", "--set", limit)
+    assert "a baseline, one proposal and the verdict" in message and limit.split("=")[0] in message
+
+
+@pytest.mark.parametrize("out", [".", "greeter", "greeter/new", "notes"])
+def test_an_output_folder_that_would_touch_the_users_files(tmp_path, out):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/mine.txt").write_text("mine")
+    assert "--out" in refusal(make_project(tmp_path), "skillopt-run", "--out", out)
+
+
+def test_a_dry_run_needs_no_credentials_and_writes_nothing(tmp_path):
+    project = make_project(tmp_path, tasks=4, judged=True)
+    project.env["ANTHROPIC_API_KEY"] = ""
+    before = snapshot(tmp_path)
+    plan = project.json("skillopt-run", "--dry-run")
+    assert 0 < plan["estimated_cost_usd"] <= plan["max_usd"] == 20
+    assert plan["trials"]["search"] > 0 and plan["trials"]["verdict"] > 0
+    assert 0 < plan["detectable_gain"] < 1
+    assert snapshot(tmp_path) == before
+
+
+def test_a_dry_run_calls_an_unknown_price_unknown(tmp_path):
+    project = make_project(tmp_path, judged=True, settings={"judge": {"model": "openai/home-made"}})
+    assert "Estimated cost: unknown" in project.run("skillopt-run", "--dry-run").stdout
+
+
+def test_help_imports_nothing_slow():
+    program = "import sys, skillopt.cli.app; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert not loaded & {"ray", "mlflow", "litellm", "gepa", "pyarrow", "numpy", "pydantic", "aiohttp", "yaml"}

@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import pytest
+
+from skillopt.config import Config
+from skillopt.files import File
+from skillopt.jobs import TrialContext, TrialSpecs
+from skillopt.search.protocols import Cell
+from skillopt.skill.values import Skill
+from skillopt.suite.values import Check, Task
+from skillopt.trial.values import Bundle
+from skillopt.workflows.identity import deciding_settings
+
+TASK = Task("t", "Do it.")
+SKILL = Skill("s", "text")
+CONTEXT = TrialContext("agent", None, "s", "0", "verdict")
+CELL = Cell("text", "t", 0)
+
+
+def key(task=TASK, skill=SKILL, context=CONTEXT, cell=CELL):
+    return TrialSpecs(context, [task], skill.with_text, None).trial_id(cell)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"task": replace(TASK, prompt="Do that.")},
+        {"task": replace(TASK, files=(File("in.txt", b"1"),))},
+        {"task": replace(TASK, checks=(Check("command", "true"),))},
+        {"task": replace(TASK, should_trigger=True)},
+        {"skill": replace(SKILL, files=(File("reference.md", b"1"),))},
+        {"context": replace(CONTEXT, agent="another model")},
+        {"context": replace(CONTEXT, project=Bundle("digest", None))},
+        {"context": replace(CONTEXT, epoch="1")},
+        {"cell": replace(CELL, candidate="text ")},
+        {"cell": replace(CELL, run=1)},
+        {"cell": replace(CELL, purpose="original")},
+    ],
+)
+def test_what_can_change_a_result_changes_its_key(change):
+    assert key(**change) != key()
+
+
+def test_new_criteria_and_other_runs_reuse_a_search_trial():
+    regraded = replace(TASK, expected_findings=("More.",), checks=(Check("contains", "x"),), split="test")
+    assert key(task=regraded) == key(context=replace(CONTEXT, verdict="other")) == key()
+
+
+def test_no_verdict_shares_a_trial_with_another_or_between_its_arms():
+    arms = [replace(CELL, purpose=purpose) for purpose in ("original", "finalist")]
+    keys = {key(cell=cell, context=replace(CONTEXT, verdict=name)) for cell in arms for name in ("one", "two")}
+    assert len(keys) == 4
+
+
+def test_where_and_how_fast_a_run_goes_does_not_make_it_another_run():
+    moved = {"farm": {"slots": 3}, "mlflow": {"tracking_uri": "none"}, "judge": {"api_base": "http://127.0.0.1:1"}}
+    assert deciding_settings(Config.model_validate(moved)) == deciding_settings(Config())
+    assert deciding_settings(Config.model_validate({"search": {"seed": 1}})) != deciding_settings(Config())
