@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from skillopt.cli import measure, run
+from skillopt.cli import fetch, measure, report, run, versions
 from skillopt.errors import SkillOptError
 
 _INTERRUPTED = 130
@@ -26,6 +26,13 @@ app = _typer("Improve a Claude Code skill by running it, with a verdict you can 
 app.command("run")(run.run)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)
+app.command("report")(report.report)
+app.command("history")(versions.history)
+app.command("diff")(versions.diff)
+app.command("apply")(versions.apply)
+app.command("rollback")(versions.rollback)
+app.command("fetch")(fetch.fetch)
+app.command("pack-job", hidden=True)(fetch.pack_job)
 
 run_app = _typer(None)
 run_app.command()(run.run)

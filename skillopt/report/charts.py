@@ -10,7 +10,7 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, MultipleLocator
 from rich.text import Text
 
 from skillopt.scoring.values import Candidate, Change, TaskStats
@@ -53,7 +53,7 @@ def before_and_after(changes: Sequence[Change], scale: tuple[int, int], sides: t
         chart.axes.plot(after, places, "o", color=BLUE, markersize=6, label=sides[1])
         margin = (scale[1] - scale[0]) * 0.04
         chart.axes.set_xlim(scale[0] - margin, scale[1] + margin)
-        chart.axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 10]))
+        chart.axes.xaxis.set_major_locator(MultipleLocator((scale[1] - scale[0]) / 4))
         _legend(chart.axes)
     return chart.svg
 

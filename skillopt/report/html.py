@@ -13,7 +13,7 @@ from skillopt.report.lineage import edits_behind
 from skillopt.report.stored import Result, find_run, result_of
 from skillopt.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.store.store import Store
-from skillopt.store.values import SpendEntry, TrialEntry
+from skillopt.store.values import RunRecord, SpendEntry, TrialEntry
 
 _SIDES = {"optimize": ("original", "finalist"), "compare": ("A", "B"), "eval": ("no skill", "with skill")}
 _FILTERS = ("score", "signed", "count", "percent", "seconds", "dollars", "plural", "moment", "shorten")
@@ -33,7 +33,7 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
         "settled": len(entries),
         "unscored": _unscored(entries),
         "spend": store.entries(run_id, SpendEntry),
-        **_result_parts(result, run.original_text),
+        **_result_parts(result, run),
     }
     templates = Environment(
         loader=PackageLoader("skillopt.report"),
@@ -48,15 +48,17 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
         templates.get_template("report.html").stream(page).dump(file, "utf-8")
 
 
-def _result_parts(result: Result | None, original: str) -> dict[str, Any]:
+def _result_parts(result: Result | None, run: RunRecord) -> dict[str, Any]:
     parts: dict[str, Any] = {"verdict": None, "usages": [], "diff": [], "edits": []}
     if isinstance(result, EvalResult):
         parts |= {"verdict": result.vs_no_skill, "usages": [result.usage]}
     if isinstance(result, CompareResult):
         parts |= {"verdict": result.verdict, "usages": [result.before, result.after]}
     if isinstance(result, OptimizeResult):
-        finalist = next((each.text for each in result.candidates if each.id == result.finalist), original)
-        parts |= {"diff": _diff(original, finalist), "edits": edits_behind(result, result.finalist)}
+        finalist = next(each.text for each in result.candidates if each.id == result.finalist)
+        parts |= {"diff": _diff(run.original_text, finalist), "edits": edits_behind(result, result.finalist)}
+    elif run.compared_text is not None:
+        parts["diff"] = _diff(run.original_text, run.compared_text)
     return parts
 
 

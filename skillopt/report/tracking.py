@@ -67,10 +67,13 @@ def mirror(store: Store, run_id: str, settings: MlflowConfig) -> Iterator[Mirror
         outcome.warning = _behind(store.root, run_id, settings, status.error or "it had not caught up")
 
 
-def fill_in(store: Store, run: RunRecord, settings: MlflowConfig) -> str:
+def fill_in(store: Store, run: RunRecord, tracking_uri: str | None) -> str:
     """Copies whatever MLflow lacks of a stored run, however long that takes. Returns how to open the UI."""
+    settings = run.config.mlflow
+    if tracking_uri or _is_off(settings):
+        settings = settings.model_copy(update={"tracking_uri": tracking_uri})
     if _is_off(settings):
-        raise InputError("Tracking is off. Name a place for the copy with --tracking-uri.")
+        raise InputError("--tracking-uri none leaves nowhere to copy to. Name a server, or pass only --mlflow.")
     with _Child(store.root, run.run_id, settings) as child:
         status = child.finish("FINISHED" if result_of(store, run) else "KILLED", None)
     return _location(store.root, settings, _required(status, store.root, settings))

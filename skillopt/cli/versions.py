@@ -1,0 +1,106 @@
+"""`skillopt history`, `diff`, `apply` and `rollback`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillopt.cli.options import AsJson, StoreDir
+from skillopt.errors import InputError
+
+if TYPE_CHECKING:
+    from skillopt.store.store import Store
+
+_FOLDER = "The skill's folder; by default the skill that was optimized last."
+_VERSION = "A version is the start of an id from `history`, `original`, `finalist` or `current`."
+
+Folder = Annotated[Path | None, typer.Argument(metavar="[SKILL_DIR]", help=_FOLDER, show_default=False)]
+FolderAndPair = Annotated[
+    list[str] | None, typer.Argument(metavar="[SKILL_DIR] [[OLD] NEW]", help=f"{_FOLDER} {_VERSION}")
+]
+FolderAndVersion = Annotated[
+    list[str] | None, typer.Argument(metavar="[SKILL_DIR] [VERSION]", help=f"{_FOLDER} {_VERSION}")
+]
+Force = Annotated[bool, typer.Option("--force", help="Apply it even if it is unproven or the skill has changed.")]
+
+
+def history(skill_dir: Folder = None, store: StoreDir = None, as_json: AsJson = False) -> None:
+    """List every version of a skill, with its scores and hypotheses."""
+    from skillopt.versions.history import history_of
+    from skillopt.versions.printing import print_history
+    from skillopt.versions.tracked import find_skill
+
+    with _opened(store) as opened:
+        found = history_of(find_skill(opened, skill_dir))
+    if as_json:
+        print(found.model_dump_json(indent=2))
+    else:
+        print_history(found)
+
+
+def diff(arguments: FolderAndPair = None, store: StoreDir = None) -> None:
+    """Show the change between two versions; by default the latest run's original and finalist."""
+    from skillopt.versions.history import text_of
+    from skillopt.versions.printing import print_diff
+    from skillopt.versions.tracked import find_skill
+
+    folder, names = _split(arguments, most_versions=2)
+    old, new = ["original", *(names or ["finalist"])][-2:]
+    with _opened(store) as opened:
+        skill = find_skill(opened, folder)
+        print_diff(text_of(skill, old), text_of(skill, new))
+
+
+def apply(arguments: FolderAndVersion = None, store: StoreDir = None, force: Force = False) -> None:
+    """Put a proven version, by default the latest finalist, into your SKILL.md."""
+    from skillopt.versions.printing import print_applied
+    from skillopt.versions.switch import apply_version
+    from skillopt.versions.tracked import find_skill
+
+    folder, names = _split(arguments, most_versions=1)
+    with _opened(store) as opened:
+        switch = apply_version(find_skill(opened, folder), names[0] if names else None, force=force)
+    print_applied(switch, _repeated(folder, store))
+
+
+def rollback(arguments: FolderAndVersion = None, store: StoreDir = None) -> None:
+    """Undo the last apply, or restore any version. What it replaces is kept."""
+    from skillopt.versions.printing import print_rolled_back
+    from skillopt.versions.switch import last_replaced, roll_back
+    from skillopt.versions.tracked import find_skill
+
+    folder, names = _split(arguments, most_versions=1)
+    with _opened(store) as opened:
+        switch = roll_back(find_skill(opened, folder or last_replaced(opened)), names[0] if names else None)
+    print_rolled_back(switch, _repeated(folder, store))
+
+
+def _opened(store: Path | None) -> "Store":
+    from skillopt.store.store import DEFAULT_STORE, Store
+
+    return Store.existing(store or DEFAULT_STORE)
+
+
+def _split(arguments: list[str] | None, *, most_versions: int) -> tuple[Path | None, list[str]]:
+    """A word that could be a version is one; a folder of such a name is written with a slash."""
+    words = arguments or []
+    names = [word for word in words if _is_version(word.lower())]
+    folders = [Path(word) for word in words if word not in names]
+    for folder in folders:
+        if not folder.exists():
+            raise InputError(f"{folder} is neither a skill's folder nor a version. {_VERSION}")
+    if len(folders) > 1 or len(names) > most_versions:
+        most = "one version" if most_versions == 1 else "two versions"
+        raise InputError(f"Too many arguments: {shlex.join(words)}. Give at most one folder and {most}.")
+    return (folders[0] if folders else None), names
+
+
+def _is_version(word: str) -> bool:
+    return word in ("original", "finalist", "current") or (0 < len(word) <= 8 and not word.strip("0123456789abcdef"))
+
+
+def _repeated(folder: Path | None, store: Path | None) -> str:
+    """The arguments that a follow-up command needs too."""
+    words = [*([f"{folder}/"] if folder and folder.is_dir() else []), *(["--store", str(store)] if store else [])]
+    return "".join(f" {shlex.quote(word)}" for word in words)

@@ -1,0 +1,1 @@
+"""Every version of a skill, and putting one in place."""
