@@ -44,7 +44,8 @@ def announce_result(out_dir: Path) -> None:
         return
     _write_receipt(job_id, read_receipt(job_id).model_copy(update={"out_dir": out_dir.resolve()}))
     print(
-        f"The result is in {out_dir} on this node. To get it, run this where you submitted the job:\n"
+        f"The result is in {out_dir} on this node. To get it, run this where you submitted the job, "
+        "with the same --address if you gave one:\n"
         f"  skillopt fetch {shlex.quote(job_id)}",
         file=sys.stderr,
     )

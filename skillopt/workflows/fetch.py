@@ -1,0 +1,85 @@
+"""Brings the result of a submitted job to this machine, and files its run in the local store."""
+
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from skillopt.errors import InfrastructureError, InputError
+from skillopt.inputs import Inputs
+from skillopt.output import BENCHMARK, choose_out_dir
+from skillopt.report.stored import Result, result_of
+from skillopt.results import OptimizeResult
+from skillopt.skill.values import Skill
+from skillopt.store.store import Store
+from skillopt.store.transfer import copy_run
+from skillopt.store.values import RunRecord
+from skillopt.workflows.parcel import Parcel, unpacked
+
+
+@dataclass(frozen=True)
+class Fetched:
+    result: Result
+    out_dir: Path
+    notes: list[str]
+
+
+def receive(log: str, out: Path | None, store_dir: Path) -> Fetched:
+    """`log` is that of a `skillopt pack-job`."""
+    with unpacked(log) as parcel:
+        run = parcel.run.model_copy(update={"skill_dir": str(parcel.skill_dir.resolve())})
+        result = result_of(parcel.store, run)
+        if result is None:
+            raise InfrastructureError(f"Run {run.run_id} has no result in the job's store. Submit the job again.")
+        out_dir = _destination(parcel, out, store_dir)
+        notes = []
+        with Store(store_dir) as store:
+            _refuse_namesake(store, run)
+            try:
+                if isinstance(result, OptimizeResult):
+                    result = result.model_copy(update={"out_dir": str(out_dir)})
+                    notes += _replace_folder(parcel, result, store)
+                else:
+                    shutil.copytree(parcel.out_dir, out_dir, dirs_exist_ok=True)
+            except OSError as error:
+                raise InfrastructureError(f"Cannot write {out_dir}: {error}. Pass another --out.") from error
+            copy_run(parcel.store, store, run.run_id)
+            store.put(run.run_id, run)
+            store.put(run.run_id, result)
+    if run.kind == "optimize" and not parcel.skill_dir.is_dir():
+        notes.append(f"There is no {parcel.skill_dir} here. To apply the result, fetch it where you submitted the job.")
+    return Fetched(result, out_dir, notes)
+
+
+def _destination(parcel: Parcel, out: Path | None, store_dir: Path) -> Path:
+    run = parcel.run
+    if run.kind != "optimize":
+        return (out or store_dir / "out" / f"{run.kind}-{run.run_id}").resolve()
+    inputs = Inputs(run.config, Skill(run.skill_name, run.original_text), parcel.skill_dir, (), None, (), ())
+    return choose_out_dir(inputs, out, store_dir)[0]
+
+
+def _refuse_namesake(store: Store, run: RunRecord) -> None:
+    """The same inputs give the same id, though not the same trials."""
+    local = store.get(RunRecord, run.run_id)
+    if local and local.started_at != run.started_at:
+        raise InputError(
+            f"{store.root} holds its own run {run.run_id}, on the same inputs as this job. To keep the two apart, "
+            "pass another --store."
+        )
+
+
+def _replace_folder(parcel: Parcel, result: OptimizeResult, store: Store) -> list[str]:
+    out_dir, notes = Path(result.out_dir), []
+    (parcel.out_dir / BENCHMARK).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    out_dir.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".skillopt-", dir=out_dir.parent) as scratch:
+        new = shutil.copytree(parcel.out_dir, Path(scratch) / "new", symlinks=True)
+        if out_dir.exists() and any(out_dir.iterdir()):
+            kept = store.root / "replaced" / f"{out_dir.name}-{time.time_ns()}"
+            kept.parent.mkdir(exist_ok=True)
+            shutil.move(out_dir, kept)
+            notes.append(f"The output that this one replaced is kept in {kept}")
+        new.replace(out_dir)
+    return notes
