@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from skillopt.cli import fetch, measure, report, run, versions
+from skillopt.cli import calibrate, demo, fetch, measure, report, run, versions
 from skillopt.errors import SkillOptError
 
 _INTERRUPTED = 130
@@ -24,6 +24,7 @@ def _typer(summary: str | None) -> typer.Typer:
 
 app = _typer("Improve a Claude Code skill by running it, with a verdict you can trust.")
 app.command("run")(run.run)
+app.command("demo")(demo.demo)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)
 app.command("report")(report.report)
@@ -31,6 +32,7 @@ app.command("history")(versions.history)
 app.command("diff")(versions.diff)
 app.command("apply")(versions.apply)
 app.command("rollback")(versions.rollback)
+app.command("calibrate")(calibrate.calibrate)
 app.command("fetch")(fetch.fetch)
 app.command("pack-job", hidden=True)(fetch.pack_job)
 

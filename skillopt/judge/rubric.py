@@ -77,8 +77,8 @@ def user_prompt(task: Task, steps: Sequence[Step], limit: int) -> str:
     head: list[Part] = [
         "# Task",
         *fit([Quote("task", task.prompt)], limit // 4),
-        "# Expected findings",
-        *(findings or ["None are listed. Judge by the task alone."]),
+        "# Expected findings" if findings else "No findings are expected of this task. Judge by the task alone.",
+        *findings,
         "# Record of the run",
     ]
     record = transcript(steps, max(limit - size(head), limit // 2))

@@ -53,8 +53,8 @@ each target must be copied exactly from SKILL.md. Leave unrelated lines untouche
 combined with other proposals. If the evidence supports no change, return none."""
 
 _LARGEST_LOSS = "Remove the cause that loses the most score over all these tasks."
-_LOADING = "Get the skill loaded when it is wanted, and only then, by changing the description."
-_LENSES = (
+LOADING = "Get the skill loaded when it is wanted, and only then, by changing the description."
+LENSES = (
     "Look for a missing step or decision rule: what would an expert have done that the agent did not?",
     "Look at what the user receives: what must the final answer or files hold, and in what form?",
     "Look for text in the skill that is wrong, ambiguous or misleading, and correct or delete it.",
@@ -133,7 +133,7 @@ def _section(title: str, parts: Sequence[Part]) -> list[Part]:
 
 def _assignment(slot: int, tasks: Sequence[TaskRuns]) -> tuple[str, int]:
     """This slot's angle and the index of the task to start from, so that one round's proposals differ."""
-    fixed = [_LARGEST_LOSS, *([_LOADING] if any(task.misloads for task in tasks) else [])]
+    fixed = [_LARGEST_LOSS, *([LOADING] if any(task.misloads for task in tasks) else [])]
     if slot < len(fixed):
         return fixed[slot], 0
     turn = slot - len(fixed)
@@ -141,7 +141,7 @@ def _assignment(slot: int, tasks: Sequence[TaskRuns]) -> tuple[str, int]:
     lead = (turn + 1) % imperfect
     return (
         f"Others are working from the same evidence, and one of them has the most obvious fix. Start from task "
-        f"{lead + 1}. {_LENSES[turn % len(_LENSES)]} If that shows nothing, fix whatever else that task shows."
+        f"{lead + 1}. {LENSES[turn % len(LENSES)]} If that shows nothing, fix whatever else that task shows."
     ), lead
 
 

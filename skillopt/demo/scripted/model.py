@@ -1,0 +1,26 @@
+"""One script for every role. The form of the reply that a request wants tells who is asking."""
+
+import json
+from dataclasses import replace
+
+from skillopt.demo.scripted.agent import act
+from skillopt.demo.scripted.judge import grade
+from skillopt.demo.scripted.reflector import reflect
+from skillopt.demo.wire import Request, Step
+
+
+def scripted_model(request: Request) -> Step:
+    step = _reply(request)
+    # Made-up but repeatable counts: the size of a request varies with the paths in it.
+    return replace(step, input_tokens=3000 + 500 * request.turn, output_tokens=50 + len(json.dumps(step.data)) // 4)
+
+
+def _reply(request: Request) -> Step:
+    if request.schema is None:
+        return act(request)
+    fields = request.schema["properties"]
+    if "dimensions" in fields:
+        return Step(data=grade(request))
+    if "changes" in fields:
+        return Step(data=reflect(request))
+    return Step(data={"ready": True})
