@@ -9,10 +9,12 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
+from skillopt.config import RunnerConfig
 from skillopt.errors import InfrastructureError, InputError
 
 VOLUME_VARIABLE = "SKILLOPT_STORE"
 _JOB_CONFIG_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # Ray sets it for the command of a submitted job
+_INSTALLERS = ("pip", "uv", "conda", "py_executable", "worker_process_setup_hook")  # these may read from the upload
 
 
 class Receipt(BaseModel):
@@ -49,6 +51,24 @@ def announce_result(out_dir: Path) -> None:
         f"  skillopt fetch {shlex.quote(job_id)}",
         file=sys.stderr,
     )
+
+
+def keep_upload_on_head(runner: RunnerConfig) -> None:
+    """Call before Ray is joined. Trials get their files as bundles, so other nodes rarely need the upload.
+
+    Ray would copy it to each of them: the project a second time, and with it the answer key and any `.env`.
+    """
+    config = json.loads(os.environ.get(_JOB_CONFIG_VARIABLE, "{}"))
+    runtime_env = config.get("runtime_env", {})
+    may_be_uploaded = [Path(__file__), *runner.mounts, *filter(None, [runner.mcp_config])]
+    needed = (
+        any(path.resolve().is_relative_to(Path.cwd()) for path in may_be_uploaded)
+        or "/" in runner.command
+        or not runtime_env.keys().isdisjoint(_INSTALLERS)
+    )
+    if "working_dir" in runtime_env and not needed:
+        del runtime_env["working_dir"]
+        os.environ[_JOB_CONFIG_VARIABLE] = json.dumps(config)
 
 
 def read_receipt(job_id: str) -> Receipt:

@@ -28,7 +28,8 @@ class Fetched:
 def receive(log: str, out: Path | None, store_dir: Path) -> Fetched:
     """`log` is that of a `skillopt pack-job`."""
     with unpacked(log) as parcel:
-        run = parcel.run.model_copy(update={"skill_dir": str(parcel.skill_dir.resolve())})
+        here = {"skill_dir": str(parcel.skill_dir.resolve()), "store_root": str(store_dir.resolve())}
+        run = parcel.run.model_copy(update=here)
         result = result_of(parcel.store, run)
         if result is None:
             raise InfrastructureError(f"Run {run.run_id} has no result in the job's store. Submit the job again.")
