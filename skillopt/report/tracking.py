@@ -22,7 +22,7 @@ from skillopt.store.values import RunRecord
 CATCH_UP_S = 60.0  # the most that a finished run waits for a working MLflow
 LAST_TRY_S = 5.0  # and for one that was failing
 
-_QUIET = {
+QUIET_ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",  # else prices are fetched from GitHub
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -30,7 +30,7 @@ _QUIET = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "OPENBLAS_NUM_THREADS": "1",
 }
-_USER_INFO = re.compile(r"(?<=://).*@")
+_USER_INFO = re.compile(r"(?<=://)(?!/).*@")
 
 
 @dataclass
@@ -74,6 +74,8 @@ def fill_in(store: Store, run: RunRecord, tracking_uri: str | None) -> str:
         settings = settings.model_copy(update={"tracking_uri": tracking_uri})
     if _is_off(settings):
         raise InputError("--tracking-uri none leaves nowhere to copy to. Name a server, or pass only --mlflow.")
+    with store.exclusive(run.run_id):
+        pass  # refuses a run that is still going, which has a mirror of its own
     with _Child(store.root, run.run_id, settings) as child:
         status = child.finish("FINISHED" if result_of(store, run) else "KILLED", None)
     return _location(store.root, settings, _required(status, store.root, settings))
@@ -101,7 +103,7 @@ class _Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            env={"MLFLOW_HTTP_REQUEST_TIMEOUT": "10", **os.environ, **_QUIET},
+            env={"MLFLOW_HTTP_REQUEST_TIMEOUT": "10", **os.environ, **QUIET_ENVIRONMENT},
             start_new_session=True,
         )
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -163,7 +165,9 @@ def _required(status: Status, root: Path, settings: MlflowConfig) -> Status:
 
 def _behind(root: Path, run_id: str, settings: MlflowConfig, cause: str) -> str:
     command = shlex.join(["skillopt", "report", run_id, "--store", str(root), "--mlflow"])
-    return f"{_problem(root, settings, cause)} Nothing is lost: `{command}` fills it in from the store."
+    has_login = _USER_INFO.search(settings.tracking_uri or "")
+    login = " Add --tracking-uri with your login: the store does not keep it." if has_login else ""
+    return f"{_problem(root, settings, cause)} Nothing is lost: `{command}` fills it in from the store.{login}"
 
 
 def _problem(root: Path, settings: MlflowConfig, cause: str) -> str:

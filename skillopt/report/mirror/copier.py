@@ -5,7 +5,7 @@ that is still RUNNING was cut short. It is written again, which adds nothing twi
 already has, and spans have fixed ids.
 """
 
-import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -18,7 +18,7 @@ from skillopt.judge.values import Judgment
 from skillopt.report.mirror import runs
 from skillopt.report.mirror.destination import connect, experiment_id
 from skillopt.report.mirror.spans import trial_spans
-from skillopt.report.mirror.values import MirrorToken, Request, Status
+from skillopt.report.mirror.values import Request, Status
 from skillopt.report.stored import find_run, result_of
 from skillopt.scoring.values import EvaluationStats, IterationStats
 from skillopt.store.store import Store
@@ -39,15 +39,15 @@ class Copier:
         self._client = connect(request)
         self._tracing = TracingClient(request.uri)
         self._experiment = experiment_id(self._client, request, request.settings.experiment or self._run.skill_name)
-        mark = store.get(MirrorToken, run_id) or MirrorToken(token=uuid.uuid4().hex)
-        store.put(run_id, mark)
-        self._token = mark.token
+        # The id alone will not do: two people who share a server get the same one from the same inputs.
+        self._token = digest(run_id, self._run.started_at)
+        self._started_ms = int(self._run.started_at * 1000)
+        self._counts: Counter[type] = Counter()
         self._positions: dict[type, int] = {}
         self._unfinished: dict[str, str] = {}  # MLflow's run id by our key
         self._finished: set[str] = set()
         self._read_existing()
         self._parent = self._unfinished.get(_PARENT) or self._create_parent()
-        self._started_ms: int = self._client.get_run(self._parent).info.start_time  # a replay's own start is later
         self._client.log_batch(self._parent, params=[Param(*item) for item in runs.parameters(self._run).items()])
 
     def catch_up(self) -> None:
@@ -82,10 +82,14 @@ class Copier:
                 return
 
     def _new(self, kind: type[Entry]) -> list[tuple[str, Entry]]:
-        entries = self._store.entries_after(self._run.run_id, kind, self._positions.get(kind, 0))
-        if entries:
-            self._positions[kind] = entries[-1][0]
-        return [(str(position), entry) for position, entry in entries if str(position) not in self._finished]
+        """Keyed by count rather than by position, which changes when a run is fetched into another store."""
+        new = []
+        for position, entry in self._store.entries_after(self._run.run_id, kind, self._positions.get(kind, 0)):
+            self._positions[kind] = position
+            self._counts[kind] += 1
+            if (key := f"{kind.__name__}-{self._counts[kind]}") not in self._finished:
+                new.append((key, entry))
+        return new
 
     def _copy_trials(self, entries: Sequence[tuple[str, TrialEntry]]) -> None:
         copies = list(self._open_trials(entries))
@@ -106,7 +110,7 @@ class Copier:
             yield run_id, trial_spans(digest(run_id), content.name, trial, judgment, tags) if trial else []
 
     def _create_parent(self) -> str:
-        return self._create(_PARENT, runs.parent_run(self._run, None), int(self._run.started_at * 1000))
+        return self._create(_PARENT, runs.parent_run(self._run, None), self._started_ms)
 
     def _open_child(self, key: str, content: runs.RunContent, start_ms: int | None) -> str:
         content.tags["mlflow.parentRunId"] = self._parent

@@ -57,8 +57,8 @@ def _follow(request: Request, run_id: str, endings: queue.SimpleQueue[str]) -> S
         while not ending:
             try:
                 copier = copier or Copier(store, run_id, request)
-                copier.catch_up()
                 _tell(Status())
+                copier.catch_up()
             except Exception as error:
                 copier = None  # the failed call may have taken effect: the next copier asks MLflow what it has
                 _tell(_failure(error))

@@ -27,8 +27,8 @@ class RunContent:
 
 def safe_name(name: str) -> str:
     """Unchanged if MLflow takes it inside a metric name. Otherwise a hash keeps it apart from its lookalikes."""
-    inside = f"_{name}_"
-    if len(name) <= _LONGEST_NAME and not _REJECTED.search(name) and posixpath.normpath(inside) == inside:
+    key = f"_{name}"
+    if len(name) <= _LONGEST_NAME and not _REJECTED.search(name) and posixpath.normpath(key) == key:
         return name
     return f"{_REJECTED.sub('_', name).replace('/', '_')[:_LONGEST_NAME]}-{digest(name)[:8]}"
 

@@ -32,12 +32,6 @@ class Status(BaseModel):
     parent_run_id: str = ""
 
 
-class MirrorToken(BaseModel):
-    """Marks a run's copies. Run ids will not do: two people who share a server can arrive at the same one."""
-
-    token: str
-
-
 def sqlite_uri(path: Path) -> str:
     # SQLAlchemy reads "?" as the start of options and decodes "%".
     return "sqlite:///" + "".join(quote(letter) if letter in "?%" else letter for letter in str(path))

@@ -1,0 +1,197 @@
+"""What the report says. How it looks is tested in test_browser.py."""
+
+import re
+import shutil
+from html.parser import HTMLParser
+
+import pytest
+
+from skillopt.config import Config
+from skillopt.report import conversations
+from skillopt.report.html import write_report
+from skillopt.results import CompareResult, Costs, EvalResult, Usage
+from skillopt.scoring.values import Change, DimensionStats, TaskStats
+from skillopt.store.store import Store
+from skillopt.trial.trace import Step
+from tests.support import stored_run
+from tests.support.project import RULE, Project
+from tests.support.stored_run import (
+    FINALIST,
+    ORIGINAL,
+    add_trial,
+    conversation,
+    finish_run,
+    start_run,
+    stored_optimization,
+    totals,
+    usage,
+    verdict,
+)
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.source, self.tags, self._texts = source, [], []
+        self.feed(source)
+        self.text = " ".join(" ".join(self._texts).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        if self.tags[-1:] != ["style"]:
+            self._texts.append(data)
+
+    def section(self, name):
+        return Page(re.search(f'<section[^>]* id="{name}">.*?</section>', self.source, re.DOTALL)[0])
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "store") as opened:
+        yield opened
+
+
+def report(store):
+    write_report(store, "run1", store.root / "report.html")
+    return Page((store.root / "report.html").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    config = Config(runner={"env": {"TOKEN": "hunter2"}}, mlflow={"tracking_uri": "http://me:hunter2@host"})
+    with Store(tmp_path_factory.mktemp("store")) as store:
+        stored_optimization(store, config=config)
+        return report(store)
+
+
+def test_from_0_4_to_0_9_in_2_runs_of_1234_tokens(page):
+    assert "Change in quality +0.50 95% interval +0.40 to +0.60" in page.section("verdict").text
+    assert "0.40 → 0.90 2 runs per task and side" in page.section("verdict").text
+    assert "original 2 runs finalist 2 runs" in page.section("usage").text
+    assert "1,234 tokens 1,234 tokens +0%" in page.section("usage").text
+
+
+@pytest.mark.parametrize(
+    ("section", "expected"),
+    [
+        ("verdict", "better on the tasks that it was tuned on. Next Review the diff, then apply it."),
+        ("change", "-2. Report. +2. Find the first error."),
+        ("change", "Hypothesis Dating it lifts correctness. Evidence No answer gave a time."),
+        ("tasks", "disk-full 0.40 0.90 +0.50 +0.40 to +0.60 2 + 2 improved"),
+        ("dimensions", "correctness 2.00 4.50 +2.50"),
+        ("usage", "Lines in SKILL.md 9 10 +11%"),
+        ("usage", "Skill load rate 100% 100% +0 points"),
+        ("search", "dollars spent"),
+        ("search", "accepted frontier finalist"),
+        ("search", "1 other edit proposed on the way Ask for brevity"),
+        ("trials", "skipped rate_limit 1 disk-full"),
+        ("trials", 'Bash {"command": "cat app.log"} ERROR disk full answer The disk filled at 09:14.'),
+        ("trials", "correctness 4.5/5 It names the cause."),
+    ],
+)
+def test_each_part_is_there(page, section, expected):
+    assert expected in page.section(section).text
+
+
+def test_the_page_is_labelled_self_contained_and_free_of_secrets(page):
+    assert "Scripted model." in page.text
+    assert page.tags.count("svg") == 6
+    assert not re.findall(r'(?:src|href)="(?!#|data:)', page.source)
+    assert "hunter2" not in page.source
+
+
+def test_what_users_and_models_wrote_stays_text(store):
+    markup, name = "<script>alert(1)</script><marquee>", r"$\frac$ <u>磁盘</u>"
+    run = stored_optimization(store, tasks=[name], steps=conversation(output=markup, answer=markup), skill_name=markup)
+    finish_run(store, run, tasks=[name], finalist=ORIGINAL + markup, hypothesis=markup, summary=markup, notes=[markup])
+    page = report(store)
+    assert not {"script", "marquee", "u"} & set(page.tags)
+    assert all(markup in page.section(part).text for part in ("verdict", "change", "trials"))
+    assert page.section("tasks").text.count(name) == 3  # in both charts and the table
+
+
+def test_missing_figures_show_as_missing(store):
+    nothing = dict.fromkeys(("before", "after", "gain", "ci_low", "ci_high"))
+    result = finish_run(store, start_run(store, scripted=False))
+    unscored = Change(name="disk-full", n_before=0, n_after=0, status="unscored", **nothing)
+    result.verdict = verdict(outcome="inconclusive", p_value=None, dimensions=[], **nothing)
+    result.verdict.tasks = [unscored]
+    result.after = Usage(
+        runs=0, tokens=None, seconds=None, cost_usd=None, load_rate=None, skill_lines=1, skill_characters=1
+    )
+    result.cost_usd, result.costs = None, Costs(judge=None)
+    store.put("run1", result)
+    stored_run.add_iteration(store, "run1", 0)
+    page = report(store)
+    assert "disk-full – – – – 0 + 0 unscored" in page.text
+    assert "Cost unknown" in page.text
+    assert "trials run" in page.section("search").text
+    assert not re.search(r"\b(None|nan|Scripted)\b", page.text)
+
+
+def test_a_search_that_found_nothing_shows_no_gain_and_no_diff(store):
+    empty = {"runs_per_task": 0, "dimensions": [], "before": None, "after": None, "gain": 0, "summary": "No edit won."}
+    finish_run(store, start_run(store), finalist=ORIGINAL, tasks=(), outcome="inconclusive", **empty)
+    page = report(store)
+    assert "inconclusive No edit won." in page.text
+    assert "What changed" not in page.text
+    assert "Change in quality" not in page.text
+
+
+def test_an_unfinished_run_shows_its_trials_so_far(store):
+    start_run(store)
+    add_trial(store, "run1", "disk-full", status="agent_failed", reason="timeout")
+    page = report(store)
+    assert "has not finished" in page.text
+    assert "agent failed timeout 1 disk-full" in page.text
+
+
+@pytest.mark.parametrize("vs_no_skill", [None, verdict(dimensions=[])])
+def test_an_eval(store, vs_no_skill):
+    start_run(store, kind="eval")
+    tasks = [
+        TaskStats(name="disk-full", n=2, mean=0.75, std=0.1, ci95=0.14, lcb=0.61, blended=0.6),
+        TaskStats(name="lost", n=0, mean=None, std=None, ci95=None, lcb=None, blended=None),
+    ]
+    figures = {"tasks": tasks, "dimensions": [DimensionStats(name="tone", mean=4, std=0)], "triggers": {"disk-full": 1}}
+    store.put("run1", EvalResult(**totals("run1"), quality=0.75, usage=usage(), vs_no_skill=vs_no_skill, **figures))
+    page = report(store)
+    assert "disk-full 0.75 0.61 2 100% lost – – 0 –" in page.text
+    assert ("No skill → with skill 0.40 → 0.90" if vs_no_skill else "scores 0.75 out of 1 on 2 tasks") in page.text
+
+
+def test_a_comparison(store):
+    start_run(store, kind="compare", compared_text=FINALIST)
+    store.put("run1", CompareResult(**totals("run1"), verdict=verdict(dimensions=[]), before=usage(), after=usage()))
+    page = report(store)
+    assert "A → B 0.40 → 0.90" in page.text
+    assert "+2. Find the first error." in page.section("change").text
+    assert "The search" not in page.text
+
+
+def test_a_large_run_is_cut_to_size_and_keeps_the_verdicts_answers(store, monkeypatch):
+    monkeypatch.setattr(conversations, "MOST_TRIALS", 20)
+    monkeypatch.setattr(conversations, "PAGE_CHARACTERS", 60_000)
+    start_run(store)
+    for run in range(30):
+        add_trial(store, "run1", "disk-full", run, steps=conversation(output="x" * 200_000))
+    many = [Step("tool", "Read", "{}", "y" * 500)] * 1000
+    add_trial(store, "run1", "disk-full", purpose="finalist", steps=[*many, Step("answer", output="The last word.")])
+    page = report(store)
+    assert len(page.source) < 120_000
+    for expected in ("leaves out 11 trials", "characters left out", "steps left out", "The last word."):
+        assert expected in page.text
+
+
+def test_the_command_writes_the_report_of_a_real_run(finished_run, tmp_path):
+    project = Project(shutil.copytree(finished_run.root, tmp_path / "copy"))
+    result = project.benchmark()
+    assert project.run("skillopt", "report", result["run_id"][:4], "--out", "a/b.html").stdout == "Report: a/b.html\n"
+    source = (project.root / "a" / "b.html").read_text()
+    assert source == (project.out / "report.html").read_text()
+    page = Page(source)
+    assert result["verdict"]["summary"] in page.text
+    assert f"+{RULE}" in page.section("change").text
+    assert page.section("trials").text.count("answer Hello.") == result["trials"]["total"]
