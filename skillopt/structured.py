@@ -160,7 +160,7 @@ def _from_node(node: yaml.Node, source: str, depth: int = 0) -> Data:
         return None if node.tag.endswith(":null") else str(node.value)
     if isinstance(node, yaml.SequenceNode):
         return [_from_node(item, source, depth + 1) for item in node.value]
-    table, inherited = Table(), []
+    table, inherited = Table(), list[Data]()
     for key, item in node.value:
         line, value = key.start_mark.line + 1, _from_node(item, source, depth + 1)
         if not isinstance(key, yaml.ScalarNode):

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from skillopt.cli import calibrate, demo, fetch, measure, report, run, versions
+from skillopt.cli import calibrate, check, demo, draft, fetch, measure, report, run, versions
 from skillopt.errors import SkillOptError
 
 _INTERRUPTED = 130
@@ -25,6 +25,8 @@ def _typer(summary: str | None) -> typer.Typer:
 app = _typer("Improve a Claude Code skill by running it, with a verdict you can trust.")
 app.command("run")(run.run)
 app.command("demo")(demo.demo)
+app.command("check")(check.check)
+app.command("draft-tasks")(draft.draft_tasks)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)
 app.command("report")(report.report)

@@ -15,12 +15,12 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Read and validate a skill, its evals and the config. Spends nothing."""
-    from skillopt.workflows.check import check_inputs, describe, summarise
+    from skillopt.workflows.check import check_inputs, command_line, describe, summarise
 
     inputs = check_inputs(skill_dir, config=config, evals=evals, project_root=project_root, overrides=overrides or ())
     if as_json:
         print(json.dumps(describe(inputs), indent=2, ensure_ascii=False))
         return
-    print(summarise(inputs), flush=True)
+    print(summarise(inputs, command_line("skillopt draft-tasks", skill_dir, config, evals, project_root)), flush=True)
     for warning in inputs.warnings:
         print(f"warning: {warning}", file=sys.stderr)

@@ -14,7 +14,7 @@ from skillopt.suite.values import Split
 
 MAX_TASKS = 5000
 
-_OWN_KEYS = ("split", "expected_skill", "model_written", "drafted_from")
+_OWN_KEYS = ("split", "expected_skill", "model_written", "drafted_from", "files_from")
 _KNOWN_KEYS = (*shapes.NAME, *shapes.FILES, *shapes.LABELS, *_OWN_KEYS)
 
 
@@ -31,6 +31,7 @@ class Case:
     split: Split | None = None
     model_written: bool = False
     drafted_from: str | None = None
+    files_from: str | None = None  # another task, whose files this one gets too
     unread: list[str] = field(default_factory=list)  # keys
     has_many_turns: bool = False
 
@@ -140,6 +141,7 @@ def _case(fields: Table, source: Path, number: int, skill_name: str, subject: st
             case.unread.append(key)
     case.split = _split(fields.get("split"), place)
     case.drafted_from = as_text(fields.get("drafted_from") or "") or None
+    case.files_from = as_text(fields.get("files_from") or "") or None
     case.model_written = as_bool(fields.get("model_written")) is True
     return case
 

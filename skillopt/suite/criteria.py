@@ -2,9 +2,10 @@
 
 import json
 import re
-import warnings
 from dataclasses import dataclass, field
 from typing import get_args
+
+import regex
 
 from skillopt.errors import InputError
 from skillopt.structured import Data, Table, as_bool, canonical, did_you_mean
@@ -89,9 +90,9 @@ class Criteria:
         """`claude plugin eval` writes a trigger case as a use of the Skill tool."""
         if fields.get("tool") != "Skill":
             return None
-        wanted = _python_pattern(as_text(fields.get("input_match") or ""))
+        wanted = as_text(fields.get("input_match") or "")
         call = json.dumps({"skill": self.skill_name}, separators=(",", ":"), ensure_ascii=False)
-        if _pattern_error(wanted) or not (re.search(wanted, call) or f":{self.skill_name}" in wanted):
+        if _pattern_error(wanted) or not (regex.search(wanted, call) or f":{self.skill_name}" in wanted):
             return None
         return False if fields.get("max") == "0" else None if fields.get("min") == "0" else True
 
@@ -115,7 +116,7 @@ class Criteria:
         elif check_type in _AS_REGEX and (flags or any_of):
             check_type, values = _AS_REGEX[check_type], list(map(re.escape, values))
         if check_type in _AS_REGEX.values():
-            values = [flags + _python_pattern(each) for each in (["|".join(values)] if any_of else values)]
+            values = [flags + each for each in (["|".join(values)] if any_of else values)]
             if error := next(filter(None, map(_pattern_error, values)), None):
                 if key != "value":  # written for another tool, whose regular expressions may differ
                     return []
@@ -147,15 +148,10 @@ def _flags(kind: str, fields: Table) -> str:
     return f"(?{''.join(sorted(letters))})" if letters else ""
 
 
-def _python_pattern(pattern: str) -> str:
-    return re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", pattern)  # JavaScript's named groups
-
-
 def _pattern_error(pattern: str) -> str | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+        regex.compile(pattern)
+    except (regex.error, OverflowError, RecursionError) as error:
         return str(error)
     return None
 

@@ -26,8 +26,8 @@ class Fixtures:
         self.missing: list[str] = []  # messages
         self.folders: set[Path] = set()  # those named `fixtures` that a file came from
 
-    def load(self, case: Case) -> tuple[File, ...]:
-        placed: dict[str, File] = {}
+    def load(self, case: Case, inherited: Sequence[File]) -> tuple[File, ...]:
+        placed = {file.path: file for file in inherited}
         try:
             for file in (file for entry in case.files for file in self._entry(entry, case)):
                 if placed.setdefault(file.path, file) != file:

@@ -9,6 +9,7 @@ from pathlib import Path
 from skillopt.config import SuiteEntry
 from skillopt.digest import digest
 from skillopt.errors import InputError
+from skillopt.files import File
 from skillopt.structured import did_you_mean
 from skillopt.suite import shapes
 from skillopt.suite.cases import MAX_TASKS, Case
@@ -28,8 +29,10 @@ def build_tasks(
         named = _join(named, listed, warnings)
     if len(named) > MAX_TASKS:
         raise InputError(f"the suite has {len(named):,} tasks, over the limit of {MAX_TASKS:,}")
-    tasks = [_task(name, case, fixtures) for name, case in named.items()]
-    return assign_splits(tasks, {name: case.split for name, case in named.items() if case.split})
+    tasks: dict[str, Task] = {}
+    for name, case in named.items():
+        tasks[name] = _task(name, case, fixtures.load(case, _inherited_files(case, tasks, fixtures)))
+    return assign_splits(list(tasks.values()), {name: case.split for name, case in named.items() if case.split})
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
@@ -37,7 +40,17 @@ def some(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
-def _task(name: str, case: Case, fixtures: Fixtures) -> Task:
+def _inherited_files(case: Case, earlier: dict[str, Task], fixtures: Fixtures) -> tuple[File, ...]:
+    if case.files_from in earlier:
+        return earlier[case.files_from].files
+    if case.files_from:
+        fixtures.missing.append(
+            f"{case.place}: `files_from` names {case.files_from}, but no task before it has that name"
+        )
+    return ()
+
+
+def _task(name: str, case: Case, files: tuple[File, ...]) -> Task:
     if not case.prompt:
         near = [key for key in case.unread if did_you_mean(key, ("prompt", "question", "query"))]
         hint = f"did you mean `prompt` for `{near[0]}`?" if near else "add a `prompt` with what the user would ask"
@@ -47,7 +60,7 @@ def _task(name: str, case: Case, fixtures: Fixtures) -> Task:
         prompt=case.prompt,
         expected_findings=tuple(dict.fromkeys(case.criteria.findings)),
         checks=tuple(case.criteria.checks),
-        files=fixtures.load(case),
+        files=files,
         should_trigger=case.criteria.should_trigger,
         model_written=case.model_written,
         drafted_from=case.drafted_from,
@@ -94,7 +107,7 @@ def _join(cases: dict[str, Case], listed: Sequence[SuiteEntry], warnings: list[s
             hint = did_you_mean(written, cases) if len(cases) * len(listed) < 100_000 else ""
             if not prompt:
                 raise InputError(f"{place} has no prompt, and no eval has its name{hint or '; add a `prompt`'}")
-            if cases:
+            if any(not each.model_written for each in cases.values()):
                 warnings.append(f"{place} matches no eval, so it has no expected findings{hint}")
             case = Case(Path(), place, [name], prompt, Criteria(place, ""))
         elif prompt and case.prompt and prompt.split() != case.prompt.split():

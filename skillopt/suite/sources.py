@@ -55,7 +55,7 @@ def read_sources(path: Path, skill_name: str) -> Sources:
     main = _main_files(path)
     if len(main) > 1:
         raise InputError(f"{path} has both {main[0].name} and {main[1].name}; name one with --evals")
-    others = [] if is_case_folder(path) else [each for each in _data_files(path) if each not in main]
+    others = [each for each in _data_files(path) if each not in main and each.name not in CASE_FILES]
     drafts = [each for each in others if _DRAFT.fullmatch(each.name)]
     for source in (*main, *_case_folders(path)):
         _read(sources, source, skill_name)

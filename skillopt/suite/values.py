@@ -6,10 +6,10 @@ from typing import Literal
 from skillopt.digest import digest
 from skillopt.files import File, files_digest
 
-ADVISED_TASKS = 20  # varied tasks in a suite that can be trusted
-
 Split = Literal["train", "val", "test"]
 CheckType = Literal["contains", "not_contains", "regex", "not_regex", "file_exists", "tool_used", "command"]
+
+_NAMED_FILES = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,15 @@ class Task:
     def is_trigger_case(self) -> bool:
         """Nothing but loading is graded, so the trial may stop as soon as that is known."""
         return self.should_trigger is not None and not self.expected_findings and not self.checks
+
+    @property
+    def briefing(self) -> str:
+        """What the agent is sent. Eval files often say "the attached file" and leave it to the harness to name it."""
+        paths = [file.path for file in self.files]
+        if not paths or all(path in self.prompt for path in paths):
+            return self.prompt
+        more = f", and {len(paths) - _NAMED_FILES} more" if len(paths) > _NAMED_FILES else ""
+        return f"{self.prompt}\n\nInput files: {', '.join(paths[:_NAMED_FILES])}{more}"
 
     @property
     def digest(self) -> str:

@@ -11,7 +11,7 @@ from skillopt.inputs import Inputs, load_inputs, no_tasks_error
 from skillopt.skill.frontmatter import read_frontmatter
 from skillopt.suite.load import some
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
-from skillopt.suite.values import ADVISED_TASKS, Task
+from skillopt.suite.values import Task
 
 _LISTED_TASKS = 40
 
@@ -68,7 +68,7 @@ def describe(inputs: Inputs) -> dict[str, Any]:
     }
 
 
-def summarise(inputs: Inputs) -> str:
+def summarise(inputs: Inputs, draft_command: str) -> str:
     config, skill, tasks = inputs.config, inputs.skill, inputs.tasks
     splits = Counter(task.split for task in tasks)
     counts = [f"{splits[split]} {split}" for split in ("train", "val", "test") if splits[split]]
@@ -91,7 +91,7 @@ def summarise(inputs: Inputs) -> str:
     if 0 < len(tasks) < MIN_TASKS_TO_SPLIT and not splits["test"]:
         lines += [
             f"\nWith under {MIN_TASKS_TO_SPLIT} tasks none is held out, so a verdict covers only the tuned tasks.",
-            f"To grow the suite to {ADVISED_TASKS}: skillopt draft-tasks {shell_path(inputs.skill_dir)}",
+            f"To grow the suite: {draft_command}",
         ]
     return "\n".join("".join(char if char.isprintable() or char == "\n" else "?" for char in line) for line in lines)
 
@@ -108,6 +108,10 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def shell_path(path: Path) -> str:
-    """As the user would type it here."""
-    return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+def command_line(
+    program: str, skill_dir: Path | None, config: Path | None, evals: Path | None, project_root: Path | None
+) -> str:
+    """The next command, on the same files as this one."""
+    given = {"--config": config, "--evals": evals, "--project-root": project_root}
+    words = [skill_dir, *(word for option, path in given.items() if path for word in (option, path))]
+    return " ".join([program, *(shlex.quote(str(word)) for word in words if word)])

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 from skillopt.demo.scripted.agent import act
+from skillopt.demo.scripted.drafter import draft
 from skillopt.demo.scripted.judge import grade
 from skillopt.demo.scripted.reflector import reflect
 from skillopt.demo.wire import Request, Step
@@ -21,6 +22,8 @@ def _reply(request: Request) -> Step:
     fields = request.schema["properties"]
     if "dimensions" in fields:
         return Step(data=grade(request))
+    if "drafted_tasks" in fields:
+        return Step(data=draft(request))
     if "changes" in fields:
         return Step(data=reflect(request))
     return Step(data={"ready": True})

@@ -1,0 +1,47 @@
+"""`skillopt draft-tasks`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from skillopt.cli import options
+
+Count = Annotated[int, typer.Option("--count", min=1, max=200, help="How many tasks the suite should have in all.")]
+
+
+def draft_tasks(
+    skill_dir: options.SkillDir = None,
+    config: options.ConfigFile = None,
+    evals: options.Evals = None,
+    project_root: options.ProjectRoot = None,
+    overrides: options.Overrides = None,
+    count: Count = 20,
+) -> None:
+    """Have a model add varied tasks to a small suite, in a new file for you to review."""
+    from skillopt.inputs import load_inputs
+    from skillopt.report.text import dollars
+    from skillopt.workflows import draft
+    from skillopt.workflows.check import command_line
+
+    inputs = load_inputs(
+        skill_dir,
+        config=config,
+        evals=evals,
+        project_root=project_root,
+        overrides=overrides or (),
+        allow_missing_fixtures=True,
+        allow_no_tasks=True,
+    )
+    wanted = draft.tasks_wanted(inputs, count)
+    if not wanted:
+        print(f"The suite already has {count} or more graded tasks. To draft more, pass a higher --count.")
+        return
+    result = draft.draft_tasks(inputs, wanted, lambda line: print(line, file=sys.stderr))
+    edge_cases = sum(case["kind"] == "edge_case" for case in result.cases)
+    print(f"Wrote {wanted} model-written tasks, {edge_cases} of them edge cases, to {result.path}")
+    scripted = " (scripted model)" if os.environ.get("SKILLOPT_SCRIPTED") == "1" else ""
+    print(f"Cost: {dollars(result.cost_usd)}{scripted}")
+    print("Review them: a wrong expected finding would teach the skill a wrong answer. Then run, with them included:")
+    print(f"  {command_line('skillopt-run', skill_dir, config, evals, project_root)}")

@@ -1,0 +1,101 @@
+"""Grows a small suite with model-written tasks, in a new file beside the user's own."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from skillopt.completion import add_costs
+from skillopt.digest import digest
+from skillopt.errors import InfrastructureError, InputError
+from skillopt.inputs import Inputs
+from skillopt.llm import Model, model_access
+from skillopt.suite.drafting import SYSTEM, DraftedTasks, accept, as_case, drafting_prompt
+
+_TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
+_PROMPT_BYTES = 120_000
+_FRUITLESS_CALLS = 2
+
+
+@dataclass
+class Draft:
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    cost_usd: float | None = 0.0
+    path: Path | None = None
+
+
+def tasks_wanted(inputs: Inputs, total: int) -> int:
+    """Trigger cases say nothing of the quality of the work, so they do not count."""
+    return max(0, total - sum(not task.is_trigger_case for task in inputs.tasks))
+
+
+def draft_tasks(inputs: Inputs, wanted: int, say: Callable[[str], None]) -> Draft:
+    """Whatever has been paid for is written, even if a later call fails or is interrupted."""
+    config = inputs.config
+    if not config.judge.enabled:
+        raise InputError("drafted tasks are graded by a judge, and judge.model is none; name a judge first")
+    path = _new_path(inputs)
+    model = Model(config.skillopt, model_access(config.skillopt, config.runner))
+    say(f"Drafting {wanted} tasks with {model.name}. Cap: ${config.budget.max_usd:.2f} (budget.max_usd).")
+    draft = Draft()
+    try:
+        asyncio.run(_fill(draft, model, inputs, wanted, say))
+    except BaseException:
+        if draft.cases:
+            _write(path, draft, inputs)
+            say(f"The {len(draft.cases)} tasks drafted so far are in {path}. Repeat the command for the rest.")
+        raise
+    _write(path, draft, inputs)
+    draft.path = path
+    return draft
+
+
+async def _fill(draft: Draft, model: Model, inputs: Inputs, wanted: int, say: Callable[[str], None]) -> None:
+    """One call at a time, so that each sees what is covered already."""
+    tasks, fruitless = list(inputs.tasks), 0
+    while (missing := wanted - len(draft.cases)) > 0:
+        if (draft.cost_usd or 0) >= inputs.config.budget.max_usd:
+            raise InfrastructureError("drafting has spent budget.max_usd; raise it to draft more")
+        if fruitless == _FRUITLESS_CALLS:
+            raise InfrastructureError(f"{model.name} drafts no more usable new tasks; try another skillopt.model")
+        examples = [task for task in tasks if not task.is_trigger_case]
+        limit = min(_PROMPT_BYTES, model.prompt_bytes)
+        prompt = drafting_prompt(inputs.skill, examples, min(missing, _TASKS_PER_CALL), limit)
+        reply = await model.ask(SYSTEM, prompt, DraftedTasks, key=digest(prompt, fruitless))
+        draft.cost_usd = add_costs(draft.cost_usd, reply.cost_usd)
+        before = len(draft.cases)
+        for drafted in reply.value.drafted_tasks:
+            if len(draft.cases) < wanted and (task := accept(drafted, tasks)):
+                tasks.append(task)
+                draft.cases.append(as_case(task, drafted))
+        fruitless = 0 if len(draft.cases) > before else fruitless + 1
+        say(f"  {len(draft.cases)} of {wanted}")
+
+
+def _new_path(inputs: Inputs) -> Path:
+    """Where later commands find it without being told."""
+    evals = inputs.evals or inputs.skill_dir / "evals"
+    folder, stem = (evals.parent, evals.stem) if evals.is_file() else (evals, "evals")
+    existing = folder if os.path.lexists(folder) else folder.parent
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"cannot write to {folder}; copy the evals to a writable folder and name them with --evals")
+    names = (f"{stem}.drafted{f'-{n}' if n > 1 else ''}.json" for n in count(1))
+    return next(folder / name for name in names if not os.path.lexists(folder / name))
+
+
+def _write(path: Path, draft: Draft, inputs: Inputs) -> None:
+    author = "a scripted model" if os.environ.get("SKILLOPT_SCRIPTED") == "1" else inputs.config.skillopt.model
+    notes = f"Model-written, by {author}. Correct or delete any task that is wrong; runs read this file as it stands."
+    text = json.dumps(
+        {"skill_name": inputs.skill.name, "notes": notes, "evals": draft.cases}, indent=2, ensure_ascii=False
+    )
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text + "\n")
+    except OSError as error:
+        raise InfrastructureError(f"cannot write {path}: {error.strerror}. The drafted tasks follow.\n{text}") from None
