@@ -2,9 +2,11 @@
 
 import asyncio
 import random
+import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -17,7 +19,7 @@ from skillopt.prices import estimate_usd, listing
 from skillopt.trial import oneshot
 from skillopt.trial.credentials import find_credentials, redact
 
-__all__ = ["Model", "ModelAccess", "ModelError", "Reply", "model_access", "probe"]
+__all__ = ["Model", "ModelAccess", "ModelError", "Reply", "model_access", "probe", "run_calls"]
 
 RETRY_WAITS_S = (1.0, 2.0, 4.0, 8.0)
 LONGEST_WAIT_S = 60.0
@@ -25,6 +27,7 @@ PROBE_TIMEOUT_S = 120.0
 _ASSUMED_WINDOW = 32_000  # tokens, for a model that is not listed
 
 T = TypeVar("T", bound=BaseModel)
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,22 @@ def _problems(error: ValidationError, text: str) -> str:
     return "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
 
 
+def run_calls(calls: Coroutine[None, None, Result]) -> Result:
+    """Runs model calls from ordinary code. Unlike `asyncio.run`, it works in a notebook and keeps litellm's clients."""
+    future = asyncio.run_coroutine_threadsafe(calls, _background_loop())
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # after Ctrl-C
+
+
+@cache
+def _background_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="model-calls", daemon=True).start()
+    return loop
+
+
 class Probe(BaseModel):
     ready: bool
 
@@ -117,6 +136,6 @@ def probe(settings: ModelConfig, access: ModelAccess) -> float | None:
     """Makes one tiny call and returns its cost. Raises InfrastructureError with the cause and the fix."""
     question = Model(settings, access).ask("This is a connection test.", "Set ready to true.", Probe, key="probe")
     try:
-        return asyncio.run(asyncio.wait_for(question, PROBE_TIMEOUT_S)).cost_usd
+        return run_calls(asyncio.wait_for(question, PROBE_TIMEOUT_S)).cost_usd
     except TimeoutError:
         raise ModelError(settings.model, "server_error", f"no reply within {PROBE_TIMEOUT_S:g} s") from None

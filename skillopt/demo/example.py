@@ -60,7 +60,12 @@ def _example_files() -> dict[str, str]:
     incidents = [Incident(**entry) for entry in yaml.safe_load(packaged("incidents.yaml"))]
     triggers = [dict(zip(("name", "prompt", "should_trigger", "split"), case, strict=True)) for case in _TRIGGER_CASES]
     suite = {"skill_name": SKILL_NAME, "evals": [*map(_task, incidents), *triggers]}
-    return {
+    logs = {
+        f"{SKILL_NAME}/evals/fixtures/{incident.name}/{name}": text
+        for incident in incidents
+        for name, text in _logs(incident).items()
+    }
+    return logs | {
         CONFIG_NAME: packaged(CONFIG_NAME),
         f"{SKILL_NAME}/SKILL.md": packaged("SKILL.md"),
         f"{SKILL_NAME}/references/services.md": packaged("services.md"),
@@ -84,7 +89,7 @@ def _task(incident: Incident) -> dict[str, Any]:
         ],
         "checks": incident.checks,
         "split": incident.split,
-        "files": [{"path": f"logs/{name}", "content": text} for name, text in _logs(incident).items()],
+        "files": [{"path": "logs", "source": f"evals/fixtures/{incident.name}"}],
     }
 
 

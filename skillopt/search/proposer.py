@@ -10,7 +10,7 @@ from skillopt.config import Config
 from skillopt.digest import digest
 from skillopt.judge.judge import judgment_key
 from skillopt.judge.values import Judgment
-from skillopt.llm import Model, ModelAccess, ModelError
+from skillopt.llm import Model, ModelAccess, ModelError, run_calls
 from skillopt.scoring.static import static_score
 from skillopt.scoring.values import EditNote, StaticScore
 from skillopt.search.feedback import Run, TaskRuns
@@ -32,7 +32,7 @@ class ReflectionRecord(BaseModel):
     """One reply as stored. A failure is stored too, so that a replay takes the same path."""
 
     reflection: Reflection | None
-    failure: str = ""
+    failure: str = ""  # a ModelError's reason; its evidence holds request ids, which must not reach later prompts
     cost_usd: float | None
 
 
@@ -67,7 +67,7 @@ class ModelProposer:
 
     def propose(self, requests: Sequence[ProposalRequest]) -> list[Proposal]:
         slots = [_Slot(request) for request in requests]
-        asyncio.run(self._fill_all(slots))
+        run_calls(self._fill_all(slots))
         for slot in slots:
             for cost, reused in slot.charges:
                 self._charge(cost, reused)
@@ -97,8 +97,11 @@ class ModelProposer:
             return
         room = self._model.prompt_bytes - len(SYSTEM) - len(request.parent.encode())
         limit = min(EVIDENCE_BYTES, max(room, EVIDENCE_BYTES // 10))
-        prompt = user_prompt(request, runs, self._skill.files, self._config, self._trace, limit)
-        record = await self._ask(slot, prompt)
+        for size in (limit, limit // 4):  # the window may be smaller than listed
+            prompt = user_prompt(request, runs, self._skill.files, self._config, self._trace, size)
+            record = await self._ask(slot, prompt)
+            if record.failure != "context_overflow":
+                break
         slot.proposal = self._checked(request.parent, record)
         if slot.proposal.refusal and record.reflection and record.reflection.changes:
             repaired = await self._ask(slot, repair_prompt(prompt, record.reflection, slot.proposal.refusal))
@@ -115,7 +118,7 @@ class ModelProposer:
             record = ReflectionRecord(reflection=reply.value, cost_usd=reply.cost_usd)
         except ModelError as error:
             record = _failed(error)
-            if error.reason not in ("output_limit", "refusal", "unreadable"):
+            if error.reason not in ("output_limit", "refusal", "unreadable", "context_overflow"):
                 slot.outage = (key, error)
         if not slot.outage:
             self._store.put(key, record)
@@ -133,7 +136,7 @@ class ModelProposer:
 
     def _checked(self, parent: str, record: ReflectionRecord) -> Proposal:
         if record.reflection is None:
-            return Proposal(None, refusal=record.failure)
+            return Proposal(None, refusal=f"the reflection failed. {ModelError(self._model.name, record.failure)}")
         changes = record.reflection.changes
         if not changes:
             return Proposal(None, refusal="the reflection found nothing to change")
@@ -179,9 +182,7 @@ class ModelProposer:
 
 
 def _failed(error: ModelError) -> ReflectionRecord:
-    # The evidence is left out: it holds request ids, and this text may reach later prompts.
-    failure = f"the reflection failed. {ModelError(error.model, error.reason)}"
-    return ReflectionRecord(reflection=None, failure=failure, cost_usd=error.cost_usd)
+    return ReflectionRecord(reflection=None, failure=error.reason, cost_usd=error.cost_usd)
 
 
 def _fingerprint(text: str) -> str:

@@ -17,7 +17,7 @@ from skillopt.judge.agreement import Calibration, Pair, by_dimension, on_finding
 from skillopt.judge.judge import Judge, judgment_key
 from skillopt.judge.values import Judgment
 from skillopt.ledger import estimate
-from skillopt.llm import model_access
+from skillopt.llm import model_access, run_calls
 from skillopt.report.stored import find_run
 from skillopt.store.store import Store
 from skillopt.store.values import RunRecord, TaskRecord, TrialEntry
@@ -43,7 +43,7 @@ def calibrate(
         run = find_run(store, run_id)
         chosen = _sample(store, run, sample)
         second = _SecondJudge(store, run.config.model_copy(update={"judge": judge}))
-        pairs = asyncio.run(second.judge_all(chosen, run.config.budget.max_usd if max_usd is None else max_usd))
+        pairs = run_calls(second.judge_all(chosen, run.config.budget.max_usd if max_usd is None else max_usd))
     return Calibration(
         run_id=run.run_id,
         first_judge=run.config.judge.model,

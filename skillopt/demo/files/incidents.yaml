@@ -2,7 +2,7 @@
 # path: the service at fault, then those that fail because of it. change: the one to blame, if any.
 # loud: the service at fault also logs the most errors. rotated: its first errors are in a rotated log.
 - name: pool-exhausted
-  prompt: Triage this incident. Checkout has been returning 502s since the small hours.
+  prompt: Triage this incident. Checkout keeps returning 502s.
   path: [orders-db, checkout-api, edge-gateway]
   fault: connection pool exhausted (max=20)
   change: config push lowers max_connections
@@ -21,7 +21,7 @@
   checks: [{type: file_exists, value: triage.md}]
   split: train
 - name: disk-full
-  prompt: Please triage the upload incident from last night.
+  prompt: Please triage the upload incident.
   path: [object-store, media-api, edge-gateway]
   fault: no space left on device /data
   rotated: true
@@ -98,7 +98,7 @@
   checks: [{type: file_exists, value: triage.md}]
   split: test
 - name: bucket-policy
-  prompt: Summarize this morning's image incident for the next on-call engineer.
+  prompt: Summarize the image incident for the next on-call engineer.
   path: [object-store, media-api, edge-gateway]
   fault: access denied by bucket policy
   change: config push tightens bucket policy
@@ -116,7 +116,7 @@
   change: deploy v2.4.0
   split: test
 - name: clock-skew
-  prompt: Triage last night's login incident, please.
+  prompt: Triage the login incident, please.
   path: [session-store, account-api, edge-gateway]
   fault: clock skew of 41 s, lease rejected
   rotated: true

@@ -1,0 +1,90 @@
+"""The demo, and the proof that its gain is earned. Everything is real but the model."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from skillopt import optimize
+from skillopt.demo.example import CONFIG_NAME, packaged, write_example
+from skillopt.demo.run import OVERRIDES, sandbox_overrides, scripted_environment
+from skillopt.demo.scripted.model import scripted_model
+from skillopt.demo.server import ModelServer
+from tests.support.project import Project, role
+
+
+def test_the_demo_ends_improved_on_held_out_tasks_and_uses_none_of_the_users_setup(tmp_path):
+    with ModelServer(scripted_model) as users_own:
+        project = Project(tmp_path, users_own.environment() | {"SKILLOPT_SCRIPTED": "", "RAY_ADDRESS": "127.0.0.1:9"})
+        done = project.run("skillopt", "demo")
+    assert users_own.count == 0
+    out = tmp_path / "skillopt-demo" / "incident-triage_Optimized"
+    result = json.loads((out / "benchmark.json").read_text())
+    assert (result["verdict"]["outcome"], result["verdict"]["scope"]) == ("improved", "held_out")
+    assert result["scripted"] and "scripted model" in done.stdout
+    assert result["trials"]["skipped"] == 0
+    assert {"supported", "rejected"} <= {hypothesis["status"] for hypothesis in result["hypotheses"]}
+    assert "earliest error" in (out / "SKILL.md").read_text()
+    assert (out / "references" / "services.md").read_text() == packaged("services.md")
+    assert (out / "report.html").is_file()
+    assert (out.parent / "incident-triage" / "SKILL.md").read_text() == packaged("SKILL.md")
+    assert "warning" not in done.stderr.lower() and "Traceback" not in done.stderr
+
+
+def cutting(who, pattern):
+    """The scripted model, with part of one role's requests taken out on the way to it."""
+
+    def script(request):
+        if role(request) == who:
+            messages = json.loads(json.dumps(request.messages), object_hook=lambda block: cut(block, pattern))
+            request = replace(request, body=request.body | {"messages": messages})
+        return scripted_model(request)
+
+    return script
+
+
+def cut(block, pattern):
+    texts = {key: value for key, value in block.items() if key in ("text", "content") and isinstance(value, str)}
+    return block | {key: re.sub(pattern, "", text, flags=re.DOTALL) for key, text in texts.items()}
+
+
+@pytest.fixture
+def small_run(tmp_path):
+    """Optimizes the example on two training and two held-out tasks."""
+    skill_dir = write_example(tmp_path)
+    evals = skill_dir / "evals" / "evals.json"
+    suite = json.loads(evals.read_text())
+    kept = ("pool-exhausted", "lock-timeout", "replica-lag", "currency-rounding")
+    evals.write_text(json.dumps(suite | {"evals": [task for task in suite["evals"] if task["name"] in kept]}))
+    small = ["budget.max_trials=30", "search.width=1", "skillopt.max_iterations=1", "farm.slots=4"]
+
+    def run(script):
+        with scripted_environment(script):
+            overrides = [*OVERRIDES, *sandbox_overrides(), *small, "mlflow.tracking_uri=none"]
+            return optimize(
+                config=tmp_path / CONFIG_NAME, store=tmp_path / "store", overrides=overrides, progress=False
+            )
+
+    return run
+
+
+def test_with_no_link_cut_the_small_run_gains(small_run):
+    result = small_run(scripted_model)
+    assert result.verdict.outcome == "improved"
+    assert result.verdict.gain > 0.1
+
+
+def test_the_gain_vanishes_when_the_skill_is_kept_from_the_agent(small_run):
+    result = small_run(cutting("agent", r"# Incident triage.*"))
+    assert any("earliest error" in candidate.text and candidate.runs for candidate in result.candidates)
+    assert result.verdict.outcome == "inconclusive"
+    assert not result.adopted
+
+
+def test_the_gain_vanishes_when_feedback_is_kept_from_the_reflector(small_run):
+    result = small_run(cutting("reflection", r"# Feedback, worst task first.*(?=# Your assignment)"))
+    assert any(candidate.parents and candidate.runs for candidate in result.candidates)
+    assert not any("earliest error" in candidate.text for candidate in result.candidates)
+    assert result.verdict.outcome == "inconclusive"
+    assert not result.adopted

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from skillopt.config import ModelConfig, RunnerConfig
+from skillopt.demo.server import Step
+from skillopt.llm import Model, ModelError, Probe, model_access, run_calls
+from tests.support.model import CLI, in_turn, serving
+from tests.support.project import assert_all_end, descendants, wait_until
+
+READY = Step(data={"ready": True})
+
+
+def ask(prompt, key="question"):
+    settings = ModelConfig(model=CLI)
+    return run_calls(Model(settings, model_access(settings, RunnerConfig())).ask("System.", prompt, Probe, key=key))
+
+
+@pytest.mark.parametrize("opening", ["/clear ", "--help ", "! ls ", "日本語 \u2028 "])
+def test_the_prompt_arrives_as_written(opening, tmp_path):
+    (tmp_path / "private.txt").write_text("PRIVATE-MARKER")
+    prompt = f"{opening}and then @{tmp_path / 'private.txt'} please"
+    with serving(in_turn(READY)) as server:
+        ask(prompt)
+    assert server.requests[0].text == prompt
+    assert "PRIVATE-MARKER" not in str(server.requests[0].body)
+
+
+def test_the_call_has_no_tools_and_none_of_the_users_setup(tmp_path, monkeypatch):
+    (tmp_path / ".claude").mkdir()
+    for place in (tmp_path / "CLAUDE.md", tmp_path / ".claude" / "CLAUDE.md"):
+        place.write_text("PERSONAL-MARKER")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with serving(in_turn(READY)) as server:
+        ask("x" * 300_000)
+    assert set(server.requests[0].tools) <= {"StructuredOutput", "DeferredToolPlaceholder"}
+    assert "PERSONAL-MARKER" not in str(server.requests[0].body)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [".claude", "CLAUDE.md", "CLAUDE.md"]
+
+
+def test_the_session_follows_from_the_key():
+    with serving(in_turn(READY)) as server:
+        for key in ("one", "one", "two"):
+            ask("Ready?", key)
+    first, again, other = (request.session_id for request in server.requests)
+    assert first == again != other
+
+
+def test_a_cli_that_rejects_its_arguments_is_fatal(tmp_path, monkeypatch):
+    old = tmp_path / "claude"
+    old.write_text("#!/bin/sh\necho \"error: unknown option '--json-schema'\" >&2\nexit 1\n")
+    old.chmod(0o755)
+    monkeypatch.setenv("SKILLOPT_CLAUDE", str(old))
+    with pytest.raises(ModelError, match=r"Update it.*unknown option") as caught:
+        ask("Ready?")
+    assert caught.value.fatal
+
+
+def test_killing_the_caller_ends_the_cli_and_removes_its_home():
+    program = """
+from skillopt.config import ModelConfig, RunnerConfig
+from skillopt.llm import model_access, probe
+probe(ModelConfig(), model_access(ModelConfig(), RunnerConfig()))
+"""
+    with serving(in_turn(Step(hang=True))) as server, subprocess.Popen([sys.executable, "-c", program]) as caller:
+        try:
+            wait_until(lambda: server.count, "the CLI's request")
+            started = descendants(caller)
+            home = Path(started[0].cwd())
+        finally:
+            caller.kill()
+        assert len(started) >= 3  # the shell, its watcher and the CLI
+        assert_all_end(started)
+    assert home.name.startswith("skillopt-call-")
+    assert not home.exists()

@@ -1,0 +1,306 @@
+from dataclasses import replace
+
+import pytest
+
+from skillopt.config import Config, Dimension
+from skillopt.demo.scripted.reading import quoted
+from skillopt.demo.server import Step as Reply
+from skillopt.errors import InfrastructureError
+from skillopt.files import File
+from skillopt.judge.judge import judgment_key
+from skillopt.judge.values import CheckResult, DimensionScore, FindingResult, Judgment
+from skillopt.llm import model_access
+from skillopt.scoring.values import EditNote
+from skillopt.search.feedback import label, related_sections
+from skillopt.search.proposer import EVIDENCE_BYTES, ModelProposer
+from skillopt.search.protocols import Cell, ProposalRequest, Score
+from skillopt.skill.values import Skill
+from skillopt.store.store import Store
+from skillopt.suite.values import Task
+from skillopt.trial.trace import Step
+from tests.support.model import CLI, OPENAI, in_turn, serving, trial
+
+TEXT = """\
+---
+name: triage
+description: Triage incidents.
+---
+
+## Steps
+
+- Read the logs.
+
+## Verify
+
+- Check the dates.
+
+## Output format
+
+- Use a list. See notes.md.
+"""
+SKILL = Skill("triage", TEXT, (File("notes.md", b"Storage owns the database."), File("logo.png", b"\x89PNG\0\0")))
+ENGLISH = "The connection pool of the orders database was exhausted"
+CHINESE = "订单数据库的连接池已经耗尽"
+TASKS = (
+    Task("pool", "Why is checkout down?", (ENGLISH,)),
+    Task("chinese", "结账为什么失败？", (CHINESE,)),
+    Task("poem", "Write a poem.", should_trigger=False),
+    Task("unseen", "HELD-OUT-PROMPT", ("HELD-OUT-FINDING",), split="test"),
+)
+
+
+def editing(text="- Start at the first error.", target="- Read the logs.", op="insert_after", **options):
+    note = {"evidence": "It guessed.", "hypothesis": "Order helps.", "dimension": "correctness", "summary": "Add order"}
+    change = note | {"edit": {"op": op, "target": target, "text": text}}
+    return Reply(data={"diagnosis": "It guesses.", "changes": [change]}, **options)
+
+
+class Bench:
+    """A store with some judged runs, and proposers over it."""
+
+    def __init__(self, store):
+        self.store = store
+        self.charges = []
+        self.evidence = (
+            self.run(TASKS[0], 0, 0.3, met=False, correctness=1),
+            self.run(TASKS[0], 1, 0.9, met=True, correctness=3),
+            self.run(TASKS[1], 0, 0.7, met=False, correctness=3),
+        )
+
+    def run(self, task, number, quality, *, met=True, correctness=5, loaded=True, output="log text"):
+        trial_id = f"{task.name}-{number}"
+        steps = [Step("tool", name="Bash", input="cat log", output=output), Step("answer", output=f"Said {trial_id}")]
+        self.store.put_trial(trial(*steps, trial_id=trial_id, skill_loaded=loaded))
+        scores = {"correctness": correctness, "communication": 3, "efficiency": 5}
+        judgment = Judgment(
+            quality=quality,
+            dimensions={name: DimensionScore(score=score, reason=f"Got {score}.") for name, score in scores.items()},
+            findings=[FindingResult(finding=text, met=met, evidence="It guessed.") for text in task.expected_findings],
+            checks=[CheckResult(type="command", value="make test", passed=met, detail="2 failed")],
+        )
+        self.store.put(judgment_key(Config(), task, trial_id), judgment)
+        return Score(Cell(TEXT, task.name, number), "scored", quality, trial_id=trial_id)
+
+    def proposer(self, model=OPENAI, epoch="0", skill=SKILL, **settings):
+        config = Config.model_validate({"skillopt": {"model": model, **settings}})
+        access = model_access(config.skillopt, config.runner)
+        return ModelProposer(config, skill, TASKS, store=self.store, access=access, epoch=epoch, charge=self.charge)
+
+    def charge(self, usd, reused):
+        self.charges.append((usd, reused))
+
+    def requests(self, count=1, **changes):
+        return [replace(ProposalRequest(TEXT, self.evidence, cycle=1, slot=slot), **changes) for slot in range(count)]
+
+    def propose(self, script, count=1, **options):
+        with serving(script) as self.server:
+            return self.proposer(**options).propose(self.requests(count))
+
+    def prompt(self, **options):
+        self.propose(in_turn(editing()), **options)
+        return self.server.requests[0].text
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with Store(tmp_path) as store:
+        yield Bench(store)
+
+
+@pytest.mark.parametrize("model", [OPENAI, CLI])
+def test_a_proposal_is_an_edit_with_its_hypothesis(bench, model):
+    (proposal,) = bench.propose(in_turn(editing()), model=model)
+    assert proposal.text == TEXT.replace("logs.\n", "logs.\n- Start at the first error.\n")
+    assert proposal.edits == (
+        EditNote(summary="Add order", hypothesis="Order helps.", dimension="correctness", evidence="It guessed."),
+    )
+    ((usd, reused),) = bench.charges
+    assert usd > 0 and not reused
+
+
+@pytest.mark.parametrize(
+    ("mean", "word"), [(1, "CRITICAL"), (2.49, "CRITICAL"), (2.5, "WEAK"), (3.99, "WEAK"), (4, "OK")]
+)
+def test_labels(mean, word):
+    assert label(mean) == word
+
+
+def test_a_users_own_dimension_maps_to_sections_by_its_words():
+    assert related_sections(TEXT, "tidiness", Dimension(definition="Well formatted.")) == ["Output format"]
+
+
+def test_the_prompt_holds_labels_findings_checks_sections_files_and_traces(bench):
+    prompt = bench.prompt()
+    assert quoted(prompt, "SKILL.md") == [TEXT]
+    overview = quoted(prompt, "dimensions")[0].splitlines()
+    assert [line.partition(":")[0] for line in overview[::2]] == [
+        "CRITICAL correctness",
+        "WEAK communication",
+        "OK efficiency",
+    ]
+    assert overview[1].endswith(": Verify") and overview[3].endswith(": Output format")
+    worst, other = quoted(prompt, "feedback on task")
+    assert f"UNMET in 1 of 2 runs: {ENGLISH}\n  Judge: It guessed." in worst
+    assert "FAILED CHECK in 1 of 2 runs: command make test (2 failed)" in worst
+    assert "CRITICAL correctness 2.0: Got 1." in worst
+    assert CHINESE in other
+    assert quoted(prompt, "notes.md") == ["Storage owns the database."]
+    assert quoted(prompt, "names of other files") == ["logo.png"]
+    assert quoted(prompt, "final answer") == ["Said pool-0", "Said pool-1", "Said chinese-0"]
+    assert "HELD-OUT" not in prompt
+
+
+def test_traces_can_be_kept_out(bench):
+    prompt = bench.prompt(pass_traces_to_reflection=False)
+    assert "Said pool-0" not in prompt and "log text" not in prompt
+    assert "UNMET" in prompt
+
+
+def test_a_failed_agent_is_explained_and_a_skipped_run_is_left_out(bench):
+    failed = replace(bench.evidence[0], status="agent_failed", quality=0.0, reason="max_turns")
+    bench.evidence = (failed, Score(Cell(TEXT, "chinese", 5), "skipped", None, reason="rate_limit"))
+    (feedback,) = quoted(bench.prompt(), "feedback on task")
+    assert "AGENT FAILED in 1 of 1 runs: The agent reached runner.max_turns." in feedback
+
+
+def test_with_no_scored_run_nothing_is_asked(bench):
+    bench.evidence = (Score(Cell(TEXT, "pool", 0), "skipped", None),)
+    (proposal,) = bench.propose(in_turn(editing()))
+    assert (proposal.text, bench.server.count) == (None, 0)
+
+
+def test_large_traces_and_files_stay_within_bounds(bench):
+    bench.evidence = tuple(bench.run(task, 9, 0.2, met=False, output="x" * 5_000_000) for task in TASKS[:2])
+    files = tuple(File(f"references/{number}.md", b"y" * 200_000) for number in range(50))
+    prompt = bench.prompt(skill=replace(SKILL, files=files))
+    assert len(prompt.encode()) < EVIDENCE_BYTES + len(TEXT) + 2000
+    assert ENGLISH in prompt and "Said pool-9" in prompt
+
+
+def test_a_window_smaller_than_listed_gets_less_evidence(bench):
+    bench.evidence = (bench.run(TASKS[0], 9, 0.2, met=False, output="x" * 500_000),)
+    (proposal,) = bench.propose(
+        lambda request: Reply("prompt is too long", status=400) if request.size > 50_000 else editing()
+    )
+    assert proposal.text and bench.server.count == 2
+
+
+def test_rejected_edits_are_shown(bench):
+    lost = EditNote(summary="Shorten everything", hypothesis="Less is more.")
+    with serving(in_turn(editing())) as server:
+        bench.proposer().propose(bench.requests(rejected=(lost,)))
+    assert quoted(server.requests[0].text, "rejected edit") == ["Shorten everything\nHypothesis: Less is more."]
+
+
+def assignments(bench, count):
+    bench.propose(in_turn(editing()), count)
+    return [request.text.rpartition("# Your assignment")[2] for request in bench.server.requests]
+
+
+def test_the_slots_of_a_round_get_different_angles(bench):
+    found = assignments(bench, 8)
+    assert len(set(found)) == 8
+    assert not any("description" in assignment for assignment in found)
+
+
+@pytest.mark.parametrize(
+    ("task", "loaded", "fault"), [(TASKS[0], False, "SKILL NOT LOADED"), (TASKS[2], True, "LOADED THOUGH UNWANTED")]
+)
+def test_wrong_loading_sets_one_slot_to_the_description(bench, task, loaded, fault):
+    bench.evidence = (bench.run(task, 7, 0.0, loaded=loaded),)
+    assert sum("changing the description" in assignment for assignment in assignments(bench, 3)) == 1
+    assert f"{fault} in 1 of 1 runs" in bench.server.requests[0].text
+
+
+def test_a_round_is_reflected_on_at_once_and_charged_in_request_order(bench):
+    def slow_first(request):
+        first = "loses the most" in request.text
+        return editing(f"- Rule {first}.", delay=1.0 if first else 0.5, output_tokens=900 if first else 10)
+
+    proposals = bench.propose(slow_first, 2)
+    assert ["Rule True" in proposal.text for proposal in proposals] == [True, False]
+    assert bench.charges[0][0] > bench.charges[1][0]
+    assert bench.server.peak_in_flight == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "why"),
+    [
+        (editing(f"- {ENGLISH}."), "pastes an expected finding"),
+        (editing(f"- 注意：{CHINESE}。"), "pastes an expected finding"),
+        (editing("-  Read the   logs. ", op="replace"), "whitespace"),
+        (editing("\n".join(f"- Rule {number}." for number in range(600))), "size cap"),
+        (editing("name: triage\nallowed-tools: Bash", "name: triage", "replace"), "frontmatter"),
+        (editing("- Today is !`date`."), "command"),
+        (editing(target="- Not in the skill."), "is not in SKILL.md"),
+        (Reply(data={"diagnosis": "All is well.", "changes": []}), "nothing to change"),
+        (Reply('{"diagnosis": "It gue', stop="max_tokens"), "cut off"),
+        (Reply("I cannot help with that.", stop="refusal"), "declined"),
+        (Reply("I cannot help with that."), "required form"),
+    ],
+)
+def test_what_is_not_worth_a_trial_is_refused_and_replays_the_same(bench, reply, why):
+    (proposal,) = bench.propose(in_turn(reply))
+    assert proposal.text is None
+    assert why in proposal.refusal
+    assert bench.server.count <= 2
+    paid, bench.charges = bench.charges, []
+    assert all(usd > 0 for usd, _ in paid)
+    assert bench.propose(in_turn(editing())) == [proposal]
+    assert (bench.server.count, bench.charges) == (0, [(usd, True) for usd, _ in paid])
+
+
+def test_an_edit_that_does_not_apply_gets_one_repair(bench):
+    (proposal,) = bench.propose(in_turn(editing(target="- Read logs!"), editing()))
+    assert "first error" in proposal.text
+    assert "'- Read logs!' is not in SKILL.md" in quoted(bench.server.requests[1].text, "what was wrong")[0]
+    assert len(bench.charges) == 2
+
+
+def test_a_repeat_is_refused_in_the_same_round_and_later(bench):
+    with serving(in_turn(editing())):
+        proposer = bench.proposer()
+        proposals = proposer.propose(bench.requests(2)) + proposer.propose(bench.requests(cycle=2))
+    assert [proposal.refusal for proposal in proposals] == ["", *["it repeats an earlier candidate"] * 2]
+
+
+def test_a_replay_asks_nothing_whatever_the_order_of_evidence_and_a_fresh_run_asks_again(bench):
+    first = bench.propose(in_turn(editing()))
+    bench.evidence = bench.evidence[::-1]
+    assert bench.propose(in_turn(editing("- Other."))) == first
+    assert bench.server.count == 0
+    assert "- Other." in bench.propose(in_turn(editing("- Other.")), epoch="1")[0].text
+
+
+@pytest.mark.parametrize("model", [OPENAI, CLI])
+def test_a_401_stops_the_run_and_keeps_the_replies_that_were_paid_for(bench, model):
+    def refuses_one(request):
+        return editing() if "loses the most" in request.text else Reply("key revoked", status=401)
+
+    with pytest.raises(InfrastructureError, match=r"credentials.*key revoked"):
+        bench.propose(refuses_one, 2, model=model)
+    assert all(proposal.text for proposal in bench.propose(in_turn(editing("- Other.")), 2, model=model))
+    assert bench.server.count == 1
+
+
+def test_an_outage_of_the_whole_round_stops_the_run_and_is_not_replayed(bench):
+    with pytest.raises(InfrastructureError, match="could not be reached"):
+        bench.propose(in_turn(Reply(status=503)), 2)
+    assert bench.propose(in_turn(editing()))[0].text
+
+
+def test_an_outage_of_one_slot_is_replayed(bench):
+    first = bench.propose(lambda request: editing() if "loses the most" in request.text else Reply(status=503), 2)
+    assert [bool(proposal.text) for proposal in first] == [True, False]
+    assert bench.propose(in_turn(editing("- Other.")), 2) == first
+
+
+def test_winners_are_combined_unless_they_clash_or_outgrow_the_cap(bench):
+    def adding(line, text):
+        return TEXT.replace(line, f"{line}\n{text}")
+
+    combine = bench.proposer().combine
+    both = combine(TEXT, adding("- Read the logs.", "- One."), adding("- Check the dates.", "- Two."))
+    assert "- One." in both and "- Two." in both
+    assert combine(TEXT, TEXT.replace("logs", "traces"), TEXT.replace("logs", "metrics")) is None
+    assert combine(TEXT, adding("- Read the logs.", "a" * 5000), adding("- Check the dates.", "b" * 5000)) is None
