@@ -71,8 +71,8 @@ def print_forecast(forecast: "Forecast") -> None:
     console.print(f"Tasks: {_counts(forecast.tasks)}")
     console.print(f"Trials: up to {sum(forecast.trials.values())} ({_counts(forecast.trials)})")
     console.print(
-        f"Estimated cost: {dollars(forecast.estimated_cost_usd)}, at {dollars(forecast.usd_per_trial)} for a typical trial. "
-        f"Cap: {dollars(forecast.max_usd)}."
+        f"Estimated cost: {dollars(forecast.estimated_cost_usd)}, at {dollars(forecast.usd_per_trial)} "
+        f"for a typical trial. Cap: {dollars(forecast.max_usd)}."
     )
     if forecast.detectable_gain is not None:
         tasks = "held-out tasks" if forecast.scope == "held_out" else "the tasks that it is tuned on"
