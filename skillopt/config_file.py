@@ -8,23 +8,21 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import ValidationError
 
-from skillopt.config import DEFAULT_DIMENSIONS, Config, Dimension, Section
+from skillopt.config import DEFAULT_DIMENSIONS, Config, Dimension, Section, SuiteEntry
 from skillopt.errors import InputError
 from skillopt.structured import Data, Table, canonical, did_you_mean, parse_yaml, read_data
 
-OWN_NAMES = ("skillopt.yaml", "skillopt.yml")
-_SHARED_NAMES = ("config.yaml", "config.yml")
-_TELLTALE_KEYS = {"skill", "skillopt", "runner", "optimization", "judge", "quality_dimensions", "task_suite", "farm"}
+_DEFAULT_NAMES = ("skillopt.yaml", "skillopt.yml", "config.yaml", "config.yml")
 
 Key = tuple[str | int, ...]
 
 
-def find_config(*, skill_given: bool) -> Path | None:
-    """In the current folder. Many programs have a config.yaml, so beside a named skill it must look like ours."""
-    for path in (Path(name) for name in (*OWN_NAMES, *_SHARED_NAMES)):
-        if path.is_file() and (path.name in OWN_NAMES or not skill_given or _looks_like_ours(path)):
-            return path
-    return None
+def find_config(*, skill_given: bool) -> tuple[Path | None, list[str]]:
+    """In the current folder, with any warning. Many programs have a config.yaml, so it may not be meant for us."""
+    path = next((Path(name) for name in _DEFAULT_NAMES if Path(name).is_file()), None)
+    if path and path.stem == "config" and skill_given and not _looks_like_ours(path):
+        return None, [f"{path} was not read, since its keys are not SkillOpt's; if it is meant, pass --config {path}"]
+    return path, []
 
 
 def load_config(source: Path | Config | None, overrides: Sequence[str] = ()) -> Config:
@@ -38,7 +36,7 @@ def load_config(source: Path | Config | None, overrides: Sequence[str] = ()) -> 
         data = read_data(source)
         if data is not None and not isinstance(data, Table):
             raise InputError(f"{source} must hold settings as `key: value` lines")
-        settings.add(data, Config, (), _Origin(str(source), source.absolute().parent))
+        settings.add(data or Table(), Config, (), _Origin(str(source), source.absolute().parent))
     for override in overrides:
         settings.override(override)
     return settings.validated()
@@ -50,8 +48,7 @@ def _looks_like_ours(path: Path) -> bool:
     except OSError:
         return False
     keys = set(map(canonical, written))  # by line, so that a syntax error in our own file is reported, not skipped
-    ours = keys & Config.model_fields.keys()
-    return bool(ours & _TELLTALE_KEYS) and len(ours) * 2 >= len(keys)
+    return not keys or sum(bool(did_you_mean(key, Config.model_fields, cutoff=0.8)) for key in keys) * 2 > len(keys)
 
 
 class _Origin:
@@ -80,45 +77,34 @@ class _Settings:
             self.values.setdefault("quality_dimensions", {name: {} for name in DEFAULT_DIMENSIONS})
         self.add(Table([(key, parse_yaml(value, origin.name) if is_yaml else value)]), Config, (), origin)
 
-    def add(self, table: Table | None, kind: Any, at: Key, origin: _Origin, line: int | None = None) -> None:
-        for written, value in (table or {}).items():
-            here = table.lines.get(written, line) if table else line
+    def add(self, table: Table, kind: Any, at: Key, origin: _Origin, line: int | None = None) -> None:
+        for written, value in table.items():
+            here = table.lines.get(written, line)
             name, dot, rest = written.partition(".")
             key, inner = _member(kind, name, at, origin.place(here))
             self._places[key] = origin.place(here)
-            self._put(Table([(rest, value)]) if dot else value, inner, key, origin, here)
+            self._put(Table([(rest, value)]) if dot else _spelled_out(value, inner, key), inner, key, origin, here)
 
     def _put(self, value: Data, kind: Any, key: Key, origin: _Origin, line: int | None) -> None:
-        if kind is Dimension and isinstance(value, str):
-            value = Table([("weight" if re.fullmatch(r"-?[\d.]+", value) else "definition", value)])
-        if key[-1] == "criteria" and isinstance(value, list) and len(value) == 5:
-            value = Table(zip("12345", value, strict=True))
+        parent, name = self._parent(key), key[-1]
         if isinstance(value, Table) and (_is_section(kind) or get_origin(kind) is dict):
             if value or kind is Dimension:
-                self._parent(key).setdefault(key[-1], {})
+                parent.setdefault(name, {})
             self.add(value, kind, key, origin, line)
             return
         if key in origin.seen:
             raise InputError(f"{origin.place(line)}: `{_dotted(key)}` is given twice; keep one")
         origin.seen.add(key)
-        item = next((get_args(each)[0] for each in _alternatives(kind) if get_origin(each) is tuple), None)
-        if _is_section(item) and isinstance(value, list):
-            self._parent(key)[key[-1]] = entries = list[Any]()
+        if key == ("task_suite",) and isinstance(value, list):
+            parent[name] = []
             for entry in filter(_has_content, value):
-                entries.append({})
-                self._put(
-                    Table([("name", entry)]) if isinstance(entry, str) else entry,
-                    item,
-                    (*key, len(entries) - 1),
-                    origin,
-                    line,
-                )
-        elif kind is Dimension and value is None:
-            self._parent(key).setdefault(key[-1], {})
+                parent[name].append({})
+                table = entry if isinstance(entry, Table) else Table([("name", entry)])
+                self.add(table, SuiteEntry, (*key, len(parent[name]) - 1), origin, line)
         elif value in (None, "") and key[:-1] != ("runner", "env"):
-            self._parent(key).pop(key[-1], None)
+            parent.pop(name, None)
         else:
-            self._parent(key)[key[-1]] = _scalar(value, kind, item, key, origin.folder)
+            parent[name] = _plain(value, kind, key, origin.folder)
 
     def _parent(self, key: Key) -> Any:
         container: Any = self.values
@@ -171,19 +157,32 @@ def _member(kind: Any, name: str, at: Key, place: str) -> tuple[Key, Any]:
     raise InputError(f"{place}: unknown key `{_dotted((*at, name))}`{hint}")
 
 
-def _scalar(value: Data, kind: Any, item: Any, key: Key, folder: Path) -> Any:
+def _spelled_out(value: Data, kind: Any, key: Key) -> Data:
+    """A dimension may be just its name, weight or definition, and its criteria a list of five."""
+    if kind is Dimension and isinstance(value, str):
+        return Table([("weight" if re.fullmatch(r"-?[\d.]+", value) else "definition", value)])
+    if kind is Dimension and value is None:
+        return Table()
+    if key[-1] == "criteria" and isinstance(value, list) and len(value) == 5:
+        return Table(zip("12345", value, strict=True))
+    return value
+
+
+def _plain(value: Data, kind: Any, key: Key, folder: Path) -> Any:
+    """Choices in lower case, `a, b` as a list, and paths from `folder`."""
     kinds = _alternatives(kind)
+    item = next((get_args(each)[0] for each in kinds if get_origin(each) is tuple), None)
     if isinstance(value, str):
         words = [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
         if value.strip().lower() in words or (key[-1] in ("model", "tracking_uri") and value.lower() == "none"):
             return value.strip().lower()
-        if item is not None and not _is_section(item):
+        if item in (str, Path):
             value = [part.strip() for part in value.split(",")]
         elif Path in kinds:
             path = Path(value.replace("\\", "/"))
             return path.expanduser() if path.parts[:1] == ("~",) else folder / path
     if isinstance(value, list) and item is not None:
-        return [_scalar(each, item, None, key, folder) for each in value if each]
+        return [_plain(each, item, key, folder) for each in value if each]
     return value
 
 

@@ -43,7 +43,7 @@ def load_inputs(
     allow_no_tasks: bool = False,
 ) -> Inputs:
     """Arguments come before the config's own `skill`, `evals` and `project_root`."""
-    source = config or find_config(skill_given=skill_dir is not None)
+    source, warnings = (config, list[str]()) if config else find_config(skill_given=skill_dir is not None)
     config_file = source if isinstance(source, Path) else None
     settings = load_config(source, overrides)
     skill_path = skill_dir or settings.skill
@@ -59,7 +59,6 @@ def load_inputs(
     suite_dir = folder if evals is None else evals if evals.is_dir() else evals.parent
     answers = [*([config_file] if config_file else []), *_answer_files(sources)]
     fixtures = Fixtures(folder, suite_dir, project_root, answers)
-    warnings: list[str] = []
     tasks = build_tasks(sources, settings.task_suite, fixtures, warnings)
     if not tasks and not allow_no_tasks:
         raise no_tasks_error(folder, evals)

@@ -55,6 +55,8 @@ def parse_yaml(text: str, source: str) -> Data:
         _check_yaml_limits(text, source)
         documents = [_from_node(node, source) for node in yaml.compose_all(text, _LOADER)]
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
+            raise _too_deep(source) from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         shown = "".join(text.split("\n")[line - 1 : line])
         fix = (

@@ -132,7 +132,8 @@ def _case(fields: Table, source: Path, number: int, skill_name: str, subject: st
         case.criteria.should_trigger = subject in map(as_text, entries(fields["expected_skill"]))
     for key, value in fields.items():
         if key in shapes.FILES:
-            case.files += [value] if isinstance(value, Table) else entries(value)
+            listed = value if isinstance(value, list) else [value]
+            case.files += [each for each in listed if _names_a_file(each)]
         elif key == prompt_key or key in _KNOWN_KEYS or is_empty(value):
             continue
         elif holds_criteria(key) or (key in shapes.SHOULD_TRIGGER and as_bool(value) is not None):
@@ -144,6 +145,10 @@ def _case(fields: Table, source: Path, number: int, skill_name: str, subject: st
     case.files_from = as_text(fields.get("files_from") or "") or None
     case.model_written = as_bool(fields.get("model_written")) is True
     return case
+
+
+def _names_a_file(entry: Data) -> bool:
+    return not is_empty(entry) or (isinstance(entry, Table) and any(key not in shapes.FILE_KEYS for key in entry))
 
 
 def _user_turns(value: Data) -> list[str]:

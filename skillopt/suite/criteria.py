@@ -75,16 +75,18 @@ class Criteria:
         elif not lead.startswith("Avoids") and (checks := self._checks(kind, fields)):
             self.checks += checks
         else:
-            if fields.keys() == {"type", "value"} and kind not in shapes.CHECK_TYPES:
-                self._refuse_typo(kind)
-            exact = kind in shapes.CHECK_TYPES or first_key(fields, shapes.CHECK_VALUE) or kind.startswith("tool_")
-            typed = bool(kind and exact) and kind not in shapes.JUDGED_TYPES
-            self.judged_types.update([kind] if typed else [])
-            self.findings.append(lead + _statement(fields, with_type=typed))
+            self._add_judged(kind, fields, lead)
 
-    def _refuse_typo(self, kind: str) -> None:
-        if hint := did_you_mean(kind, get_args(CheckType), cutoff=0.86):
+    def _add_judged(self, kind: str, fields: Table, lead: str) -> None:
+        in_our_form = fields.keys() == {"type", "value"} and kind not in shapes.CHECK_TYPES
+        if in_our_form and (hint := did_you_mean(kind, get_args(CheckType), cutoff=0.86)):
             raise InputError(f"{self.place}: unknown check type `{kind}`{hint}")
+        looks_exact = kind in shapes.CHECK_TYPES or kind.startswith("tool_") or first_key(fields, shapes.CHECK_VALUE)
+        meant_as_check = bool(kind and looks_exact) and kind not in shapes.JUDGED_TYPES
+        if meant_as_check:
+            self.judged_types.add(kind)
+        with_type = meant_as_check or bool(shapes.NEGATIVE_TYPE.search(kind))
+        self.findings.append(lead + _statement(fields, with_type=with_type))
 
     def _expects_loading(self, fields: Table) -> bool | None:
         """`claude plugin eval` writes a trigger case as a use of the Skill tool."""
@@ -158,14 +160,11 @@ def _pattern_error(pattern: str) -> str | None:
 
 def _statement(fields: Table, *, with_type: bool) -> str:
     """The assertion in words, followed by whatever else it specifies."""
-    key = first_key(fields, shapes.STATEMENT)
-    details = [
+    key = first_key(fields, (key for key in shapes.STATEMENT if key != "value" or not with_type))
+    shown = {"type", "kind"} if with_type or not key else set()
+    details = "; ".join(
         f"{name}: {as_text(value)}"
         for name, value in fields.items()
-        if name != key
-        and not is_empty(value)
-        and (name not in shapes.ASSERTION_LABELS or (name == "type" and (with_type or not key)))
-    ]
-    if key is None:
-        return "; ".join(details)
-    return as_text(fields[key]) + (f" ({'; '.join(details)})" if details else "")
+        if name != key and not is_empty(value) and (name in shown or name not in shapes.ASSERTION_LABELS)
+    )
+    return as_text(fields[key]) + (f" ({details})" if details else "") if key else details

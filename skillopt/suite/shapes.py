@@ -81,6 +81,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "tool_called": "tool_used",
     "command": "command",
 }
+NEGATIVE_TYPE = re.compile(r"(?:^|_)(?:not?(?:_|$)|neg|absen|forbid|exclu|avoid|anti|never)")
 JUDGED_TYPES = _words("llm llm_judge llm_rubric judge model semantic rubric human manual qualitative behavior")
 
 # An assertion written as an object.
@@ -101,3 +102,4 @@ CHECK_DEFAULTS = {
 FILE_PATH = _words("path name filename file dest destination")
 FILE_CONTENT = _words("content contents text")
 FILE_SOURCE = _words("source src from")
+FILE_KEYS = FILE_PATH + FILE_CONTENT + FILE_SOURCE

@@ -47,7 +47,7 @@ def draft_tasks(inputs: Inputs, wanted: int, say: Callable[[str], None]) -> Draf
     except BaseException:
         if draft.cases:
             _write(path, draft, inputs)
-            say(f"The {len(draft.cases)} tasks drafted so far are in {path}. Repeat the command for the rest.")
+            say(f"What is drafted so far is in {path}. Repeat the command for the rest.")
         raise
     _write(path, draft, inputs)
     draft.path = path
