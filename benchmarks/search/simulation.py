@@ -55,6 +55,8 @@ class Simulation:
         return [self._reflect(request) for request in requests]
 
     def combine(self, base: str, ours: str, theirs: str) -> str | None:
+        if self._ideas.random() < self.world.p_clash:
+            return None
         old, mine, other = self.skills[base], self.skills[ours], self.skills[theirs]
         return self.name(Skill(mine.rules | (other.rules - old.rules), mine.harms + other.harms - old.harms))
 

@@ -35,6 +35,7 @@ class World:
     rules: int = 8
     base: tuple[float, float] = (0.45, 0.65)
     effect: float = 0.15
+    broad_effect: float = 0.0  # what every task gains from every rule
     harm: float = 0.04
     p_good: float = 0.35
     p_harm: float = 0.25
@@ -45,6 +46,7 @@ class World:
     p_crash: float = 0.0  # the agent fails, and scores 0
     p_skip: float = 0.0
     p_refusal: float = 0.0
+    p_clash: float = 0.0  # two edits cannot be merged as text
 
     def cases(self, rng: random.Random) -> list[Case]:
         names: tuple[Split, ...] = ("train", "val", "test")
@@ -63,6 +65,7 @@ class World:
         return (
             case.base
             + self.effect * len(case.needs & skill.rules)
+            + self.broad_effect * len(skill.rules)
             - self.harm * skill.harms
             - self.side_effect * (case.hurt_by in skill.rules)
             - self.conflict * clashes
@@ -92,6 +95,16 @@ class World:
         return replace(skill, harms=skill.harms + 1) if luck > 1 - self.p_harm else skill
 
 
+@dataclass(frozen=True)
+class Trap(World):
+    """Whatever helps the other tasks costs one task 0.3."""
+
+    victim: str = ""
+
+    def level(self, skill: Skill, case: Case) -> float:
+        return 0.7 - (0.3 if skill.rules else 0) if case.name == self.victim else super().level(skill, case)
+
+
 def _overshoot(centre: float, spread: float) -> float:
     """The mean of max(0, x) for a normal x."""
     if not spread:
@@ -109,7 +122,7 @@ WORLDS = {
     "four_tasks": World(splits=(4, 0, 0)),
 }
 
-# Run with --world NAME, or all of them with --world extra.
+# Run only when named with --world.
 EXTRA_WORLDS = {
     "no_noise": World(noise=(0, 0)),
     "low_noise": World(noise=(0.02, 0.02), effect=0.03, harm=0.01),
@@ -118,6 +131,8 @@ EXTRA_WORLDS = {
     "crashes": World(p_crash=0.05),
     "skips": World(p_skip=0.2),
     "refusals": World(p_refusal=0.7),
+    "clashes": World(p_clash=0.7),
+    "broad_gains": World(effect=0.0, broad_effect=0.04),
     "rare_gains": World(p_good=0.08),
     "one_task": World(splits=(1, 0, 0)),
     "three_pass_fail": World(splits=(3, 0, 0), pass_fail=True, base=(0.1, 0.4), effect=0.3),

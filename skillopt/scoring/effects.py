@@ -23,6 +23,7 @@ COMMON_SPREAD = 0.3
 TARGET_SPREAD = 1.0  # on the tasks that it was written for
 SIDE_SPREAD = 0.4  # on any other task
 POOLING_REPEATS = 8  # a task's own noise counts as much as the suite's once it has this many repeats
+DIGITS = 8  # so that a tie stays a tie on any machine, and a replay decides alike
 
 
 @dataclass(frozen=True)
@@ -67,21 +68,23 @@ class Effects:
         self._runs[:, row, column] = candidate, count + 1, total + score, squares + score**2
         self._fitted = None
 
-    @property
-    def noise(self) -> float:
-        """The standard deviation between runs, pooled over tasks and candidates."""
-        return self._fit.noise
-
     def scores(self, text: str) -> dict[str, float]:
         """The expected score on every task, run or not."""
         expected = TYPICAL_SCORE + self._fit.effects @ self._edits[self._candidates[text]]
-        return dict(zip(self._tasks, np.clip(expected, 0, 1).tolist(), strict=True))
+        return dict(zip(self._tasks, expected.clip(0, 1).round(DIGITS).tolist(), strict=True))
+
+    def task_gains(self, text: str, over: str, tasks: Sequence[str]) -> list[float]:
+        gains = (self._fit.effects @ self._contrast(text, over)).round(DIGITS).tolist()
+        return [gains[self._tasks[name]] for name in tasks]
 
     def gain(self, text: str, over: str, tasks: Sequence[str] | None = None) -> Estimate:
         """The mean gain on some tasks, or on all."""
         mask = np.ones(len(self._tasks)) if tasks is None else self._mask(tasks)
-        contrast = self._edits[self._candidates[text]] - self._edits[self._candidates[over]]
-        return self._fit.estimate(contrast, mask / mask.sum())
+        return self._fit.estimate(self._contrast(text, over), mask / mask.sum())
+
+    def _contrast(self, text: str, over: str) -> Floats:
+        contrast: Floats = self._edits[self._candidates[text]] - self._edits[self._candidates[over]]
+        return contrast
 
     def _mask(self, tasks: Sequence[str]) -> Floats:
         mask = np.zeros(len(self._tasks))
@@ -104,10 +107,10 @@ class _Fit:
         means = sums / counts
         scatter = np.maximum(squares - sums * means, 0).sum(axis=1)
         repeats = np.maximum(counts - 1, 0).sum(axis=1)
-        self.noise = math.sqrt((scatter.sum() + ASSUMED_NOISE**2) / (repeats.sum() + 1))
-        task_noise = (scatter + POOLING_REPEATS * self.noise**2) / (repeats + POOLING_REPEATS)
+        noise = math.sqrt((scatter.sum() + ASSUMED_NOISE**2) / (repeats.sum() + 1))
+        task_noise = (scatter + POOLING_REPEATS * noise**2) / (repeats + POOLING_REPEATS)
 
-        unit = max(self.noise, ASSUMED_NOISE)
+        unit = max(noise, ASSUMED_NOISE)
         common_prior = np.full(len(edits), (unit * COMMON_SPREAD) ** 2)
         self._task_prior = (unit * (SIDE_SPREAD + (TARGET_SPREAD - SIDE_SPREAD) * targets)) ** 2
         common_prior[0] = self._task_prior[:, 0] = LEVEL_SPREAD**2
@@ -136,4 +139,5 @@ class _Fit:
             - shared.ravel() @ (self._precision @ shared).ravel()
             + common @ self._common_covariance @ common
         )
-        return Estimate(float(shares @ self.effects @ contrast), math.sqrt(max(variance, 0)))
+        mean = float(shares @ self.effects @ contrast)
+        return Estimate(round(mean, DIGITS), round(math.sqrt(max(variance, 0)), DIGITS))

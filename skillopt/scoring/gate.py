@@ -12,9 +12,9 @@ ALPHA = 0.05
 TASK_THRESHOLD = 0.1
 DIMENSION_THRESHOLD = 1.0
 DIMENSION_SPAN = 4.0
-# With "worse overall" at ALPHA / 2, the two looks bring false alarms to ALPHA at most.
+# With "worse overall" at ALPHA / 2, these keep false alarms under ALPHA, with a margin for scores far from normal.
 FIRST_LOOK_ALPHA = 0.005
-SECOND_LOOK_ALPHA = 0.02
+SECOND_LOOK_ALPHA = 0.015
 
 Status = Literal["improved", "unchanged", "regressed", "suspect", "unscored"]
 

@@ -83,11 +83,14 @@ def _next_step(verdict: Verdict, setting: Setting) -> str:
         return "Review the edits with `skillopt diff`, then adopt them with `skillopt apply`."
     if verdict.gain is None or _having("unscored", verdict.tasks):
         return "See why trials were skipped, fix that or raise the budget, and run again."
+    if verdict.runs_needed is None and verdict.gain:
+        return "One run a side cannot show the noise. Raise the budget and run again."
     if verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
         return "Any difference is too small to prove at a sensible cost. Harder tasks would leave more room for one."
     return (
-        f"If the difference is as large as it looks, about {verdict.runs_needed} runs per task and side would show it: "
-        f"run `skillopt compare` on the two versions with `--set optimization.runs_per_task={verdict.runs_needed}`."
+        f"If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about {verdict.runs_needed} runs "
+        "per task and side would show it: run `skillopt compare` on the two versions with "
+        f"`--set optimization.runs_per_task={verdict.runs_needed}`."
     )
 
 

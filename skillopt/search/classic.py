@@ -6,7 +6,7 @@ from dataclasses import replace
 from skillopt.config import Config
 from skillopt.scoring.formulas import mean
 from skillopt.search.history import Mutant
-from skillopt.search.policy import DEFAULT_MINIBATCH, Assignment, Entrant, Measurement, Policy
+from skillopt.search.policy import Assignment, Entrant, Measurement, Policy, Setup, Stop, minibatch_size
 from skillopt.search.protocols import Score, Stage
 from skillopt.search.shares import Roles
 
@@ -24,24 +24,24 @@ def baseline_trials(roles: Roles, config: Config) -> int:
 
 def iteration_trials(roles: Roles, config: Config) -> int:
     """For a parent, its mutant, and the mutant's validation."""
-    minibatch = min(config.skillopt.reflection_minibatch_size or DEFAULT_MINIBATCH, len(roles.train))
-    return 2 * minibatch * _runs(config) + baseline_trials(roles, config)
+    return 2 * minibatch_size(roles, config) * _runs(config) + baseline_trials(roles, config)
 
 
 class Classic(Policy):
-    _validated: dict[str, float]
-    _parent: Measurement
-    _mutant: Measurement
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._validated: dict[str, float] = {}
+        self._parent = self._mutant = Measurement((), {})
 
     def baseline(self) -> Mapping[str, float]:
         scores = self._measure(self.original, self.roles.validation, "baseline").scores
         self._validated = {self.original: mean(list(scores.values()))} if scores else {}
         return scores
 
-    def reason_to_stop(self) -> str:
+    def reason_to_stop(self) -> Stop | None:
         if self.cycle >= iterations(self.config):
             return "iterations"
-        return "budget" if self.runs.replan() < iteration_trials(self.roles, self.config) else ""
+        return "budget" if self.runs.replan() < iteration_trials(self.roles, self.config) else None
 
     def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Assignment]) -> list[Assignment]:
         return [gepa_choice()]

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import gepa
-from gepa.core.adapter import EvaluationBatch
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch, ProposalFn
 from gepa.core.data_loader import DataLoader
 from gepa.core.state import GEPAState
 from gepa.proposer.base import CandidateProposal
@@ -17,7 +17,7 @@ from gepa.strategies.proposal_sampling import ProposalTask
 from skillopt.scoring.formulas import mean
 from skillopt.scoring.values import IterationStats
 from skillopt.search.history import Mutant
-from skillopt.search.policy import Assignment, Entrant, Measurement, Policy
+from skillopt.search.policy import Assignment, Entrant, Measurement, Policy, minibatch_size
 from skillopt.search.protocols import Proposal, ProposalRequest
 
 COMPONENT = "SKILL.md"
@@ -35,7 +35,7 @@ def run_engine(policy: Policy) -> list[str]:
         return [policy.original]
     hooks = _Hooks(policy, baseline)
     try:
-        gepa.optimize(
+        optimize(
             seed_candidate={COMPONENT: policy.original},
             trainset=_Names(policy.roles.train),
             valset=_Names(policy.roles.searched),
@@ -46,7 +46,7 @@ def run_engine(policy: Policy) -> list[str]:
             val_evaluation_policy=hooks,
             stop_callbacks=hooks.between_rounds,
             logger=hooks,
-            reflection_minibatch_size=policy.minibatch_size,
+            reflection_minibatch_size=minibatch_size(policy.roles, policy.config),
             skip_perfect_score=False,
             track_best_outputs=False,
             seed=policy.config.search.seed,
@@ -86,7 +86,7 @@ class _Hooks:
     such call has the policy run the trials, and leaves the answers in `_ready`.
     """
 
-    propose_new_texts = None  # GEPA reads this; with a function here it would reflect one proposal at a time
+    propose_new_texts: ProposalFn | None = None  # with a function here, GEPA would reflect one proposal at a time
 
     def __init__(self, policy: Policy, baseline: Mapping[str, float]) -> None:
         self._policy = policy

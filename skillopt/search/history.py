@@ -26,17 +26,17 @@ class History:
         }
         self.hypotheses: list[Hypothesis] = []
         self._by_candidate: dict[str, list[Hypothesis]] = {}
+        self._held: dict[str, tuple[str, ...]] = {original: ()}  # the mutants whose edits each candidate holds
 
-    def add(self, text: str, parents: Sequence[str], cycle: int) -> None:
-        if text not in self.candidates:
-            ids = [self.candidates[parent].id for parent in parents]
-            self.candidates[text] = Candidate(
-                id=candidate_id(text), text=text, parents=ids, cycle=cycle, status="rejected"
-            )
+    def combined(self, text: str, base: str, parts: Sequence[Mutant], cycle: int) -> None:
+        texts = [part.text for part in parts]
+        self._add(text, texts if any(part.parent == base for part in parts) else [base, *texts], cycle)
+        self._held[text] = (*self._held[base], *texts)
 
     def proposed(self, request: ProposalRequest, proposal: Proposal) -> None:
-        if proposal.text is not None:
-            self.add(proposal.text, [request.parent], request.cycle)
+        if proposal.text is not None and proposal.text not in self.candidates:
+            self._add(proposal.text, [request.parent], request.cycle)
+            self._held[proposal.text] = (*self._held[request.parent], proposal.text)
         hypotheses = [
             Hypothesis(
                 edit=edit,
@@ -62,3 +62,13 @@ class History:
 
     def rejected_edits(self) -> tuple[EditNote, ...]:
         return tuple(item.edit for item in self.hypotheses if item.status == "rejected")[-REJECTED_SHOWN:]
+
+    def conclude(self, finalist: str, outcome: str) -> None:
+        """The search's evidence is weak by design, so the finalist's hypotheses also get the verdict's word."""
+        for text in dict.fromkeys(self._held[finalist]):
+            for hypothesis in self._by_candidate[text]:
+                hypothesis.detail += f" It is part of the finalist, whose verdict is: {outcome}."
+
+    def _add(self, text: str, parents: Sequence[str], cycle: int) -> None:
+        ids = [self.candidates[parent].id for parent in parents]
+        self.candidates[text] = Candidate(id=candidate_id(text), text=text, parents=ids, cycle=cycle, status="rejected")

@@ -12,7 +12,7 @@ from skillopt.scoring.gate import task_subject
 from skillopt.scoring.values import Candidate, Hypothesis, Verdict
 from skillopt.search import classic, race
 from skillopt.search.engine import run_engine
-from skillopt.search.policy import Policy
+from skillopt.search.policy import Policy, Setup, Stop
 from skillopt.search.protocols import Observer, Proposer, Trials
 from skillopt.search.runs import Reserve, Runs
 from skillopt.search.shares import Scope, roles, smallest_verdict, verdict_reserve, verdict_size
@@ -22,7 +22,7 @@ from skillopt.suite.values import Task
 MOST_WIDTH = 16
 
 # Why the search ended with the original in front, and what to do about it.
-_NOTHING_FOUND = {
+_NOTHING_FOUND: dict[Stop | None, tuple[str, str]] = {
     "budget": ("no edit beat it before the budget ran out", "Raise the budget to try more edits."),
     "iterations": ("no edit beat it in the rounds allowed", "Raise `skillopt.max_iterations` to try more edits."),
     "perfect": (
@@ -92,6 +92,7 @@ def improve(
     )
     trials.hold_back(0)
     verdict = _verdict(policy, tasks, trials, attempt)
+    policy.history.conclude(policy.leader(), verdict.outcome)
     return Improvement(policy.leader(), list(policy.history.candidates.values()), policy.history.hypotheses, verdict)
 
 
@@ -108,7 +109,7 @@ def search(
 ) -> Policy:
     """The search alone. Returns the policy at its end, with the finalist as its leader."""
     kind = classic.Classic if config.search.policy == "classic" else race.Race
-    policy = kind(original, roles(tasks, config), config, Runs(trials, reserve), proposer, observer, width)
+    policy = kind(Setup(original, roles(tasks, config), config, width, Runs(trials, reserve), proposer, observer))
     frontier = run_engine(policy)
     policy.finish()
     for text, candidate in policy.history.candidates.items():

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 from skillopt.config import Config
 from skillopt.scoring.values import EvaluationStats
@@ -14,6 +15,7 @@ from skillopt.search.shares import Roles
 from skillopt.search.statistics import evaluation_stats
 
 Assignment = tuple[str, tuple[str, ...]]  # a candidate and a minibatch
+Stop = Literal["budget", "iterations", "perfect", "refusals", "stalled", "unscored"]
 
 DEFAULT_MINIBATCH = 2
 
@@ -33,37 +35,37 @@ class Entrant:
     scores: Mapping[str, float]  # on the validation tasks
 
 
+@dataclass(frozen=True)
+class Setup:
+    original: str
+    roles: Roles
+    config: Config
+    width: int
+    runs: Runs
+    proposer: Proposer
+    observer: Observer
+
+
+def minibatch_size(roles: Roles, config: Config) -> int:
+    return min(config.skillopt.reflection_minibatch_size or DEFAULT_MINIBATCH, len(roles.train))
+
+
 class Policy(ABC):
-    def __init__(
-        self,
-        original: str,
-        roles: Roles,
-        config: Config,
-        runs: Runs,
-        proposer: Proposer,
-        observer: Observer,
-        width: int,
-    ) -> None:
-        self.original = original
-        self.roles = roles
-        self.config = config
-        self.runs = runs
-        self.proposer = proposer
-        self.observer = observer
-        self.width = width
-        self.history = History(original)
-        self.static = cache(proposer.static)
-        self.minibatch_size = config.skillopt.reflection_minibatch_size or DEFAULT_MINIBATCH
+    def __init__(self, setup: Setup) -> None:
+        self.original, self.roles, self.config = setup.original, setup.roles, setup.config
+        self.runs, self.proposer, self.observer = setup.runs, setup.proposer, setup.observer
+        self.history = History(setup.original)
+        self.static = cache(setup.proposer.static)
         self.cycle = 0
-        self.stopped_because = ""
+        self.stopped_because: Stop | None = None
 
     @abstractmethod
     def baseline(self) -> Mapping[str, float]:
         """Runs the original, and returns its validation scores."""
 
     @abstractmethod
-    def reason_to_stop(self) -> str:
-        """Asked before each round; empty to go on."""
+    def reason_to_stop(self) -> Stop | None:
+        """Asked before each round; None to go on."""
 
     @abstractmethod
     def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Assignment]) -> list[Assignment]:

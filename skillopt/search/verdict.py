@@ -14,7 +14,7 @@ from skillopt.search.protocols import Cell, Score, Stage, Trials
 from skillopt.search.shares import Scope, verdict_size
 from skillopt.suite.values import Task
 
-ARMS: tuple[Literal["original"], Literal["finalist"]] = ("original", "finalist")
+ARMS: tuple[Literal["original", "finalist"], ...] = ("original", "finalist")
 COMPARISON_PAIRS = 32
 SECOND_LOOK_RUNS = (5, 8)  # fewest that are worth sharing between suspects, and most
 MOST_SUSPECTS = 4
@@ -61,7 +61,7 @@ def reach_verdict(
     overall = paired_difference(pairs) if pairs else None
     worse = overall is not None and overall.p_drop < ALPHA / 2
 
-    suspects = [] if regressed or worse else gate.by_suspicion([*first, *tuned])
+    suspects = [] if regressed else gate.by_suspicion([*first, *tuned])
     second = _second_look((before, after), suspects, runs, trials, stage)
     regressed += gate.confirmed_drops(list(second.values()), gate.SECOND_LOOK_ALPHA)
 
