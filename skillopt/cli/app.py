@@ -6,7 +6,7 @@ import sys
 import typer
 
 from skillopt.cli import calibrate, check, demo, draft, fetch, measure, report, run, versions
-from skillopt.errors import SkillOptError
+from skillopt.errors import InputError, SkillOptError
 
 _INTERRUPTED = 130
 
@@ -55,7 +55,9 @@ def _call(command: typer.Typer) -> None:
     try:
         command()
     except SkillOptError as error:
-        print(f"error: {error}", file=sys.stderr)
+        from skillopt.farm.job import upload_hint
+
+        print(f"error: {error}{upload_hint() if isinstance(error, InputError) else ''}", file=sys.stderr)
         sys.exit(error.exit_code)
     except SystemExit as end:
         if end.code == _INTERRUPTED:

@@ -71,6 +71,16 @@ def keep_upload_on_head(runner: RunnerConfig) -> None:
         os.environ[_JOB_CONFIG_VARIABLE] = json.dumps(config)
 
 
+def upload_hint() -> str:
+    """To follow an error in the user's files, since they cannot see that the job has other files than they do."""
+    if not _in_upload():
+        return ""
+    return (
+        "\nThis job has Ray's copy of your folder, without the files that .gitignore matches. If it lacks one that "
+        "you have, submit it with RAY_RUNTIME_ENV_IGNORE_GITIGNORE=1."
+    )
+
+
 def read_receipt(job_id: str) -> Receipt:
     path = _job_folder(job_id) / "receipt.json"
     if not path.is_file():
@@ -82,6 +92,10 @@ def _job_id() -> str | None:
     config = json.loads(os.environ.get(_JOB_CONFIG_VARIABLE, "{}"))
     job_id: str | None = config.get("metadata", {}).get("job_submission_id")
     return job_id
+
+
+def _in_upload() -> bool:
+    return Path.cwd().name.startswith("_ray_pkg_")
 
 
 def _volume() -> Path:
@@ -96,7 +110,7 @@ def _job_folder(job_id: str) -> Path:
 def _moved(path: Path, base: Path) -> Path:
     """A path that depends on the working directory, moved under `base`; any other as it is."""
     path = path.expanduser()
-    if path.is_relative_to(Path.cwd()) and Path.cwd().name.startswith("_ray_pkg_"):
+    if path.is_relative_to(Path.cwd()) and _in_upload():
         path = path.relative_to(Path.cwd())
     if path.is_absolute():
         return path
