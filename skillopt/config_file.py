@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -51,10 +52,12 @@ def _looks_like_ours(path: Path) -> bool:
     return not keys or sum(bool(did_you_mean(key, Config.model_fields, cutoff=0.8)) for key in keys) * 2 > len(keys)
 
 
+@dataclass(frozen=True)
 class _Origin:
-    def __init__(self, name: str, folder: Path) -> None:
-        self.name, self.folder = name, folder
-        self.seen: set[Key] = set()
+    name: str
+    folder: Path
+    is_override: bool = False  # then an empty value brings back the default
+    seen: set[Key] = field(default_factory=set)
 
     def place(self, line: int | None) -> str:
         return f"{self.name}, line {line}" if line else self.name
@@ -71,7 +74,7 @@ class _Settings:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not key or not equals:
             raise InputError(f"--set {text}: write it as KEY=VALUE, as in --set farm.slots=16")
-        origin = _Origin(f"--set {key}", Path.cwd())
+        origin = _Origin(f"--set {key}", Path.cwd(), is_override=True)
         is_yaml = value in ("", "null") or value[0] in "[{'\""
         if canonical(key).startswith("quality_dimensions."):  # changes one part of the rubric in force
             self.values.setdefault("quality_dimensions", {name: {} for name in DEFAULT_DIMENSIONS})
@@ -102,7 +105,8 @@ class _Settings:
                 table = entry if isinstance(entry, Table) else Table([("name", entry)])
                 self.add(table, SuiteEntry, (*key, len(parent[name]) - 1), origin, line)
         elif value in (None, "") and key[:-1] != ("runner", "env"):
-            parent.pop(name, None)
+            if origin.is_override:
+                parent.pop(name, None)
         else:
             parent[name] = _plain(value, kind, key, origin.folder)
 
@@ -110,8 +114,8 @@ class _Settings:
         container: Any = self.values
         for part in key[:-1]:
             container = container[part]
-            if not isinstance(container, dict | list):
-                raise InputError(f"{self._place(key)}: `{_dotted(key[:-1])}` is set both to a value and to keys")
+        if not isinstance(container, dict):
+            raise InputError(f"{self._place(key)}: `{_dotted(key[:-1])}` is set both to a value and to keys")
         return container
 
     def _place(self, key: Key) -> str:
@@ -147,11 +151,11 @@ _PLAIN_WORDS = {
 def _member(kind: Any, name: str, at: Key, place: str) -> tuple[Key, Any]:
     if not _is_section(kind):
         return (*at, name if at == ("runner", "env") else canonical(name)), get_args(kind)[1]
-    field = canonical(name)
-    if field in kind.model_fields:
-        return (*at, field), kind.model_fields[field].annotation
-    hint = did_you_mean(field, kind.model_fields)
-    if (elsewhere := [key for key in _all_keys(Config) if key.endswith(f".{field}")]) and not hint:
+    wanted = canonical(name)
+    if wanted in kind.model_fields:
+        return (*at, wanted), kind.model_fields[wanted].annotation
+    hint = did_you_mean(wanted, kind.model_fields)
+    if (elsewhere := [key for key in _all_keys(Config) if key.endswith(f".{wanted}")]) and not hint:
         hint = f"; did you mean {' or '.join(f'`{key}`' for key in elsewhere)}?"
     hint = hint or f"; the keys here are {', '.join(kind.model_fields)}"
     raise InputError(f"{place}: unknown key `{_dotted((*at, name))}`{hint}")
@@ -199,10 +203,10 @@ def _is_section(kind: Any) -> bool:
 
 
 def _all_keys(section: Any, prefix: str = "") -> Iterator[str]:
-    for name, field in section.model_fields.items():
+    for name, member in section.model_fields.items():
         yield prefix + name
-        if _is_section(field.annotation):
-            yield from _all_keys(field.annotation, f"{prefix}{name}.")
+        if _is_section(member.annotation):
+            yield from _all_keys(member.annotation, f"{prefix}{name}.")
 
 
 def _dotted(key: Key) -> str:

@@ -5,8 +5,9 @@ Every scalar stays the text that was typed, so YAML cannot turn `no`, `1.10` or 
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -58,10 +59,8 @@ def parse_yaml(text: str, source: str) -> Data:
         if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
             raise _too_deep(source) from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        shown = "".join(text.split("\n")[line - 1 : line])
-        fix = (
-            "indent with spaces, not tabs" if "\t" in shown else "check the indentation, and quote text with ': ' in it"
-        )
+        fix = _stray(text, line) or "check the indentation, and quote text with ': ' in it"
+        fix = "indent with spaces, not tabs" if "\t" in "".join(text.split("\n")[line - 1 : line]) else fix
         raise InputError(f"{source}, line {line}: not valid YAML: {error.problem}; {fix}") from None
     except (yaml.YAMLError, UnicodeEncodeError) as error:
         raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}; save it as UTF-8 text") from None
@@ -90,6 +89,13 @@ def _too_deep(source: str) -> InputError:
     return InputError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels")
 
 
+def _stray(text: str, line: int) -> str | None:
+    """What pasting from a page or a chat leaves behind, on the line of a syntax error or the one before it."""
+    near = "\n".join(text.split("\n")[max(0, line - 2) : line])
+    fixes = {"```": "remove the Markdown fence", "\xa0": "replace the no-break space", "“": "use straight quotes"}
+    return next((fix for mark, fix in fixes.items() if mark in near), None)
+
+
 def _parse_json(text: str, source: str) -> Data:
     def table(pairs: list[tuple[str, Any]]) -> Table:
         result = Table()
@@ -104,24 +110,28 @@ def _parse_json(text: str, source: str) -> Data:
         raw = json.loads(
             text, object_pairs_hook=table, parse_int=str, parse_float=str, parse_constant=str, strict=False
         )
-        return _from_json(raw, source, 0)
+        return _from_json(raw, source, count(1))
     except json.JSONDecodeError as error:
-        hint = " (JSON allows no comments, single quotes or trailing commas)" if "Expecting" in error.msg else ""
+        fix = _stray(text, error.lineno) or "look for a comment, a single quote, or a missing or trailing comma"
         place = f"{source}, line {error.lineno}, column {error.colno}"
-        raise InputError(f"{place}: not valid JSON: {error.msg}{hint}") from None
+        raise InputError(f"{place}: not valid JSON: {error.msg}; {fix}") from None
     except RecursionError:
         raise _too_deep(source) from None
     except UnicodeEncodeError:
         raise InputError(f"{source} holds half of a \\u surrogate pair; remove it or add the other half") from None
 
 
-def _from_json(value: Any, source: str, depth: int) -> Data:
+def _from_json(value: Any, source: str, values: Iterator[int], depth: int = 0) -> Data:
+    if next(values) > MAX_VALUES:
+        raise InputError(f"{source} is over the limit of {MAX_VALUES:,} values")
     if depth > MAX_DEPTH:
         raise _too_deep(source)
     if isinstance(value, Table):
-        return Table((key.encode().decode(), _from_json(item, source, depth + 1)) for key, item in value.items())
+        return Table(
+            (key.encode().decode(), _from_json(item, source, values, depth + 1)) for key, item in value.items()
+        )
     if isinstance(value, list):
-        return [_from_json(item, source, depth + 1) for item in value]
+        return [_from_json(item, source, values, depth + 1) for item in value]
     if isinstance(value, bool):
         return str(value).lower()
     return None if value is None else str(value).encode().decode()

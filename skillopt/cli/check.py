@@ -19,7 +19,7 @@ def check(
 
     inputs = check_inputs(skill_dir, config=config, evals=evals, project_root=project_root, overrides=overrides or ())
     if as_json:
-        print(json.dumps(describe(inputs), indent=2, ensure_ascii=False))
+        print(json.dumps(describe(inputs), indent=2))
         return
     print(summarise(inputs, command_line("skillopt draft-tasks", skill_dir, config, evals, project_root)), flush=True)
     for warning in inputs.warnings:

@@ -21,6 +21,8 @@ def skill_warnings(skill: Skill, *, forced: bool) -> Iterator[str]:
         yield "SKILL.md sets `user-invocable: false`, so /name cannot load it; set runner.invoke to auto"
     if not header.is_valid_yaml:
         yield "SKILL.md's frontmatter is not valid YAML; quote any value that has ': ' in it"
+    if header.text.count("---") > 2:
+        yield "SKILL.md has `---` inside its frontmatter, and the CLI reads no further than that; remove it"
     name = header.get("name")
     if name and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
         yield f"the name `{name}` breaks the Agent Skills rule of lowercase letters, digits and single hyphens"

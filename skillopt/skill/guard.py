@@ -12,8 +12,10 @@ MAX_NEW_LINES = 200  # in one step
 MIN_GROWTH_ALLOWANCE = 8000  # characters over the original; a long skill may grow by half instead
 
 # The two forms that the CLI runs as shell when it loads a skill.
-_INLINE_COMMAND = re.compile(r"(?<![\w`])!`([^`]+)`")
+_INLINE_COMMAND = re.compile(r"(?:(?<![\w`])|\$\w+)!(?=`([^`]+)`)")  # $ARGUMENTS may become nothing
 _FENCED_COMMAND = re.compile(r"```!(.*?)(?:```|\Z)", re.DOTALL)
+# The CLI ends the frontmatter at the next `---`, even in the middle of a line.
+_LOOSE_FRONTMATTER = re.compile(r"\A\ufeff?---.*?---", re.DOTALL)
 
 
 def refusal(original: str, parent: str, candidate: str, tasks: Sequence[Task]) -> str | None:
@@ -41,7 +43,7 @@ def _too_large(original: str, parent: str, candidate: str) -> str | None:
 
 def _frontmatter_change(original: str, candidate: str) -> str | None:
     before, after = read_frontmatter(original), read_frontmatter(candidate)
-    if before.text == after.text:
+    if before.text == after.text and _LOOSE_FRONTMATTER.findall(original) == _LOOSE_FRONTMATTER.findall(candidate):
         return None
     if before.without_description != after.without_description or not after.exists:
         return "it changes the frontmatter, where only `description` may change"
@@ -50,6 +52,8 @@ def _frontmatter_change(original: str, candidate: str) -> str | None:
     description, cap = after.get("description"), max(MAX_DESCRIPTION, len(before.get("description")))
     if not description:
         return "it leaves the skill without a description"
+    if after.text.count("---") > max(2, before.text.count("---")):
+        return "its description holds `---`, where the CLI would end the frontmatter"
     if len(description) > cap:
         return f"its description has {len(description):,} characters, over the limit of {cap:,}"
     return None

@@ -1,15 +1,16 @@
 """The cases in one eval file, in any of the shapes that `shapes` lists."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from skillopt.errors import InputError
 from skillopt.structured import Data, Table, as_bool, canonical, did_you_mean
 from skillopt.suite import shapes
 from skillopt.suite.criteria import Criteria, holds_criteria
-from skillopt.suite.fields import as_text, entries, fields_of, first_key, is_empty
+from skillopt.suite.fields import as_text, entries, first_key, is_empty
+from skillopt.suite.layout import find_cases
 from skillopt.suite.values import Split
 
 MAX_TASKS = 5000
@@ -43,77 +44,12 @@ def read_cases(data: Data, source: Path, skill_name: str) -> tuple[list[Case], l
             f"{source} holds plain text; an eval file is a JSON or YAML list of cases, each with a `prompt`"
         )
     unread: list[str] = []
-    found = list(_find(data, str(source), unread))
+    found = list(islice(find_cases(data, str(source), unread), MAX_TASKS + 1))
     if len(found) > MAX_TASKS:
-        raise InputError(f"{source} has {len(found):,} cases, over the limit of {MAX_TASKS:,}; split it")
+        raise InputError(f"{source} has more cases than the limit of {MAX_TASKS:,}; split it")
     subject = _subject(found, skill_name)
     cases = [_case(fields, source, number, skill_name, subject) for number, fields in enumerate(found, 1)]
     return cases, unread
-
-
-def _find(data: Data, place: str, unread: list[str], *, is_entry: bool = False) -> Iterator[Table]:
-    if isinstance(data, list):
-        for entry in entries(data):
-            yield from _find(entry, place, unread, is_entry=True)
-    elif isinstance(data, str):
-        yield Table([("prompt", data)])
-    elif data:
-        fields = _flattened(fields_of(data, place), place)
-        has_prompt = first_key(fields, shapes.PROMPT) is not None
-        lists = [key for key, value in fields.items() if _holds_cases(key, value, strictly=is_entry or has_prompt)]
-        if not lists and (is_entry or has_prompt):
-            yield fields
-            return
-        if not lists and all(map(_has_prompt, data.values())):
-            yield from _find(_named(data), place, unread)
-            return
-        unread += [key for key in fields if key not in (*lists, *_KNOWN_KEYS) and not is_empty(fields[key])]
-        for key in lists:
-            value = fields[key]
-            is_map = isinstance(value, Table) and all(map(_has_prompt, value.values()))
-            for case in _find(_named(value) if isinstance(value, Table) and is_map else value, place, unread):
-                if key in shapes.TRIGGER_LISTS and not any(each in case for each in shapes.SHOULD_TRIGGER):
-                    is_bare = not any(map(holds_criteria, case))
-                    case.update({"should_trigger": shapes.TRIGGER_LISTS[key]} if is_bare or "_" in key else {})
-                yield case
-
-
-def _holds_cases(key: str, value: Data, *, strictly: bool) -> bool:
-    """`strictly`: the owner may be a case itself, whose criteria and turns are lists too."""
-    if not isinstance(value, list | Table) or (strictly and (key not in shapes.CASE_LISTS or key == "checks")):
-        return False
-    if not strictly and key in (*shapes.CASE_LISTS, *shapes.TRIGGER_LISTS):
-        return True
-    if isinstance(value, Table):
-        return not strictly and any(
-            _holds_cases(canonical(k), v, strictly=False) or _has_prompt(v) for k, v in value.items()
-        )
-    return any(
-        _has_prompt(each)
-        or (isinstance(each, Table) and any(_holds_cases(k, v, strictly=True) for k, v in each.items()))
-        for each in value
-    )
-
-
-def _has_prompt(value: Data) -> bool:
-    return isinstance(value, Table) and any(canonical(key) in shapes.PROMPT for key in value)
-
-
-def _named(cases: Table) -> list[Data]:
-    return [Table([("id", name), *case.items()]) for name, case in cases.items() if isinstance(case, Table)]
-
-
-def _flattened(fields: Table, place: str) -> Table:
-    for key in shapes.GROUPS:
-        group = fields.get(key)
-        if isinstance(group, Table) and (inner := fields_of(group, place)).keys() & {
-            *shapes.PROMPT,
-            *shapes.FILES,
-            *shapes.LABELS,
-        }:
-            del fields[key]
-            fields.update({name if name not in fields else f"{key}.{name}": value for name, value in inner.items()})
-    return fields
 
 
 def _subject(cases: list[Table], skill_name: str) -> str:
@@ -131,7 +67,9 @@ def _case(fields: Table, source: Path, number: int, skill_name: str, subject: st
     if "expected_skill" in fields:
         case.criteria.should_trigger = subject in map(as_text, entries(fields["expected_skill"]))
     for key, value in fields.items():
-        if key in shapes.FILES:
+        if key == "fixture" and isinstance(value, str) and len(value.split()) > 2:  # a setting described in words
+            case.unread.append(key)
+        elif key in shapes.FILES:
             listed = value if isinstance(value, list) else [value]
             case.files += [each for each in listed if _names_a_file(each)]
         elif key == prompt_key or key in _KNOWN_KEYS or is_empty(value):

@@ -1,6 +1,7 @@
 """A case's assertions as deterministic checks where they are exact, and as findings for the judge otherwise."""
 
 import json
+import math
 import re
 from dataclasses import dataclass, field
 from typing import get_args
@@ -13,12 +14,14 @@ from skillopt.suite import shapes
 from skillopt.suite.fields import as_text, entries, fields_of, first_key, is_empty
 from skillopt.suite.values import Check, CheckType
 
+_MAX_REPEATS = 100_000
 _NEGATED: dict[CheckType, CheckType] = {"contains": "not_contains", "regex": "not_regex"}
 _AS_REGEX: dict[CheckType, CheckType] = {"contains": "regex", "not_contains": "not_regex"}
 
 
 def holds_criteria(key: str) -> bool:
-    return key in shapes.CRITERIA or _is_check_key(key) or bool(shapes.CRITERION_WORDS.search(key))
+    looks_like_it = shapes.CRITERION_WORDS.search(key) and not shapes.SETTING_WORDS.search(key)
+    return key in shapes.CRITERIA or _is_check_key(key) or bool(looks_like_it)
 
 
 def _is_check_key(key: str) -> bool:
@@ -151,6 +154,11 @@ def _flags(kind: str, fields: Table) -> str:
 
 
 def _pattern_error(pattern: str) -> str | None:
+    # Compiling writes out every counted repeat, and nested ones multiply.
+    repeats = re.findall(r"(\)?)\{(\d{1,12})", pattern)
+    inner = max((int(times) for group, times in repeats if not group), default=1)
+    if inner * math.prod(max(1, int(times)) for group, times in repeats if group) > _MAX_REPEATS:
+        return f"its counted repeats pass the limit of {_MAX_REPEATS:,}"
     try:
         regex.compile(pattern)
     except (regex.error, OverflowError, RecursionError) as error:

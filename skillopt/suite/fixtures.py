@@ -1,5 +1,6 @@
 """A task's input files: found in the skill, suite or project folder, and never outside them."""
 
+import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -22,6 +23,7 @@ class Fixtures:
         self._roots = [self._skill_dir, real(suite_dir), *self._project]
         self._answer_key = [real(each) for each in answer_key]
         self._reader = FileReader("the tasks' files")
+        self._located: dict[tuple[Path, str], Path | None] = {}
         self._found: dict[tuple[Path, str], list[File]] = {}
         self.missing: list[str] = []  # messages
         self.folders: set[Path] = set()  # those named `fixtures` that a file came from
@@ -57,7 +59,9 @@ class Fixtures:
 
     def _from_disk(self, written: str, destination: str | None, case: Case) -> list[File]:
         path = posixpath.normpath(written.replace("\\", "/"))
-        found = self._locate(path, case)
+        if (case.source, path) not in self._located:
+            self._located[case.source, path] = self._locate(path, case)
+        found = self._located[case.source, path]
         if found is None:
             self.missing.append(f"{case.place}: the fixture {written} is not in the skill, suite or project folder")
             return []
@@ -78,7 +82,7 @@ class Fixtures:
         direct = [base / path for base in (*own, *self._project)]
         # Authors also write a bare name for a file in files/, or a path from their repository's root.
         guesses = [base / path for base in (suite / "files", suite / "fixtures", *suite.parents)]
-        existing = [each for each in (*direct, *guesses) if each.exists()]
+        existing = [each for each in (*direct, *guesses) if os.path.lexists(each)]
         found = next((each for each in existing if is_within(real(each), self._roots)), None)
         if (
             found is None
@@ -86,8 +90,8 @@ class Fixtures:
             and not any(is_within(real(each), self._roots) for each in direct)
         ):
             found = direct[0]
-        found = found or next((each for each in direct if each.exists() or each.is_symlink()), None)
-        return real(found) if found and self._allowed(found, case) and found.exists() else None
+        found = found or next((each for each in direct if each in existing), None)
+        return real(found) if found and self._allowed(found, case) and os.path.lexists(real(found)) else None
 
     def _allowed(self, path: Path, case: Case) -> bool:
         target = real(path)

@@ -12,17 +12,19 @@ def _words(text: str) -> tuple[str, ...]:
 # The file. Any other list of entries with prompts holds cases too.
 CASE_LISTS = _words("evals cases test_cases tests tasks scenarios queries prompts examples evaluations checks")
 TRIGGER_LISTS = {
-    **dict.fromkeys(_words("should_trigger should_activate positive positives"), "true"),
-    **dict.fromkeys(_words("should_not_trigger shouldnt_trigger should_not_activate negative negatives"), "false"),
+    **dict.fromkeys(_words("should_trigger should_activate positive positives positive_cases"), "true"),
+    **dict.fromkeys(
+        _words("should_not_trigger shouldnt_trigger should_not_activate negative negatives negative_cases"), "false"
+    ),
 }
 
 # A case. Where one value is wanted, the first key that has one gives it.
 NAME = _words("name eval_name case_name test_name task_name id eval_id case_id test_id task_id slug")
 PROMPT = _words(
     "prompt user_prompt task_prompt question query user_query task input user_input user_message request user_request"
-    " message instruction user turns messages conversation scenario"
+    " message instruction user turns messages conversation scenario given intent"
 )
-GROUPS = _words("execution context input inputs vars")  # maps whose keys belong to the case
+GROUPS = _words("execution context input inputs vars setup")  # maps whose keys belong to the case
 FILES = _words("files input_files fixtures fixture fixture_dir fixture_files attachments add_dirs")
 SHOULD_TRIGGER = _words("should_trigger should_activate should_invoke expected_trigger expect_trigger trigger")
 SHOULD_NOT_TRIGGER = _words("should_not_trigger should_not_activate")
@@ -42,6 +44,7 @@ CRITERIA = {
     **dict.fromkeys(
         _words(
             "expected_findings findings expectations assertions asserts assert checks graders scorers criteria rubric"
+            " evaluators"
             " expected_output expected_outputs expected_outcome expected_result expected_response expected_answer"
             " expected expect expected_behavior expected_behaviors expected_behaviour expected_behaviours ground_truth"
             " success_criteria acceptance_criteria evaluation_criteria grading_criteria pass_criteria"
@@ -57,6 +60,7 @@ CRITERION_WORDS = re.compile(
     r"expect|assert|criteri|rubric|must|should|check|grad(?:e|ing)|scorer|verif|requir|forbid|prohibit|disallow|avoid"
     r"|success|accept|ideal|golden|answer|outcome|behavio|contain|keyword|(?:^|_)(?:pass|fail|anti|key_points)"
 )
+SETTING_WORDS = re.compile(r"threshold|weight|timeout|^requires_|^trigger_|manual_review")  # unless one of these is
 
 # Deterministic checks, as the `type` of an assertion or as a key of the case.
 CHECK_TYPES: dict[str, CheckType] = {

@@ -1,6 +1,5 @@
 """Grows a small suite with model-written tasks, in a new file beside the user's own."""
 
-import asyncio
 import json
 import os
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from skillopt.completion import add_costs
 from skillopt.digest import digest
 from skillopt.errors import InfrastructureError, InputError
 from skillopt.inputs import Inputs
-from skillopt.llm import Model, model_access
+from skillopt.llm import Model, model_access, run_calls
 from skillopt.suite.drafting import SYSTEM, DraftedTasks, accept, as_case, drafting_prompt
 
 _TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
@@ -43,7 +42,7 @@ def draft_tasks(inputs: Inputs, wanted: int, say: Callable[[str], None]) -> Draf
     say(f"Drafting {wanted} tasks with {model.name}. Cap: ${config.budget.max_usd:.2f} (budget.max_usd).")
     draft = Draft()
     try:
-        asyncio.run(_fill(draft, model, inputs, wanted, say))
+        run_calls(_fill(draft, model, inputs, wanted, say))
     except BaseException:
         if draft.cases:
             _write(path, draft, inputs)

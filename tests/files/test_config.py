@@ -79,6 +79,8 @@ def test_a_config_as_people_type_it_gives_the_clean_result(text):
         ("judge: none\n", "`judge` should hold indented `key: value` lines"),
         ("search: {policy: fast}", "should be 'race' or 'classic'"),
         ("farm:\n\tslots: 2\n", "indent with spaces"),
+        ("```yaml\nfarm: {}\n```\n", "remove the Markdown fence"),
+        ("farm:\n  slots:\xa02\n  judges: 1\n", "no-break space"),
         ("- a\n", "must hold settings"),
         ("runner: {skill_dir: ../skills}", "inside the workspace"),
         ("runner: {skill_dir: /etc}", "inside the workspace"),

@@ -121,6 +121,11 @@ def test_what_is_not_read_is_named():
     assert "did you mean `assertions`?" in read([CASE | {"asertions": ["x"]}]).warnings[0]
 
 
+def test_lists_beside_the_cases_are_not_taken_for_cases():
+    inputs = read({"evals": [CASE], "checks": [{"pattern": "x"}], "examples": ["x"], "rubric": [{"question": "Kind?"}]})
+    assert inputs.tasks == (CLEAN,) and "`checks`, `examples`, `rubric`" in inputs.warnings[0]
+
+
 def test_names():
     cases = [{"id": 0, "prompt": "p"}, {"prompt": "Why is it so slow?"}, {"id": 0, "prompt": "q"}]
     write("triage/evals/triggers.json", [{"id": 0, "query": "r", "should_trigger": True}])
@@ -134,6 +139,7 @@ def test_names():
     [
         [{"query": "Down!", "should_trigger": True}, {"query": "A poem", "should_trigger": "False"}],
         {"should_trigger": ["Down!"], "should_not_trigger": ["A poem"]},
+        {"triggers": {"should_trigger": ["Down!"], "should_not_trigger": ["A poem"]}},
         {"positive": [{"prompt": "Down!"}], "negative": [{"prompt": "A poem"}]},
         [{"question": "Down!", "expected_skill": "triage"}, {"question": "A poem", "expected_skill": "poet"}],
         [{"question": "Down!", "expected_skill": "renamed"}, {"question": "A poem", "expected_skill": None}],
@@ -222,6 +228,8 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n
 LIMITS = {
     "size": ("evals.json", lambda: b" " * 10_000_001, "limit of 10 MB"),
     "tasks": ("evals.json", lambda: [{"prompt": "p"}] * 5001, "limit of 5,000"),
+    "values": ("evals.json", lambda: [None] * 500_001, "limit of 500,000 values"),
+    "repeats": ("evals.json", lambda: [CASE | {"checks": [{"type": "regex", "value": "(a{999}){999}"}]}], "100,000"),
     "json nesting": ("evals.json", lambda: "[" * 50 + "]" * 50, "limit of 40 levels"),
     "endless json nesting": ("evals.json", lambda: "[" * 500_000, "limit of 40 levels"),
     "yaml nesting": ("evals.yaml", lambda: "[" * 500_000, "limit of 40 levels"),

@@ -93,6 +93,8 @@ def test_small_steps_cannot_add_up_past_the_cap():
         ("---\nname", "Note.\n---\nname", "only `description`"),
         ("Use when", "Use: when", "invalid YAML"),
         ("failing.", "failing." + " More." * 200, "over the limit of 1,024"),
+        ("Use when", "--- use when", "holds `---`"),
+        ("Keep it short.", "Today: $0!`date`.", "!`command`"),
         ("Keep it short.", "Today is !`date`.", "!`command`"),
         ("Keep it short.", "```!\ndate\n```", "!`command`"),
     ],
@@ -103,8 +105,9 @@ def test_a_candidate_cannot_gain_powers_or_break_its_frontmatter(old, new, messa
 
 def test_frontmatter_cannot_be_added_with_more_than_a_description():
     assert "only `description`" in refused("---\ndescription: x\nallowed-tools: Bash\n---\n# A\n", "# A\n")
+    assert "only `description`" in refused("---\nallowed-tools: Bash\n--- x\n# A\n", "# A\n")
 
 
 def test_what_the_original_already_does_is_allowed():
     original = SKILL.replace("failing.", "failing." + " More." * 200) + "Branch: !`git branch`\n"
-    assert refused(original.replace(" More.", " Less.") + "Negate with `!` or `not`.\n", original) is None
+    assert refused(original.replace(" More.", " Less.") + "Use `!`, `println!` or `not`.\n", original) is None
