@@ -47,7 +47,8 @@ def read_cases(data: Data, source: Path, skill_name: str) -> tuple[list[Case], l
     found = list(islice(find_cases(data, str(source), unread), MAX_TASKS + 1))
     if len(found) > MAX_TASKS:
         raise InputError(f"{source} has more cases than the limit of {MAX_TASKS:,}; split it")
-    subject = _subject(found, skill_name)
+    is_ours = isinstance(data, Table) and data.get("skill_name") == skill_name
+    subject = skill_name if is_ours else _subject(found, skill_name)
     cases = [_case(fields, source, number, skill_name, subject) for number, fields in enumerate(found, 1)]
     return cases, unread
 
@@ -55,6 +56,7 @@ def read_cases(data: Data, source: Path, skill_name: str) -> tuple[list[Case], l
 def _subject(cases: list[Table], skill_name: str) -> str:
     """The skill that `expected_skill` is about: ours, or if the folder has another name, the one named most."""
     named = Counter(as_text(each) for case in cases for each in entries(case.get("expected_skill")))
+    del named["none"]
     return skill_name if skill_name in named or not named else named.most_common(1)[0][0]
 
 

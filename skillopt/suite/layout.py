@@ -32,6 +32,8 @@ def find_cases(data: Data, place: str, unread: list[str], *, is_entry: bool = Fa
 
 def _case_lists(fields: Table, *, may_be_case: bool) -> list[str]:
     """A case has lists too, of criteria and turns, so there only the usual names for a list of cases count."""
+    if first_key(fields, ("prompt", "question", "query")) and "evals" not in fields:
+        return []
     if may_be_case:
         return [key for key in fields if key in shapes.CASE_LISTS and key != "checks" and _has_cases(fields[key])]
     usual = [key for key in (*shapes.CASE_LISTS, *shapes.TRIGGER_LISTS) if isinstance(fields.get(key), list | Table)]

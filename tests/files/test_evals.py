@@ -126,6 +126,15 @@ def test_lists_beside_the_cases_are_not_taken_for_cases():
     assert inputs.tasks == (CLEAN,) and "`checks`, `examples`, `rubric`" in inputs.warnings[0]
 
 
+def test_a_case_with_examples_of_its_own_is_one_case():
+    assert read([CASE | {"examples": [{"input": "1"}, {"input": "2"}]}]).tasks == (CLEAN,)
+
+
+def test_a_case_routed_to_another_skill_should_not_load_ours():
+    suite = {"skill_name": "triage", "evals": [{"question": "A poem", "expected_skill": "poet"}]}
+    assert read(suite).tasks[0].should_trigger is False
+
+
 def test_names():
     cases = [{"id": 0, "prompt": "p"}, {"prompt": "Why is it so slow?"}, {"id": 0, "prompt": "q"}]
     write("triage/evals/triggers.json", [{"id": 0, "query": "r", "should_trigger": True}])
