@@ -49,7 +49,8 @@ def load_inputs(
     skill_path = skill_dir or settings.skill
     if skill_path is None:
         raise InputError(f"name the skill's folder, or add a `skill:` key to {config_file or 'skillopt.yaml'}")
-    folder = skill_file(skill_path).parent
+    skill_path = skill_file(skill_path)
+    folder = skill_path.parent
     project_root = project_root or settings.project_root
     _check_paths(settings, project_root)
 
@@ -58,7 +59,7 @@ def load_inputs(
     sources = read_sources(evals, real(folder).name.removesuffix(OUTPUT_SUFFIX)) if evals else Sources()
     suite_dir = folder if evals is None else evals if evals.is_dir() else evals.parent
     answers = [*([config_file] if config_file else []), *_answer_files(sources)]
-    fixtures = Fixtures(folder, suite_dir, project_root, answers)
+    fixtures = Fixtures(skill_path, suite_dir, project_root, answers)
     tasks = build_tasks(sources, settings.task_suite, fixtures, warnings)
     if not tasks and not allow_no_tasks:
         raise no_tasks_error(folder, evals)

@@ -56,9 +56,7 @@ class Criteria:
                 self._add_each(entry, lead)
             elif not isinstance(entry, Table):
                 self.findings.append(lead + as_text(entry))
-            elif first_key(fields := fields_of(entry, self.place), ("type", *shapes.STATEMENT)) and not _is_group(
-                fields
-            ):
+            elif _is_assertion(fields := fields_of(entry, self.place)):
                 self._add_assertion(fields, lead)
             else:
                 self._add_group(entry, lead)
@@ -104,13 +102,13 @@ class Criteria:
     def _checks(self, kind: str, fields: Table) -> list[Check]:
         """None at all unless they grade exactly what the assertion asks for."""
         check_type = shapes.CHECK_TYPES.get(kind)
-        key = first_key(fields, (*shapes.CHECK_VALUE_BY_TYPE.get(check_type or "", ()), *shapes.CHECK_VALUE))
+        key = first_key(fields, shapes.CHECK_VALUE_BY_TYPE.get(check_type or "", shapes.CHECK_VALUE))
         if check_type and not key and not first_key(fields, shapes.STATEMENT) and fields.keys() <= {"type", "value"}:
             raise InputError(f"{self.place}: a `{kind}` check has no `value`; add what it should look for")
         if not check_type or not key or not _has_only_known_options(fields, key):
             return []
         values = [each for each in entries(fields[key]) if isinstance(each, str)]
-        if len(values) != len(entries(fields[key])):
+        if len(values) != len(entries(fields[key])) or (key == "expected" and fields[key] in ("true", "false")):
             return []
         if fields.get("match") == "not_contains":
             check_type = _NEGATED.get(check_type, check_type)
@@ -129,10 +127,11 @@ class Criteria:
         return [Check(check_type, value) for value in values]
 
 
-def _is_group(fields: Table) -> bool:
-    """An untyped object whose own keys hold criteria, such as {description, must_contain}."""
+def _is_assertion(fields: Table) -> bool:
+    """As against an untyped object whose own keys hold criteria, such as {description, must_contain}."""
     nested = (key for key, value in fields.items() if isinstance(value, list) or _is_check_key(key))
-    return "type" not in fields and any(map(holds_criteria, nested))
+    is_group = "type" not in fields and any(map(holds_criteria, nested))
+    return first_key(fields, ("type", *shapes.STATEMENT)) is not None and not is_group
 
 
 def _has_only_known_options(fields: Table, value_key: str) -> bool:

@@ -17,8 +17,11 @@ _SKIPPED = (".git", ".skillopt", ".DS_Store", "__pycache__")
 
 
 class Fixtures:
-    def __init__(self, skill_dir: Path, suite_dir: Path, project_root: Path | None, answer_key: Sequence[Path]) -> None:
-        self._skill_dir = real(skill_dir)
+    def __init__(
+        self, skill_file: Path, suite_dir: Path, project_root: Path | None, answer_key: Sequence[Path]
+    ) -> None:
+        self._skill_file = real(skill_file)
+        self._skill_dir = real(skill_file.parent)
         self._project = [real(project_root)] if project_root else []
         self._roots = [self._skill_dir, real(suite_dir), *self._project]
         self._answer_key = [real(each) for each in answer_key]
@@ -26,6 +29,7 @@ class Fixtures:
         self._located: dict[tuple[Path, str], Path | None] = {}
         self._found: dict[tuple[Path, str], list[File]] = {}
         self.missing: list[str] = []  # messages
+        self.named_the_skill = False
         self.folders: set[Path] = set()  # those named `fixtures` that a file came from
 
     def load(self, case: Case, inherited: Sequence[File]) -> tuple[File, ...]:
@@ -72,9 +76,18 @@ class Fixtures:
             self.folders.update(folder for folder in (found, *found.parents) if folder.name == "fixtures")
             self._found[found, destination] = [
                 self._reader.read(file, (destination / file.relative_to(found)).as_posix())
-                for file in walk(found, lambda each: each.name not in _SKIPPED and self._allowed(each, case))
+                for file in walk(found, lambda each: self._is_input(each, case))
+                if self._is_input(file, case)
             ]
         return self._found[found, destination]
+
+    def _is_input(self, path: Path, case: Case) -> bool:
+        if path.name in _SKIPPED:
+            return False
+        self._check(path, case)
+        is_the_skill = real(path) == self._skill_file  # a copy would show every candidate's trials the original
+        self.named_the_skill |= is_the_skill
+        return not is_the_skill
 
     def _locate(self, path: str, case: Case) -> Path | None:
         suite = real(case.source if case.source.is_dir() else case.source.parent)
@@ -82,18 +95,18 @@ class Fixtures:
         direct = [base / path for base in (*own, *self._project)]
         # Authors also write a bare name for a file in files/, or a path from their repository's root.
         guesses = [base / path for base in (suite / "files", suite / "fixtures", *suite.parents)]
-        existing = [each for each in (*direct, *guesses) if os.path.lexists(each)]
-        found = next((each for each in existing if is_within(real(each), self._roots)), None)
-        if (
-            found is None
-            and not Path(path).is_absolute()
-            and not any(is_within(real(each), self._roots) for each in direct)
-        ):
-            found = direct[0]
-        found = found or next((each for each in direct if each in existing), None)
-        return real(found) if found and self._allowed(found, case) and os.path.lexists(real(found)) else None
+        for target in map(real, (*direct, *guesses)):
+            if os.path.lexists(target) and is_within(target, self._roots):
+                self._check(target, case)
+                return target
+        # A path that leads outside is refused. An absolute one to nothing is just missing: its author had it.
+        outside = [each for each in direct if not is_within(real(each), self._roots)]
+        for each in outside:
+            if os.path.lexists(each) or (outside == direct and not Path(path).is_absolute()):
+                self._check(each, case)
+        return None
 
-    def _allowed(self, path: Path, case: Case) -> bool:
+    def _check(self, path: Path, case: Case) -> None:
         target = real(path)
         if not is_within(target, self._roots):
             raise InputError(
@@ -101,7 +114,6 @@ class Fixtures:
             )
         if is_within(target, self._answer_key):
             raise InputError(f"{case.place}: the fixture {path} is part of the answer key, which no trial may see")
-        return True
 
 
 def _inline(path: str, content: Data, case: Case) -> File:

@@ -32,6 +32,8 @@ def build_tasks(
     tasks: dict[str, Task] = {}
     for name, case in named.items():
         tasks[name] = _task(name, case, fixtures.load(case, _inherited_files(case, tasks, fixtures)))
+    if fixtures.named_the_skill:
+        warnings.append("the skill's own SKILL.md is left out of the tasks' files: a trial has the version under test")
     return assign_splits(list(tasks.values()), {name: case.split for name, case in named.items() if case.split})
 
 

@@ -51,9 +51,11 @@ CRITERIA = {
         ),
         "",
     ),
-    **dict.fromkeys(_words("trap traps pitfalls anti_patterns failure_modes red_flags"), "Avoids this mistake: "),
+    **dict.fromkeys(
+        _words("trap traps pitfalls anti_patterns failure_mode failure_modes red_flags"), "Avoids this mistake: "
+    ),
     **dict.fromkeys(_words("forbidden must_not must_avoid should_not anti_expectations"), "Avoids: "),
-    "review_focus": "Does well on: ",
+    **dict.fromkeys(_words("review_focus focus"), "Does well on: "),
 }
 # Any other key with one of these in its name holds criteria too, and the judge gets its name with each.
 CRITERION_WORDS = re.compile(
@@ -90,7 +92,11 @@ JUDGED_TYPES = _words("llm llm_judge llm_rubric judge model semantic rubric huma
 
 # An assertion written as an object.
 CHECK_VALUE = _words("value values pattern patterns regex phrase phrases terms substring needle expected")
-CHECK_VALUE_BY_TYPE = {"file_exists": ("path", "file"), "tool_used": ("tool",), "command": ("command", "run")}
+CHECK_VALUE_BY_TYPE = {
+    "file_exists": _words("path file value values"),
+    "tool_used": _words("tool value values"),
+    "command": _words("command run value values"),
+}
 STATEMENT = _words("text assertion criterion criteria description check statement expectation prompt body value name")
 ASSERTION_LABELS = _words("id name type kind weight points passed evidence severity critical required category arm")
 # Options that a check honours, or that say what it does anyway. With any other, the judge gets the assertion.

@@ -97,6 +97,8 @@ def test_typed_assertions_become_checks(assertion, checks):
             {"assertions": [{"type": "contains", "value": "x", "file": "a.md"}]},
             ("type: contains; value: x; file: a.md",),
         ),
+        ({"checks": [{"type": "command", "pattern": "rm .*"}]}, ("type: command; pattern: rm .*",)),
+        ({"checks": [{"type": "contains", "text": "x", "expected": False}]}, ("x (type: contains; expected: false)",)),
         ({"assertions": [{"type": "max_words", "value": 50}]}, ("type: max_words; value: 50",)),
         ({"assertions": [{"type": "negative", "text": "Restarts the host"}]}, ("Restarts the host (type: negative)",)),
         ({"assertions": [{"id": "cites-the-log"}]}, ("id: cites-the-log",)),

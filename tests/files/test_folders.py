@@ -138,6 +138,12 @@ def test_the_agent_is_told_of_files_that_the_prompt_does_not_name():
     assert (named.files, named.briefing) == (files, "Read logs/a.log.")
 
 
+def test_the_original_skill_is_never_a_fixture():
+    write("triage/references/guide.md", "x")
+    inputs = with_files("SKILL.md", "references/guide.md")
+    assert paths(inputs.tasks[0].files) == ["references/guide.md"] and "SKILL.md is left out" in inputs.warnings[0]
+
+
 def test_a_missing_fixture_stops_a_run_and_only_warns_a_check():
     assert "the fixture gone.log is not in" in refusal_of(with_files, "gone.log")
     assert "the fixture gone.log is not in" in with_files("gone.log", allow_missing_fixtures=True).warnings[0]
