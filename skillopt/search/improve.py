@@ -67,8 +67,8 @@ def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int) 
         baseline, step = race.baseline_trials(use, config), race.proposal_trials(use, config)
         most = race.most_trials(use, config, width)
     count = len(use.verdict)
-    minimum = baseline + step + smallest_verdict(count)
-    while minimum - verdict_reserve(count, minimum) < baseline + step:
+    minimum = baseline + step
+    while not smallest_verdict(count) <= verdict_reserve(count, minimum) <= minimum - baseline - step:
         minimum += 1
     search_trials = max(0, min(most, affordable - verdict_reserve(count, affordable)))
     size = verdict_size(count, affordable - search_trials)
@@ -130,7 +130,7 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
     chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))
     before, after = policy.runs.qualities(original), policy.runs.qualities(finalist)
     tuned = [name for name in use.searched if name not in chosen and name in before and name in after]
-    return reach_verdict(
+    verdict = reach_verdict(
         original,
         finalist,
         [task for task in tasks if task.name in chosen],
@@ -142,3 +142,8 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
         tuned=[task_subject(name, (before[name], after[name])) for name in tuned],
         left_out=len(use.verdict) - size.tasks,
     )
+    if use.scope == "held_out" and len(tuned) < len(use.searched):
+        verdict.notes.append(
+            f"Only {len(tuned)} of the {len(use.searched)} search tasks had runs of both versions to check for a drop."
+        )
+    return verdict

@@ -13,7 +13,7 @@ Scope = Literal["held_out", "these_tasks"]
 
 VERDICT_SHARE = 1 / 3
 SECOND_LOOK_SHARE = 0.2  # of the verdict's trials, for tasks that seem to have dropped
-FEWEST_PAIRS = 4  # under this many runs a side, not even a uniform gain is significant
+FEWEST_PAIRS = 5  # with this many runs a side, a uniform gain is significant however they are spread over tasks
 MOST_RUNS = 16
 GAIN_WORTH_FINDING = 0.04
 POWER_FACTOR = 2.8  # a gain of this many standard errors is found 4 times in 5 at the 5% level
@@ -73,21 +73,15 @@ def verdict_reserve(task_count: int, total: int, noise: float = ASSUMED_NOISE) -
     runs = min(
         max(round(pairs / task_count), math.ceil(FEWEST_PAIRS / task_count)), _most_useful_runs(task_count, noise)
     )
-    if runs == 1:  # covering every task, twice if need be, is worth up to half of the budget
-        return min(_with_second_look(2 * task_count * (2 if task_count <= FEWEST_PAIRS else 1)), total // 2)
-    return _with_second_look(2 * task_count * runs)
+    wanted = math.ceil(2 * task_count * runs / (1 - SECOND_LOOK_SHARE))
+    return min(wanted, total // 2)  # past that, the verdict samples its tasks
 
 
 def smallest_verdict(task_count: int) -> int:
     return 2 * min(task_count, FEWEST_PAIRS) * math.ceil(FEWEST_PAIRS / task_count)
 
 
-def _with_second_look(trials: int) -> int:
-    return math.ceil(trials / (1 - SECOND_LOOK_SHARE) + 1e-9)
-
-
 def _most_useful_runs(task_count: int, noise: float) -> int:
     pairs = 2 * (POWER_FACTOR * noise / GAIN_WORTH_FINDING) ** 2
-    # Even without noise, a gain on one task of a small suite takes FEWEST_PAIRS runs of it to prove.
-    fewest = FEWEST_PAIRS if task_count <= 16 else 2
+    fewest = 4 if task_count <= 16 else 2  # even without noise, a gain on a single task takes four runs to prove
     return max(fewest, min(MOST_RUNS, math.ceil(pairs / task_count)))

@@ -1,0 +1,140 @@
+import random
+from itertools import count
+
+import pytest
+
+from skillopt.scoring.values import StaticScore
+from tests.support.search import ORIGINAL, Script, suite
+
+ONE_ROUND = {"skillopt": {"max_iterations": 1}}
+
+
+def additive(**effects):
+    return lambda cell: 0.5 + sum(effects.get(word, 0) for word in cell.candidate.split())
+
+
+def outcomes(result):
+    return {hypothesis.edit.summary: hypothesis.status for hypothesis in result.hypotheses}
+
+
+def test_winners_are_combined_and_the_combination_is_tested():
+    script = Script(additive(p=0.15, q=0.1, bad=-0.1), ["p", "bad", "q", "idle"])
+    result = script.improve(suite("abcd", "ef", "xyz"), width=4, **ONE_ROUND)
+    assert [len(requests) for requests in script.rounds] == [4]
+    assert result.finalist == "original p q"
+    assert {cell.candidate for cell in script.cells("combined")} == {result.finalist}
+    assert outcomes(result) == {"p": "supported", "q": "supported", "bad": "rejected", "idle": "rejected"}
+    assert ["verdict is: improved" in item.detail for item in result.hypotheses] == [True, False, True, False]
+    by_text = {candidate.text: candidate for candidate in result.candidates}
+    assert by_text[result.finalist].parents == [by_text["original p"].id, by_text["original q"].id]
+    assert by_text[result.finalist].on_frontier
+    assert by_text["original bad"].runs == 2 < by_text["original p"].runs
+
+
+@pytest.mark.parametrize("clash", [False, True])
+def test_winners_that_conflict_in_effect_or_in_text_stay_apart(clash):
+    def quality(cell):
+        return 0.3 if {"p", "q"} <= set(cell.candidate.split()) else additive(p=0.3, q=0.2)(cell)
+
+    result = Script(quality, "pq", clash=clash).improve(suite("abcd"), width=2, **ONE_ROUND)
+    assert (result.finalist, result.verdict.outcome) == ("original p", "improved")
+
+
+def test_test_tasks_are_kept_for_the_verdict_and_val_tasks_from_reflection():
+    script = Script(additive(p=0.1, q=0.1), "pqrs")
+    verdict = script.improve(suite("abcd", "ef", "xyz"), width=2).verdict
+    assert {cell.task for cell in script.cells() if cell.purpose == "search"} == set("abcdef")
+    assert {s.cell.task for requests in script.rounds for request in requests for s in request.evidence} == set("abcd")
+    assert {cell.task for cell in script.cells("verdict")} == set("xyz")
+    assert verdict.scope == "held_out"
+    assert verdict.summary.startswith("Better on 3 tasks that the search never saw")
+
+
+def test_a_drop_on_a_tuned_task_is_confirmed_on_new_runs():
+    def quality(cell):
+        return 0.5 if cell.candidate == ORIGINAL else 0.2 if cell.task == "h" else 0.9
+
+    script = Script(quality, "p")
+    verdict = script.improve(suite("ab", "cdefgh", "xyz"), **ONE_ROUND).verdict
+    assert verdict.ci_low > 0
+    assert verdict.outcome == "regressed"
+    assert [(task.name, task.in_scope) for task in verdict.tasks if task.status == "regressed"] == [("h", False)]
+
+
+def test_a_drop_that_only_the_search_saw_is_no_regression():
+    def quality(cell):
+        return 0.5 if cell.candidate == ORIGINAL else 0.2 if (cell.task, cell.purpose) == ("h", "search") else 0.9
+
+    script = Script(quality, "p")
+    assert script.improve(suite("ab", "cdefgh", "xyz"), **ONE_ROUND).verdict.outcome == "improved"
+    assert "h" in {cell.task for cell in script.cells("verdict")}
+
+
+def test_an_edit_that_helps_its_tasks_and_hurts_the_rest_is_rejected():
+    script = Script(lambda cell: 0.5 if cell.candidate == ORIGINAL else 0.7 if cell.task in "ab" else 0.2, "p")
+    result = script.improve(suite("ab", "cdef", "xyz"), **ONE_ROUND)
+    assert (result.finalist, outcomes(result)) == (ORIGINAL, {"p": "rejected"})
+
+
+def test_rejected_edits_reach_later_reflections():
+    script = Script(additive(bad=-0.2, good=0.2), ["bad", "good", "more"])
+    script.improve(suite("ab"), skillopt={"max_iterations": 3})
+    assert [[note.summary for note in request.rejected] for (request,) in script.rounds] == [[], ["bad"], ["bad"]]
+    assert script.rounds[2][0].parent == "original good"
+
+
+@pytest.mark.parametrize(("plain", "finalist"), [(0.7, "original neat"), (0.73, "original plain")])
+def test_the_static_score_breaks_ties_but_pays_for_nothing(plain, finalist):
+    script = Script(
+        lambda cell: {"original": 0.4, "plain": plain, "neat": 0.7}[cell.candidate.split()[-1]],
+        ["plain", "neat"],
+        static=lambda text: StaticScore(static=1.0 if "neat" in text else 0.1, overfit=0),
+        clash=True,
+    )
+    assert script.improve(suite("ab"), width=2, **ONE_ROUND).finalist == finalist
+
+
+def test_runs_per_task_is_the_first_stage_and_the_minibatch_is_clamped():
+    script = Script(additive(), "p")
+    settings = {"max_iterations": 1, "reflection_minibatch_size": 5}
+    script.improve(suite("ab"), optimization={"runs_per_task": 3}, skillopt=settings)
+    assert sorted(cell.task for cell in script.cells("mutant")) == list("aaabbb")
+
+
+def test_a_parents_runs_are_reused():
+    script = Script(additive(bad=-0.2, worse=-0.3), ["bad", "worse"])
+    script.improve(suite("ab"), skillopt={"max_iterations": 2})
+    assert len(script.rounds) == 2
+    assert script.cells("parent") == []
+
+
+@pytest.mark.parametrize(
+    ("quality", "ideas", "reason", "most_trials"),
+    [
+        (1.0, map(str, count()), "full marks", 16),
+        (0.5, [], "no usable edit", 8),
+        (0.5, map(str, count()), "none of many edits", 120),
+        (None, map(str, count()), "none of its first trials", 8),
+    ],
+)
+def test_it_stops_by_itself_when_trials_are_cheap(quality, ideas, reason, most_trials):
+    script = Script(lambda cell: quality, ideas, budget=10**7)
+    result = script.improve(suite("abcd"), width=4)
+    assert reason in result.verdict.summary
+    assert len(script.scores) <= most_trials
+    assert (result.finalist, result.verdict.outcome, script.cells("verdict")) == (ORIGINAL, "inconclusive", [])
+
+
+def test_flawless_runs_are_not_reflected_on():
+    script = Script(lambda cell: float(cell.task != "f" or "fix" in cell.candidate), ["fix"])
+    result = script.improve(suite("abcdefghij"), width=4)
+    assert all(any(s.quality < 1 for s in request.evidence) for requests in script.rounds for request in requests)
+    assert (result.finalist, result.verdict.outcome) == ("original fix", "improved")
+
+
+def test_a_repeated_or_empty_proposal_costs_no_trial():
+    rng = random.Random(0)
+    script = Script(lambda cell: rng.random(), [" ", "p", "p"])
+    result = script.improve(suite("ab"), width=3, **ONE_ROUND)
+    assert [item.status == "refused" for item in result.hypotheses] == [True, False, True]
+    assert {cell.candidate for cell in script.cells()} == {ORIGINAL, "original p"}

@@ -1,0 +1,76 @@
+"""Scripted trials and proposals for the search, with a record of what it asked for."""
+
+from skillopt.config import Config
+from skillopt.scoring.values import EditNote, StaticScore
+from skillopt.search.improve import improve
+from skillopt.search.protocols import Proposal, Score
+from skillopt.suite.values import Task
+
+ORIGINAL = "original"
+
+
+def suite(train="", val="", test=""):
+    """One task for each letter."""
+    splits = (("train", train), ("val", val), ("test", test))
+    return [Task(name, f"Do {name}.", split=split) for split, names in splits for name in names]
+
+
+class Script:
+    """`quality(cell)` gives a number, (number, dimensions), None for a skip, or "crash".
+
+    A text is ORIGINAL and a list of words. Each proposal adds the next of `ideas`; None is a refusal.
+    """
+
+    def __init__(self, quality, ideas=(), budget=1000, static=None, clash=False):
+        self.quality, self.ideas, self.budget, self.clash = quality, iter(ideas), budget, clash
+        self.static = static or (lambda text: StaticScore(static=0.8, overfit=0.0))
+        self.held = 0
+        self.scores, self.grids, self.rounds, self.evaluations, self.iterations = {}, [], [], [], []
+        self.evaluated, self.iterated = self.evaluations.append, self.iterations.append
+
+    def improve(self, tasks, *, width=1, attempt=1, **config):
+        settings = Config.model_validate(config)
+        return improve(
+            ORIGINAL, tasks, settings, width=width, attempt=attempt, trials=self, proposer=self, observer=self
+        )
+
+    def cells(self, *roles):
+        return [cell for stage, cells in self.grids for cell in cells if not roles or stage.role in roles]
+
+    def run(self, cells, stage):
+        self.grids.append((stage, list(cells)))
+        return [self._score(cell) for cell in cells]
+
+    def affordable(self):
+        return max(0, self.budget - self.held - len(self.scores))
+
+    def hold_back(self, trials):
+        self.held = trials
+
+    def propose(self, requests):
+        self.rounds.append(list(requests))
+        ideas = [next(self.ideas, None) for _ in requests]
+        return [
+            Proposal(None, refusal="no idea")
+            if idea is None
+            else Proposal(f"{request.parent} {idea}".strip(), (EditNote(summary=idea, hypothesis="It helps."),))
+            for request, idea in zip(requests, ideas, strict=True)
+        ]
+
+    def combine(self, base, ours, theirs):
+        return None if self.clash else ours + theirs.removeprefix(base)
+
+    def _score(self, cell):
+        if cell not in self.scores:
+            if not self.affordable():
+                return Score(cell, "skipped", None, reason="budget")
+            match self.quality(cell):
+                case None:
+                    self.scores[cell] = Score(cell, "skipped", None, reason="outage")
+                case "crash":
+                    self.scores[cell] = Score(cell, "agent_failed", 0.0, reason="timeout")
+                case (quality, dimensions):
+                    self.scores[cell] = Score(cell, "scored", quality, dimensions)
+                case quality:
+                    self.scores[cell] = Score(cell, "scored", quality)
+        return self.scores[cell]
