@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from skillopt.config import FarmConfig
 from skillopt.farm.connection import connected, ray_environment, uses_cluster
+from skillopt.farm.job import keep_upload_on_head
 from skillopt.farm.mailbox import Mailbox
 from skillopt.farm.values import Event, Job
 from skillopt.judge.judge import Judge
@@ -71,6 +72,7 @@ class Farm:
         if self._thread.ident is None:
             self.notice = "starting Ray" if self._local else "joining the Ray cluster"
             self._cleanup.enter_context(ray_environment(local=self._local))
+            keep_upload_on_head(self._agent.runner)
             self._thread.start()
 
     def add_bundle(self, bundle: Bundle) -> None:
