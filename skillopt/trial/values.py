@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
@@ -32,6 +32,8 @@ class AgentSetup:
     max_usd: float
     fingerprint: str  # digest of all here that can change a result; holds no secret, path or port
     hidden_paths: tuple[Path, ...] = ()  # store and answer key, for a sandbox that denies rather than allows
+    secret_env: dict[str, str] = field(default_factory=dict, repr=False)  # `runner.env` entries that have no value
+    mcp_servers: dict[str, Any] = field(default_factory=dict, repr=False)  # as read from `runner.mcp_config`
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class TrialSpec:
     workspace_checks: tuple[Check, ...] = ()
     stop_when_triggered: bool = False  # a trigger case: end as soon as loading is known
     traceparent: str | None = None
+    max_usd: float | None = None  # what a retry has left of the allowance; None: all of it
 
     @property
     def bundles(self) -> list[str]:

@@ -1,0 +1,72 @@
+"""Without a pid namespace, a trial's processes are known by a variable that they inherit from it.
+
+Also run as a script, by the watchdog, so it imports only the standard library.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+_VARIABLE = "SKILLOPT_RUNNER"
+
+
+class Watchdog:
+    """A sleeping shell that ends the marked processes once this one is gone, however it died."""
+
+    def __init__(self) -> None:
+        self._mark = uuid.uuid4().hex
+        self.env = {_VARIABLE: self._mark}
+        waiting, self._alive = os.pipe()
+        # In the background, since Ray kills an actor's direct children along with it.
+        script = 'exec 3<&0; (read -r _ <&3 || exec "$@") &'
+        subprocess.run(
+            ["/bin/sh", "-c", script, "sh", sys.executable, "-I", __file__, self._mark],
+            stdin=waiting,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": os.defpath},
+            cwd="/",
+            start_new_session=True,
+            check=True,
+        )
+        os.close(waiting)
+
+    def sweep(self) -> None:
+        _end_marked(self._mark)
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._alive, b"\n")
+        os.close(self._alive)
+
+
+def _end_marked(mark: str) -> None:
+    for _ in range(100):  # one may have forked since it was listed
+        marked = _marked(f"{_VARIABLE}={mark}".encode())
+        if not marked:
+            return
+        for pid in marked:
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def _marked(setting: bytes) -> list[int]:
+    if sys.platform == "darwin":
+        listing = subprocess.run(["/bin/ps", "-xEww", "-o", "pid=,command="], capture_output=True).stdout
+        return [int(line.split()[0]) for line in listing.splitlines() if setting in line]
+    marked = []
+    for process in Path("/proc").iterdir():
+        with suppress(OSError):
+            if process.name.isdigit() and setting in (process / "environ").read_bytes():
+                marked.append(int(process.name))
+    return marked
+
+
+if __name__ == "__main__":
+    _end_marked(sys.argv[1])

@@ -1,0 +1,160 @@
+"""The folder that an agent works in: filled before a trial, compared after it, and put back for the next."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from skillopt.trial.repository import Repository
+from skillopt.trial.trees import Entry, empty_folder, remove_tree, scan
+from skillopt.trial.values import TrialSpec
+
+CLI_SKILL_DIR = ".claude/skills"
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    kind: Literal["created", "changed", "deleted"]
+
+
+class Workspace:
+    def __init__(self, path: Path, git_objects: Path, skill_dir: str) -> None:
+        self.path = path
+        self._skill_dir = PurePosixPath(skill_dir)
+        self._repository = Repository(path, git_objects)
+        self._project: Path | None = None
+        self._clean: dict[str, Entry] | None = None  # the workspace with nothing but the project in it
+        self._staged: dict[str, Entry] = {}
+        self._sources: dict[str, Path] = {}  # where the task's and the skill's files came from
+
+    def prepare(self, spec: TrialSpec, bundles: Mapping[str, Path]) -> None:
+        self._reset(bundles[spec.project] if spec.project else None)
+        self._sources = {}
+        if spec.task_files:
+            self._overlay(bundles[spec.task_files], self.path)
+        places = [self._folder(parent) / spec.skill_name for parent in (self._skill_dir, PurePosixPath(CLI_SKILL_DIR))]
+        for place in places:
+            remove_tree(place)
+        # The skill stays out of the commit, so that the commit is the same for every candidate.
+        self._repository.commit(ignored=tuple(place.relative_to(self.path).as_posix() for place in places))
+        if spec.skill_text is not None:
+            self._install(spec.skill_text, bundles[spec.skill_files] if spec.skill_files else None, *places)
+        self._staged = self._scan()
+
+    def changes(self) -> Iterator[Change]:
+        """The files that differ from what the trial was given, shallowest first."""
+        before = {path: entry for path, entry in self._staged.items() if not entry.is_folder}
+        after = {path: entry for path, entry in self._scan().items() if not entry.is_folder}
+        for path in sorted(before.keys() | after.keys(), key=lambda path: (path.count("/"), path)):
+            if path not in before:
+                yield Change(path, "created")
+            elif path not in after:
+                yield Change(path, "deleted")
+            elif before[path] != after[path] and not self._only_touched(path, before[path], after[path]):
+                yield Change(path, "changed")
+
+    def paths(self) -> list[str]:
+        return list(self._scan())
+
+    def holds(self, path: str) -> bool:
+        target = os.path.realpath(self.path / path)
+        return Path(target).is_relative_to(self.path) and os.path.lexists(target) and not Path(target).is_symlink()
+
+    def read(self, path: str, limit: int) -> str:
+        """The start of a file that `changes` named, or a note on what it is if not text."""
+        file = self.path / path
+        try:
+            status = file.lstat()
+            if stat.S_ISLNK(status.st_mode):
+                return f"[a link to {file.readlink()}]"
+            if not stat.S_ISREG(status.st_mode):
+                return "[not a regular file]"
+            with os.fdopen(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
+                data = stream.read(limit)
+        except OSError as error:
+            return f"[unreadable: {error.strerror}]"
+        if b"\0" in data:
+            return f"[binary, {status.st_size:,} bytes]"
+        return data.decode(errors="replace")
+
+    def _scan(self) -> dict[str, Entry]:
+        entries = scan(self.path, enter=lambda path: path != ".git")
+        entries.pop(".git", None)
+        return entries
+
+    def _reset(self, project: Path | None) -> None:
+        clean, self._clean = self._clean, None  # if this is cut short, the next trial starts from nothing
+        if clean is not None and project is not None and project == self._project and not self.path.is_symlink():
+            self._restore(project, clean)
+        else:
+            empty_folder(self.path)
+            if project is not None:
+                shutil.copytree(project, self.path, symlinks=True, copy_function=shutil.copy, dirs_exist_ok=True)
+            self._repository.index_project()
+        self._project, self._clean = project, scan(self.path)
+
+    def _restore(self, project: Path, clean: dict[str, Entry]) -> None:
+        """Costs one look at each file, and a copy of those that the last trial touched."""
+        self.path.chmod(0o700)
+        found = scan(self.path, enter=clean.__contains__)
+        removed: set[str] = set()
+        for path, entry in found.items():
+            inside_removed = path.rpartition("/")[0] in removed
+            if inside_removed or entry != clean.get(path):
+                removed.add(path)
+                if not inside_removed:
+                    remove_tree(self.path / path)
+        for path, entry in clean.items():
+            if path in found and path not in removed:
+                continue
+            if entry.is_folder:
+                (self.path / path).mkdir()
+                (self.path / path).chmod(stat.S_IMODE(entry.mode))
+            else:
+                shutil.copy(project / path, self.path / path, follow_symlinks=False)
+
+    def _install(self, text: str, files: Path | None, place: Path, listed_place: Path) -> None:
+        place.mkdir()
+        if files is not None:
+            self._overlay(files, place)
+        remove_tree(place / "SKILL.md")
+        (place / "SKILL.md").write_bytes(text.encode(errors="replace"))
+        if listed_place != place:
+            listed_place.symlink_to(os.path.relpath(place, listed_place.parent))
+
+    def _overlay(self, bundle: Path, onto: Path) -> None:
+        for path, entry in scan(bundle).items():
+            if not entry.is_folder:
+                relative = PurePosixPath(onto.relative_to(self.path), path)
+                target = self._folder(relative.parent) / relative.name
+                remove_tree(target)
+                shutil.copy(bundle / path, target)
+                self._sources[target.relative_to(self.path).as_posix()] = bundle / path
+
+    def _folder(self, relative: PurePosixPath) -> Path:
+        """Make a folder. The project's own links are followed, since they stay within it."""
+        folder = self.path
+        for name in relative.parts:
+            folder /= name
+            if folder.is_symlink() and folder.is_dir() and folder.resolve().is_relative_to(self.path):
+                folder = folder.resolve()
+            elif folder.is_symlink() or not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir()
+        return folder
+
+    def _only_touched(self, path: str, before: Entry, after: Entry) -> bool:
+        source = self._sources.get(path) or (self._project / path if self._project else None)
+        if source is None or (before.mode, before.size) != (after.mode, after.size) or not stat.S_ISREG(after.mode):
+            return False
+        return source.is_file() and _sha256(source) == _sha256(self.path / path)
+
+
+def _sha256(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
