@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from skillopt.errors import InfrastructureError
+from skillopt.errors import InputError
 
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
@@ -26,7 +26,7 @@ _ETC = (
 def find_bwrap() -> str:
     if found := shutil.which("bwrap"):
         return found
-    raise InfrastructureError(
+    raise InputError(
         "No sandbox: bubblewrap is not installed. Install it (`apt install bubblewrap`, `dnf install bubblewrap`), "
         "or set runner.sandbox: none to let the agent act on this machine with your rights."
     )

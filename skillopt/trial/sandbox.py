@@ -113,7 +113,8 @@ class BubblewrapSandbox(Sandbox):
         # The file tools run in the CLI's own process, which holds the credentials.
         settings: dict[str, Any] = {"permissions": {"deny": ["Read(//proc/**)", f"Read(/{self._private_inside}/**)"]}}
         if self._filters_domains:
-            settings["sandbox"] = self._cli_sandbox(self._private_inside)
+            # "Weaker" means that it keeps our /proc, since it may not mount one of its own.
+            settings["sandbox"] = self._cli_sandbox(self._private_inside) | {"enableWeakerNestedSandbox": True}
         return settings
 
     def agent_command(self, argv: Sequence[str], env: dict[str, str]) -> Command:

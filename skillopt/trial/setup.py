@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from skillopt.config import Config, RunnerConfig
 from skillopt.digest import digest
-from skillopt.errors import InfrastructureError, InputError
+from skillopt.errors import InputError
 from skillopt.trial import bubblewrap
 from skillopt.trial.claude import claude_version, find_claude
 from skillopt.trial.credentials import find_credentials
@@ -64,7 +64,7 @@ def choose_sandbox(runner: RunnerConfig) -> SandboxKind:
     if kind == "none" or (kind == "builtin" and sys.platform == "darwin"):
         return kind
     if sys.platform != "linux":
-        raise InfrastructureError(f"The {kind} sandbox needs Linux. Set runner.sandbox: auto on macOS, {_WITHOUT}")
+        raise InputError(f"The {kind} sandbox needs Linux. Set runner.sandbox: auto on macOS, {_WITHOUT}")
     _try_bubblewrap(_checked(runner))
     if (kind == "builtin" or not isinstance(runner.network, str)) and not shutil.which("socat", path=bubblewrap.PATH):
         needs, instead = (
@@ -72,7 +72,7 @@ def choose_sandbox(runner: RunnerConfig) -> SandboxKind:
             if kind == "builtin"
             else ("A list of domains in runner.network", "runner.network to none or all")
         )
-        raise InfrastructureError(f"{needs} needs socat. Install it (`apt install socat`), or set {instead}.")
+        raise InputError(f"{needs} needs socat. Install it (`apt install socat`), or set {instead}.")
     return kind
 
 
@@ -85,7 +85,7 @@ def _try_bubblewrap(runner: RunnerConfig) -> None:
         shell = ["/bin/sh", "-c", f"{bubblewrap.TOOLS}/bash -c true"]
         exit_code, output = run_briefly(sandbox.agent_command(shell, {}), 60)
         if exit_code != 0:
-            raise InfrastructureError(
+            raise InputError(
                 f"No sandbox: bubblewrap fails here ({output or 'no output'}). It needs user namespaces. On Ubuntu "
                 "24.04 and later: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. In Docker: "
                 "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
