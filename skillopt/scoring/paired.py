@@ -43,18 +43,20 @@ def paired_difference(pairs: Sequence[Pair]) -> Difference:
     cells = [side for pair in pairs for side in pair]
     pooled, pooled_df = pooled_variance(cells)
     singles = sum(len(cell) == 1 for cell in cells)
+    gain, least = _without_rounding(mean(gains)), _least_error(cells, gains)
     if pooled_df < singles:
         # Too few repeats to show the noise. The spread between tasks includes it, and errs on the safe side.
         if len(gains) == 1:
-            return Difference(gains[0], math.inf, 1)
-        spread, df = variance(gains) / len(gains), float(len(gains) - 1)
-    else:
-        parts = [(variance(cell) / len(cell), len(cell) - 1) for cell in cells if len(cell) > 1]
-        parts.append((pooled * singles, pooled_df))
-        total = math.fsum(part for part, _ in parts)
-        spread = total / len(pairs) ** 2
-        df = 1 / math.fsum((part / total) ** 2 / part_df for part, part_df in parts) if total else pooled_df
-    return Difference(_without_rounding(mean(gains)), max(math.sqrt(spread), _least_error(cells, gains)), df)
+            return Difference(gain, math.inf, 1)
+        return Difference(gain, max(math.sqrt(variance(gains) / len(gains)), least), len(gains) - 1)
+    # The variance of the summed gains, as parts with their degrees of freedom (Welch-Satterthwaite).
+    parts = [(variance(cell) / len(cell), len(cell) - 1) for cell in cells if len(cell) > 1]
+    parts.append((pooled * singles, pooled_df))
+    seen = math.fsum(part for part, _ in parts)
+    total = max(seen, (least * len(pairs)) ** 2)
+    parts.append((total - seen, pooled_df))
+    df = 1 / math.fsum((part / total) ** 2 / part_df for part, part_df in parts) if total else pooled_df
+    return Difference(gain, math.sqrt(total) / len(pairs), min(df, pooled_df))
 
 
 def _least_error(cells: Sequence[Sequence[float]], gains: Sequence[float]) -> float:

@@ -99,7 +99,8 @@ def _having(status: str, changes: Sequence[Change]) -> list[Change]:
 
 
 def _names(changes: Sequence[Change]) -> str:
-    shown = ", ".join(item.name for item in changes[:NAMES_SHOWN])
+    worst_first = sorted(changes, key=lambda item: item.gain or 0.0)
+    shown = ", ".join(item.name for item in worst_first[:NAMES_SHOWN])
     return shown if len(changes) <= NAMES_SHOWN else f"{shown} and {len(changes) - NAMES_SHOWN} more"
 
 

@@ -31,7 +31,7 @@ def run_engine(policy: Policy) -> list[str]:
     policy.runs.replan()
     baseline = policy.baseline()
     if not baseline:
-        policy.stopped_because = "unscored"
+        policy.stopped_because = "unscored" if policy.runs.spent else "budget"
         return [policy.original]
     hooks = _Hooks(policy, baseline)
     try:

@@ -21,8 +21,8 @@ class Heats:
         self._first_stage_runs = first_stage_runs
 
     def top_up(self, wanted: Mapping[tuple[str, str], int], stage: Stage) -> bool:
-        """Brings each (text, task) up to a number of scored runs, as one grid. False if none was missing."""
-        return self._run(self._missing(wanted), stage)
+        """Brings each (text, task) up to a number of scored runs, as far as the budget goes. False if none ran."""
+        return self._run(self._missing(wanted)[: self._runs.left()], stage)
 
     def race(self, mutants: Sequence[Mutant], cycle: int, spare: int) -> tuple[list[Mutant], list[Mutant]]:
         """Runs the stages after the first, leaving `spare` trials.

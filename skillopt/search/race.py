@@ -111,7 +111,7 @@ class Race(Policy):
     def select(self, mutants: Sequence[Mutant]) -> list[Entrant]:
         won, undecided = self._heats.race(mutants, self.cycle, self._spare())
         for mutant in mutants:
-            self.report(mutant.text, self._measurement(mutant.text, mutant.tasks).evidence, "mutant")
+            self._report(mutant.text, mutant.tasks, "mutant")
         winners = [mutant for mutant in won if self._gains(mutant)]
         combination = self._combine(winners)
         leader = self._validate(winners, combination)
@@ -140,9 +140,10 @@ class Race(Policy):
 
     def finish(self) -> None:
         """Runs the leader on the tasks that it has not met, which the regression gate will want to see."""
+        self.runs.replan()
         for _ in range(VALIDATIONS):
             unmet = [task for task in self.runs.qualities(self.original) if not self.runs.of(self._leader, task)]
-            self._run({(self._leader, task): 1 for task in unmet[: self.runs.replan()]}, "validation")
+            self._run({(self._leader, task): 1 for task in unmet}, "validation")
             self._leader = self._best(self._pool)
 
     def _combine(self, winners: Sequence[Mutant]) -> _Combination | None:
@@ -204,7 +205,11 @@ class Race(Policy):
     def _run(self, wanted: Mapping[tuple[str, str], int], role: str) -> None:
         if self._heats.top_up(wanted, Stage(self.cycle, role)):
             for text in dict.fromkeys(text for text, _ in wanted):
-                self.report(text, [score for key in wanted if key[0] == text for score in self.runs.of(*key)], role)
+                self._report(text, [task for other, task in wanted if other == text], role)
+
+    def _report(self, text: str, tasks: Sequence[str], role: str) -> None:
+        if scores := self.runs.asked(text, tasks):
+            self.report(text, scores, role)
 
     def _measurement(self, text: str, tasks: Sequence[str]) -> Measurement:
         known = self.runs.qualities(text)

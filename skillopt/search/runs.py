@@ -1,6 +1,6 @@
 """The runs of one search, and the budget that it has left."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from skillopt.scoring.effects import ASSUMED_NOISE
@@ -15,7 +15,7 @@ class Runs:
     def __init__(self, trials: Trials, reserve: Reserve) -> None:
         self._trials = trials
         self._reserve = reserve
-        self._asked: Counter[tuple[str, str]] = Counter()
+        self._asked: defaultdict[tuple[str, str], list[Score]] = defaultdict(list)
         self._scored: dict[str, dict[str, list[Score]]] = {}
         self.spent = 0
         self.out_of_budget = False  # since the last `replan`
@@ -33,11 +33,13 @@ class Runs:
     def add(self, wanted: Sequence[tuple[str, str]], stage: Stage) -> list[Score]:
         """One new run for each (text, task)."""
         cells = []
+        repeats: Counter[tuple[str, str]] = Counter()
         for key in wanted:
-            cells.append(Cell(*key, self._asked[key]))
-            self._asked[key] += 1
+            cells.append(Cell(*key, len(self._asked[key]) + repeats[key]))
+            repeats[key] += 1
         scores = self._trials.run(cells, stage) if cells else []
-        for score in scores:
+        for key, score in zip(wanted, scores, strict=True):
+            self._asked[key].append(score)
             if score.quality is not None:
                 self._scored.setdefault(score.cell.candidate, {}).setdefault(score.cell.task, []).append(score)
             if score.status == "skipped" and score.reason == "budget":
@@ -45,6 +47,10 @@ class Runs:
             else:
                 self.spent += 1
         return scores
+
+    def asked(self, text: str, tasks: Sequence[str]) -> list[Score]:
+        """Skipped runs included."""
+        return [score for task in tasks for score in self._asked[text, task]]
 
     def of(self, text: str, task: str) -> list[Score]:
         """The runs that have a quality."""

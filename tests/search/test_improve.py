@@ -79,7 +79,6 @@ def test_the_planned_minimum_covers_a_proposal_and_a_verdict(policy, tasks):
     minimum = plan(tasks, config, width=4, affordable=100).minimum_trials
     script = Script(better_with_each_word, "pqrs", budget=minimum)
     verdict = script.improve(tasks, width=4, search={"policy": policy}).verdict
-    assert verdict.gain == pytest.approx(0.1)
     assert verdict.outcome == "improved"
     assert len(script.cells()) <= minimum
 

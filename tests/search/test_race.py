@@ -132,6 +132,13 @@ def test_flawless_runs_are_not_reflected_on():
     assert (result.finalist, result.verdict.outcome) == ("original fix", "improved")
 
 
+def test_skips_are_counted_and_never_scored():
+    script = Script(lambda cell: None if cell.run % 2 else additive(p=0.2)(cell), "p")
+    result = script.improve(suite("ab"), **ONE_ROUND)
+    assert script.evaluations[0].trials_skipped == 2
+    assert result.candidates[1].task_means == pytest.approx({"a": 0.7, "b": 0.7})
+
+
 def test_a_repeated_or_empty_proposal_costs_no_trial():
     rng = random.Random(0)
     script = Script(lambda cell: rng.random(), [" ", "p", "p"])
