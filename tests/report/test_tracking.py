@@ -96,6 +96,10 @@ def test_a_trace_is_linked_to_its_run_with_nesting_timing_text_and_tokens(mirror
     assert (bash.parent_id, spans["Task"].parent_id) == (spans["Task"].span_id, root.span_id)
     assert (bash.end_time_ns - bash.start_time_ns, trace.info.execution_duration) == (10**9, 8000)
     assert (root.inputs, root.outputs) == ({"prompt": "Why is checkout down?"}, "The disk filled at 09:14.")
+    assert [span.outputs for span in trace.data.spans if span.span_type == "LLM"] == [
+        "I will read the log.",
+        root.outputs,
+    ]
     assert bash.outputs == "ERROR disk full"
     assert spans["judgment"].outputs["dimensions"]["correctness"]["reason"] == "It names the cause."
     assert trace.info.token_usage["total_tokens"] == 1234

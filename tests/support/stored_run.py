@@ -59,7 +59,7 @@ def conversation(prompt="Why is checkout down?", output="ERROR disk full", answe
         Step("tool", "Task", '{"prompt": "read it"}', "done", span_id="c", parent_span_id="a", **at(2, 5)),
         Step("tool", "Bash", '{"command": "cat app.log"}', output, span_id="d", parent_span_id="c", **at(3, 4)),
         Step("request", "sonnet", span_id="e", parent_span_id="a", request_id="r2", **at(5, 8), **tokens),
-        Step("answer", output=answer, request_id="r2"),
+        Step("answer", output=answer),
     ]
 
 

@@ -57,10 +57,13 @@ def _fold_into_requests(steps: Sequence[Step]) -> tuple[list[Step], dict[str | N
     requests = {step.request_id for step in steps if step.kind == "request" and step.request_id}
     shown: list[Step] = []
     said: dict[str | None, list[Step]] = defaultdict(list)
+    latest = None
     for step in steps:
-        in_request = step.kind in ("thinking", "text", "answer", "tool") and step.request_id in requests
+        latest = step.request_id if step.kind == "request" else latest
+        request = latest if step.kind == "answer" else step.request_id
+        in_request = step.kind in ("thinking", "text", "answer", "tool") and request in requests
         if in_request:
-            said[step.request_id].append(step)
+            said[request].append(step)
         if step.kind == "tool" or not (in_request or step.kind in ("prompt", "answer")):
             shown.append(step)
     return shown, said
