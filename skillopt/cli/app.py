@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from skillopt.cli import calibrate, check, demo, draft, fetch, measure, report, run, versions
+from skillopt.cli import calibrate, check, demo, doctor, draft, fetch, measure, report, run, versions
 from skillopt.errors import InputError, SkillOptError
 
 _INTERRUPTED = 130
@@ -26,6 +26,7 @@ app = _typer("Improve a Claude Code skill by running it, with a verdict you can 
 app.command("run")(run.run)
 app.command("demo")(demo.demo)
 app.command("check")(check.check)
+app.command("doctor")(doctor.doctor)
 app.command("draft-tasks")(draft.draft_tasks)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)

@@ -69,10 +69,10 @@ class _Walk:
         self._copies = GitIgnoreSpec.from_lines(name.format(literal) for name in names if skill_name)
 
     def files(self) -> Iterator[ProjectFile]:
-        pending = [("", _read_rules("", self._root / ".git/info/exclude"))]
+        pending = [("", _inherited_rules(self._root))]
         while pending:
             folder, rules = pending.pop()
-            rules += _read_rules(folder, self._root / folder / ".gitignore")
+            rules += _read_rules(self._root / folder, ".gitignore")
             for source in (self._root / folder).iterdir():
                 path, status = folder + source.name, source.lstat()
                 is_folder = stat.S_ISDIR(status.st_mode)
@@ -86,12 +86,11 @@ class _Walk:
                     yield ProjectFile(path, source, status.st_mode & 0o777, status.st_size)
 
     def _left_out(self, path: str, rules: IgnoreRules) -> bool:
-        if _ALWAYS_LEFT_OUT.match_file(path) or self._copies.match_file(path):
-            return True
-        for folder, spec in reversed(rules):
-            if (ignored := spec.check_file(path.removeprefix(folder)).include) is not None:
-                return ignored
-        return False
+        return (
+            _ALWAYS_LEFT_OUT.match_file(path)
+            or self._copies.match_file(path)
+            or _ignored(f"{self._root}/{path}", rules)
+        )
 
     def _link(self, path: str, source: Path) -> Iterator[ProjectFile]:
         target = Path(os.path.realpath(source))
@@ -112,11 +111,29 @@ class _Walk:
         return document.parent.name == self._skill_name or bool(declared.search(text.partition("\n---")[0]))
 
 
-def _read_rules(folder: str, path: Path) -> IgnoreRules:
+def _ignored(path: str, rules: IgnoreRules) -> bool:
+    for folder, spec in reversed(rules):
+        if (ignored := spec.check_file(path.removeprefix(folder)).include) is not None:
+            return ignored
+    return False
+
+
+def _inherited_rules(root: Path) -> IgnoreRules:
+    """Those of the repository that the root lies in, unless they ignore the root itself."""
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    rules = _read_rules(top, ".git/info/exclude")
+    for folder in reversed(root.parents):
+        if folder.is_relative_to(top):
+            rules += _read_rules(folder, ".gitignore")
+    return () if root != top and _ignored(f"{root}/", rules) else rules
+
+
+def _read_rules(folder: Path, name: str) -> IgnoreRules:
+    path = folder / name
     if not path.is_file():
         return ()
     lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
-    return ((folder, GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines))),)
+    return ((f"{folder}/", GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines))),)
 
 
 def _is_valid_pattern(line: str) -> bool:

@@ -28,7 +28,7 @@ _RESERVED_FLAGS = ("--output-format", "--input-format", "--session-id", "--setti
 
 def prepare_agent(config: Config, hidden_paths: Sequence[Path]) -> AgentSetup:
     runner = _checked(config.runner)
-    secret_env, mcp_servers = _passed_on(runner), _mcp_servers(runner.mcp_config)
+    secret_env, servers = passed_on(runner), mcp_servers(runner.mcp_config)
     command = agent_command(runner)
     credentials = find_credentials(runner.api_base)
     sandbox = choose_sandbox(runner)
@@ -41,10 +41,10 @@ def prepare_agent(config: Config, hidden_paths: Sequence[Path]) -> AgentSetup:
         sandbox=sandbox,
         timeout_s=config.optimization.trial_timeout,
         max_usd=config.budget.trial_allowance,
-        fingerprint=digest(_what_matters(runner, credentials), mcp_servers, version, sandbox, limits),
+        fingerprint=digest(_what_matters(runner, credentials), servers, version, sandbox, limits),
         hidden_paths=tuple(path.absolute() for path in hidden_paths),
         secret_env=secret_env,
-        mcp_servers=mcp_servers,
+        mcp_servers=servers,
     )
 
 
@@ -117,14 +117,14 @@ def _checked(runner: RunnerConfig) -> RunnerConfig:
     return runner.model_copy(update={"mounts": mounts})
 
 
-def _passed_on(runner: RunnerConfig) -> dict[str, str]:
+def passed_on(runner: RunnerConfig) -> dict[str, str]:
     names = [name for name, value in runner.env.items() if value is None]
     if missing := [name for name in names if name not in os.environ]:
         raise InputError(f"runner.env passes on {', '.join(missing)}, which is not set. Export it, or give it a value.")
     return {name: os.environ[name] for name in names}
 
 
-def _mcp_servers(path: Path | None) -> dict[str, Any]:
+def mcp_servers(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {}
     try:

@@ -28,7 +28,7 @@ def trial_traceparent(trial_id: str) -> str:
     if url := collector_url():
         from skillopt.trial.collector import collector
 
-        return collector(url).root("submit", trial_id)
+        collector(url).root("submit", traceparent(trial_id))
     return traceparent(trial_id)
 
 

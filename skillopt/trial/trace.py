@@ -1,10 +1,13 @@
 """The trace of one trial: an Arrow table with one row per step, in the order they happened."""
 
+import io
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import pyarrow as pa
+from pyarrow import json as arrow_json
 
 StepKind = Literal["prompt", "request", "thinking", "text", "tool", "skill", "answer", "file", "check"]
 
@@ -56,7 +59,12 @@ TRACE_SCHEMA = pa.schema(
 
 
 def to_table(steps: Iterable[Step]) -> pa.Table:
-    return pa.Table.from_pylist([vars(step) for step in steps], schema=TRACE_SCHEMA)
+    """By way of JSON, because `Table.from_pylist` imports pandas: half a second and 60 MB in every actor."""
+    rows = "".join(json.dumps(vars(step), ensure_ascii=False) + "\n" for step in steps).encode(errors="replace")
+    if not rows:
+        return pa.Table.from_batches([], TRACE_SCHEMA)
+    one_block = arrow_json.ReadOptions(use_threads=False, block_size=len(rows) + 1)
+    return arrow_json.read_json(io.BytesIO(rows), one_block, arrow_json.ParseOptions(explicit_schema=TRACE_SCHEMA))
 
 
 def to_steps(trace: pa.Table) -> list[Step]:

@@ -1,0 +1,28 @@
+"""`skillopt doctor`."""
+
+import typer
+
+from skillopt.cli import options
+
+
+def doctor(
+    skill_dir: options.SkillDir = None,
+    config: options.ConfigFile = None,
+    overrides: options.Overrides = None,
+    store: options.StoreDir = None,
+) -> None:
+    """Try the Claude CLI, credentials, sandbox, models and MLflow. Makes one tiny call to each model."""
+    from skillopt.config_file import find_config, load_config
+    from skillopt.inputs import load_inputs
+    from skillopt.store.store import DEFAULT_STORE
+    from skillopt.workflows.doctor import examine
+
+    if skill_dir is None:
+        settings = load_config(config or find_config(skill_given=False)[0], overrides or ())
+    else:
+        settings = load_inputs(skill_dir, config=config, overrides=overrides or (), allow_no_tasks=True).config
+    exit_code = 0
+    for finding in examine(settings, store or DEFAULT_STORE):
+        print(finding, flush=True)
+        exit_code = max(exit_code, finding.exit_code)
+    raise typer.Exit(exit_code)

@@ -1,0 +1,99 @@
+"""Tries each thing that a run depends on, and names the fix for whatever fails."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from skillopt.completion import CLI_PREFIX
+from skillopt.config import Config, ModelConfig, RunnerConfig
+from skillopt.errors import SkillOptError
+from skillopt.llm import model_access, probe
+from skillopt.report.tracking import check_tracking, public_uri
+from skillopt.trial.claude import claude_version
+from skillopt.trial.credentials import find_credentials, secret_names
+from skillopt.trial.setup import agent_command, choose_sandbox, mcp_servers, passed_on
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    detail: str
+    exit_code: int = 0
+    skipped: bool = False
+
+    def __str__(self) -> str:
+        mark = "FAIL" if self.exit_code else "skip" if self.skipped else "ok"
+        return f"{mark:<5} {self.subject:<17} {self.detail}"
+
+
+def examine(config: Config, store: Path) -> Iterator[Finding]:
+    runner = config.runner
+    yield (cli := _attempt("Claude CLI", partial(_cli, runner)))
+    yield (credentials := _attempt("credentials", partial(_credentials, runner)))
+    yield _attempt("sandbox", partial(_sandbox, runner)) if not cli.exit_code else _needs("sandbox", cli)
+    yield from _models(config, [finding for finding in (cli, credentials) if finding.exit_code])
+    yield _attempt("MLflow", partial(_mlflow, config, store))
+
+
+def _attempt(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, check())
+    except SkillOptError as error:
+        return Finding(subject, str(error), error.exit_code)
+
+
+def _needs(subject: str, failed: Finding) -> Finding:
+    return Finding(subject, f"needs the {failed.subject}", skipped=True)
+
+
+def _cli(runner: RunnerConfig) -> str:
+    command = agent_command(runner)
+    return f"{claude_version(command)} at {command[0]}"
+
+
+def _credentials(runner: RunnerConfig) -> str:
+    credentials = find_credentials(runner.api_base)
+    sources = [*secret_names(credentials), *credentials.files]
+    return f"{credentials.provider}, from {', '.join(sources) or 'the identity of this machine'}"
+
+
+def _sandbox(runner: RunnerConfig) -> str:
+    passed_on(runner)
+    mcp_servers(runner.mcp_config)
+    kind = choose_sandbox(runner)
+    if kind == "none":
+        return "none: the agent acts on this machine with your rights"
+    network = runner.network if isinstance(runner.network, str) else ", ".join(runner.network)
+    return f"{kind}; network for the agent's shell: {network}"
+
+
+def _models(config: Config, cli_failures: list[Finding]) -> Iterator[Finding]:
+    """A model that serves several roles is asked once."""
+    agent = ModelConfig(model=CLI_PREFIX + config.runner.model, api_base=config.runner.api_base)
+    asked: dict[tuple[str, str | None], Finding] = {}
+    for role, settings in (("agent", agent), ("judge", config.judge), ("reflection", config.skillopt)):
+        subject, through_cli = f"{role} model", settings.model.startswith(CLI_PREFIX)
+        key = (settings.model, settings.api_base or (config.runner.api_base if through_cli else None))
+        if role == "judge" and not config.judge.enabled:
+            yield Finding(subject, "none: checks alone", skipped=True)
+        elif through_cli and cli_failures:
+            yield _needs(subject, cli_failures[0])
+        elif earlier := asked.get(key):
+            yield Finding(subject, f"the same as the {earlier.subject}", earlier.exit_code)
+        else:
+            asked[key] = _attempt(subject, partial(_model, settings, config.runner))
+            yield asked[key]
+
+
+def _model(settings: ModelConfig, runner: RunnerConfig) -> str:
+    cost = probe(settings, model_access(settings, runner))
+    return f"{settings.model} answered " + ("(its price is unknown)" if cost is None else f"(${cost:.4f})")
+
+
+def _mlflow(config: Config, store: Path) -> str:
+    uri = config.mlflow.tracking_uri
+    with tempfile.TemporaryDirectory(prefix="skillopt-doctor-") as scratch:
+        check_tracking(store if store.is_dir() else Path(scratch), config.mlflow)  # leave no new store behind
+    return "off" if uri == "none" else public_uri(uri) if uri else "embedded SQLite"
