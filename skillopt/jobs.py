@@ -58,7 +58,7 @@ class TrialSpecs:
         skill_files, task_files = self._bundle(skill.files if skill else ()), self._bundle(task.files)
         spec = TrialSpec(
             trial_id=trial_id,
-            prompt=task.prompt,
+            prompt=task.briefing,
             skill_name=self._context.skill_name,
             skill_text=skill.text if skill else None,
             skill_files=skill_files.digest if skill_files else None,
@@ -79,4 +79,4 @@ class TrialSpecs:
 def _what_the_agent_gets(task: Task) -> str:
     """Findings and text checks are left out, so that changing them judges again without running again."""
     workspace_checks = [check for check in task.checks if check.needs_workspace]
-    return digest(task.name, task.prompt, files_digest(task.files), workspace_checks, task.is_trigger_case)
+    return digest(task.name, task.briefing, files_digest(task.files), workspace_checks, task.is_trigger_case)

@@ -1,5 +1,6 @@
 """Arguments in, exit code out. Commands import their work when called, so that --help stays quick."""
 
+import io
 import signal
 import sys
 
@@ -53,6 +54,8 @@ def main_run() -> None:
 
 def _call(command: typer.Typer) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` and CI time-outs end a run this way
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a task's name may not fit the terminal's encoding
     try:
         command()
     except SkillOptError as error:

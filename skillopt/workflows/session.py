@@ -95,7 +95,9 @@ def open_session(request: Request) -> Iterator[Session]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="skillopt-bundles-")))
         root = inputs.project_root
-        project = pack_project(root, [*hidden, inputs.skill_dir], scratch) if root else None
+        project = (
+            pack_project(root, [*hidden, inputs.skill_dir], scratch, skill_name=inputs.skill.name) if root else None
+        )
         store = stack.enter_context(Store(request.store))
         epoch = current_epoch(store, inputs.skill.name, fresh=request.fresh)
         content = digest(
