@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from skillopt.config import Config
+from skillopt.config import RunnerConfig
 from skillopt.demo.example import CONFIG_NAME, packaged, write_example
 from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.server import ModelServer, Script
 from skillopt.errors import InputError
 from skillopt.report.terminal import print_optimize
 from skillopt.store.store import DEFAULT_STORE
-from skillopt.trial.setup import prepare_agent
+from skillopt.trial.setup import choose_sandbox
 from skillopt.workflows.optimize import optimize
 
 FOLDER_NAME = "skillopt-demo"
@@ -57,7 +57,7 @@ def scripted_environment(script: Script) -> Iterator[ModelServer]:
 
 def sandbox_overrides() -> list[str]:
     try:
-        prepare_agent(Config(), [])
+        choose_sandbox(RunnerConfig())
     except InputError:
         _say(
             "No sandbox works here, so the demo goes without one: its agent runs only fixed commands. "

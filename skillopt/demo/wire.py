@@ -165,7 +165,7 @@ def message(request: Request, step: Step) -> Json:
 
 def message_events(request: Request, step: Step) -> list[Json]:
     whole = message(request, step)
-    opening = whole | {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
+    opening: Json = whole | {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
     events: list[Json] = [{"type": "message_start", "message": opening}]
     for index, block in enumerate(whole["content"]):
         empty, deltas = _streamed(block)

@@ -13,6 +13,7 @@ from skillopt.judge.values import Judgment
 from skillopt.llm import Model, ModelAccess, ModelError, run_calls
 from skillopt.scoring.static import static_score
 from skillopt.scoring.values import EditNote, StaticScore
+from skillopt.search.angles import Angle, angles
 from skillopt.search.feedback import Run, TaskRuns
 from skillopt.search.protocols import Proposal, ProposalRequest, Score
 from skillopt.search.reflection_prompt import SYSTEM, Reflection, repair_prompt, user_prompt
@@ -39,6 +40,7 @@ class ReflectionRecord(BaseModel):
 @dataclass
 class _Slot:
     request: ProposalRequest
+    tasks: list[TaskRuns]
     proposal: Proposal = field(default_factory=lambda: Proposal(None, refusal="its parent has no scored run"))
     charges: list[tuple[float | None, bool]] = field(default_factory=list)  # cost, and whether it was reused
     outage: tuple[str, ModelError] | None = None  # the key of the call that met it
@@ -66,8 +68,9 @@ class ModelProposer:
         self._seen = {_fingerprint(skill.text)}
 
     def propose(self, requests: Sequence[ProposalRequest]) -> list[Proposal]:
-        slots = [_Slot(request) for request in requests]
-        run_calls(self._fill_all(slots))
+        slots = [_Slot(request, self._task_runs(request.evidence)) for request in requests]
+        if with_evidence := [slot for slot in slots if slot.tasks]:
+            run_calls(self._fill_all(with_evidence))
         for slot in slots:
             for cost, reused in slot.charges:
                 self._charge(cost, reused)
@@ -84,21 +87,18 @@ class ModelProposer:
     async def _fill_all(self, slots: Sequence[_Slot]) -> None:
         gate = asyncio.Semaphore(CONCURRENT_REFLECTIONS)
 
-        async def fill(slot: _Slot) -> None:
+        async def fill(slot: _Slot, angle: Angle) -> None:
             async with gate:
-                await self._fill(slot)
+                await self._fill(slot, angle)
 
-        await asyncio.gather(*map(fill, slots))
+        await asyncio.gather(*map(fill, slots, angles([slot.tasks for slot in slots], slots[0].request.cycle)))
 
-    async def _fill(self, slot: _Slot) -> None:
+    async def _fill(self, slot: _Slot, angle: Angle) -> None:
         request = slot.request
-        runs = self._task_runs(request.evidence)
-        if not runs:
-            return
         room = self._model.prompt_bytes - len(SYSTEM) - len(request.parent.encode())
         limit = min(EVIDENCE_BYTES, max(room, EVIDENCE_BYTES // 10))
         for size in (limit, limit // 4):  # the window may be smaller than listed
-            prompt = user_prompt(request, runs, self._skill.files, self._config, self._trace, size)
+            prompt = user_prompt(request, slot.tasks, angle, self._skill.files, self._config, self._trace, size)
             record = await self._ask(slot, prompt)
             if record.failure != "context_overflow":
                 break

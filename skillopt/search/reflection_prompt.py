@@ -8,6 +8,7 @@ from skillopt.config import Config
 from skillopt.files import File
 from skillopt.judge.transcript import transcript
 from skillopt.quoting import Part, Quote, clip, fit, render, shares, size
+from skillopt.search.angles import Angle
 from skillopt.search.feedback import TaskRuns, overview, task_feedback
 from skillopt.search.protocols import ProposalRequest
 from skillopt.skill.edits import Edit
@@ -45,6 +46,8 @@ needs it, in the skill's own language and style. Every line costs tokens and att
 - If the skill did not load, no change to the body can help that run. Change the description: say what the skill does \
 and for which kinds of request, in the words that users use, within 1,024 characters. If it loaded when unwanted, say \
 what it is not for. Leave a description that works alone.
+- Do not repeat an edit that was tried and lost. It may have lost on few runs, so if the fault that it aimed at is still \
+there, go after that fault again in a more direct way.
 - Write for the agent's real users. Never mention graders, scores or tests, and never ask the agent to claim what it \
 has not verified.
 
@@ -52,17 +55,6 @@ Only SKILL.md can change, and in its frontmatter only the description. Add no !`
 each target must be copied exactly from SKILL.md. Leave unrelated lines untouched, so that your changes can be \
 combined with other proposals. If the evidence supports no change, return none."""
 
-_LARGEST_LOSS = "Remove the cause that loses the most score over all these tasks."
-LOADING = "Get the skill loaded when it is wanted, and only then, by changing the description."
-LENSES = (
-    "Look for a missing step or decision rule: what would an expert have done that the agent did not?",
-    "Look at what the user receives: what must the final answer or files hold, and in what form?",
-    "Look for text in the skill that is wrong, ambiguous or misleading, and correct or delete it.",
-    "Look for a mistake that the agent could have caught itself, and give it a specific check to make.",
-    "Look for knowledge that the agent lacked or left unread in the skill's files, and bring it to where it is needed.",
-    "Look for wasted or failed tool calls, and give the direct way: the right command, the order, when to stop.",
-    "Look for an instruction that the agent read and did not follow, and make it plain with a reason or an example.",
-)
 _CONTRAST = 0.15  # two runs this far apart differ in more than the judge's noise
 _TRACED_TASKS = 3
 _QUOTED_FILES = 12
@@ -85,13 +77,13 @@ class Reflection(BaseModel):
 def user_prompt(
     request: ProposalRequest,
     tasks: Sequence[TaskRuns],
+    angle: Angle,
     files: Sequence[File],
     config: Config,
     read_trace: Callable[[str], list[Step]],
     limit: int,
 ) -> str:
     """`tasks` come worst first. The skill is shown whole, since edits quote it; all else shares `limit` bytes."""
-    assignment, lead = _assignment(request.slot, tasks)
     feedback = overview(tasks, request.parent, config.quality_dimensions)
     feedback += [task_feedback(number, runs) for number, runs in enumerate(tasks, 1)]
     references = _references(files, request.parent)
@@ -99,7 +91,7 @@ def user_prompt(
         Quote("rejected edit", f"{note.summary}\nHypothesis: {note.hypothesis}")
         for note in request.rejected[-_REJECTED_EDITS:]
     ]
-    traced = _runs_to_show(tasks, lead) if config.skillopt.pass_traces_to_reflection else []
+    traced = _runs_to_show(tasks, angle.lead) if config.skillopt.pass_traces_to_reflection else []
     wants = [size(feedback), min(size(references), limit // 4), min(size(rejected), limit // 10), limit * bool(traced)]
     for_feedback, for_references, for_rejected, for_traces = shares(wants, limit)
     traces = [
@@ -111,8 +103,8 @@ def user_prompt(
             *_section("Files beside it, which you cannot change", fit(references, for_references)),
             *_section("Feedback, worst task first", fit(feedback, for_feedback)),
             *_section("Some of the runs", traces),
-            *_section("Edits that were tried and did not help; do something different", fit(rejected, for_rejected)),
-            *_section("Your assignment", [assignment]),
+            *_section("Edits that were tried and lost", fit(rejected, for_rejected)),
+            *_section("Your assignment", [angle.text]),
         ]
     )
 
@@ -129,20 +121,6 @@ def repair_prompt(prompt: str, reflection: Reflection, problem: str) -> str:
 
 def _section(title: str, parts: Sequence[Part]) -> list[Part]:
     return [f"# {title}", *parts] if parts else []
-
-
-def _assignment(slot: int, tasks: Sequence[TaskRuns]) -> tuple[str, int]:
-    """This slot's angle and the index of the task to start from, so that one round's proposals differ."""
-    fixed = [_LARGEST_LOSS, *([LOADING] if any(task.misloads for task in tasks) else [])]
-    if slot < len(fixed):
-        return fixed[slot], 0
-    turn = slot - len(fixed)
-    imperfect = sum(task.mean < 1 for task in tasks) or len(tasks)
-    lead = (turn + 1) % imperfect
-    return (
-        f"Others are working from the same evidence, and one of them has the most obvious fix. Start from task "
-        f"{lead + 1}. {LENSES[turn % len(LENSES)]} If that shows nothing, fix whatever else that task shows."
-    ), lead
 
 
 def _runs_to_show(tasks: Sequence[TaskRuns], lead: int) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ from skillopt.judge.judge import judgment_key
 from skillopt.judge.values import CheckResult, DimensionScore, FindingResult, Judgment
 from skillopt.llm import model_access
 from skillopt.scoring.values import EditNote
+from skillopt.search.angles import LOADING
 from skillopt.search.feedback import label, related_sections
 from skillopt.search.proposer import EVIDENCE_BYTES, ModelProposer
 from skillopt.search.protocols import Cell, ProposalRequest, Score
@@ -210,6 +211,14 @@ def test_wrong_loading_sets_one_slot_to_the_description(bench, task, loaded, fau
     bench.evidence = (bench.run(task, 7, 0.0, loaded=loaded),)
     assert sum("changing the description" in assignment for assignment in assignments(bench, 3)) == 1
     assert f"{fault} in 1 of 1 runs" in bench.server.requests[0].text
+
+
+def test_the_description_goes_to_the_slot_whose_own_tasks_show_the_need(bench):
+    requests = bench.requests(4)
+    requests[2] = replace(requests[2], evidence=(bench.run(TASKS[2], 0, 0.0, loaded=True),))
+    with serving(in_turn(editing())) as server:
+        bench.proposer().propose(requests)
+    assert ["Write a poem" in each.text for each in server.requests if LOADING in each.text] == [True]
 
 
 def test_a_round_is_reflected_on_at_once_and_charged_in_request_order(bench):

@@ -25,7 +25,9 @@ def is_identifier(word: str) -> bool:
 
 def quotes(prompt: str) -> list[tuple[str, str]]:
     """The label and text of each quotation in a prompt."""
-    return [match.group(2, 3) for match in re.finditer(r'<(quoted-\w+) what="(.*?)">\n(.*?)\n</\1>', prompt, re.DOTALL)]
+    return [
+        (label, text) for _, label, text in re.findall(r'<(quoted-\w+) what="(.*?)">\n(.*?)\n</\1>', prompt, re.DOTALL)
+    ]
 
 
 def quoted(prompt: str, label: str) -> list[str]:

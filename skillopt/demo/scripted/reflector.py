@@ -7,7 +7,7 @@ from typing import Literal
 from skillopt.demo.example import SKILL_NAME
 from skillopt.demo.scripted.reading import keywords, quoted
 from skillopt.demo.wire import Json, Request
-from skillopt.search.reflection_prompt import LENSES, LOADING
+from skillopt.search.angles import LENSES, LOADING
 from skillopt.skill.document import parse
 
 
@@ -119,8 +119,8 @@ def _choose(called_for: list[_Remedy], hunches: list[_Remedy], assignment: str) 
     lens = next((number for number, lens in enumerate(LENSES) if lens in assignment), None)
     if lens is None:
         return (for_body or for_description or hunches)[:1]
-    others = [*for_body[1:2], *hunches[:1], *for_body[2:], *hunches[1:]]
-    return others[lens : lens + 1]
+    options = [*for_body[1:], *for_body[:1], *hunches]
+    return [options[lens % len(options)]] if options else []
 
 
 def _change(remedy: _Remedy, feedback: str) -> Json:
