@@ -63,7 +63,10 @@ def by_suspicion(subjects: Sequence[Subject]) -> list[Subject]:
     return sorted((subject for subject in subjects if subject.dropped), key=weighted_gain)
 
 
-def status_of(subject: Subject, regressed: Sequence[Subject], second_looks: Mapping[str, Subject]) -> Status:
+def status_of(
+    subject: Subject, regressed: Sequence[Subject], second_looks: Mapping[str, Subject], *, better_overall: bool = False
+) -> Status:
+    """A few runs seldom prove one task's gain, so passing the threshold is enough once the overall gain is proven."""
     second = second_looks.get(subject.name)
     if subject.difference is None:
         return "unscored"
@@ -72,7 +75,9 @@ def status_of(subject: Subject, regressed: Sequence[Subject], second_looks: Mapp
     if subject.dropped:
         cleared = second is not None and second.difference is not None and not second.dropped
         return "unchanged" if cleared else "suspect"
-    return "improved" if subject.difference.gain > 0 and subject.difference.p_value < ALPHA else "unchanged"
+    proven = subject.difference.gain > 0 and subject.difference.p_value < ALPHA
+    large = subject.difference.gain > subject.threshold + ROUNDING
+    return "improved" if proven or (large and better_overall) else "unchanged"
 
 
 def change(subject: Subject, status: Status, *, in_scope: bool = True) -> Change:

@@ -200,6 +200,7 @@ class _Hooks:
             texts.append(proposal.text)
             if proposal.text is not None:
                 self._mutants.append(Mutant(proposal.text, request.parent, record["tasks"]))
+        policy.history.testing(self._mutants)
         measurements = policy.measure_mutants(self._mutants) if self._mutants else []
         self._ready = {(mutant.text, mutant.tasks): m for mutant, m in zip(self._mutants, measurements, strict=True)}
         return texts

@@ -8,7 +8,7 @@ from skillopt.digest import candidate_id
 from skillopt.scoring.values import Candidate, EditNote, Hypothesis
 from skillopt.search.protocols import Proposal, ProposalRequest
 
-Outcome = Literal["supported", "rejected", "untested"]
+Outcome = Literal["testing", "supported", "rejected", "untested"]
 REJECTED_SHOWN = 24
 
 
@@ -43,7 +43,7 @@ class History:
                 cycle=request.cycle,
                 parent=self.candidates[request.parent].id,
                 candidate=None if proposal.text is None else self.candidates[proposal.text].id,
-                status="refused" if proposal.text is None else "testing",
+                status="refused" if proposal.text is None else "pending",
                 detail=proposal.refusal,
             )
             for edit in proposal.edits or [EditNote(summary="No edit was described.", hypothesis="")]
@@ -51,6 +51,10 @@ class History:
         self.hypotheses += hypotheses
         if proposal.text is not None:
             self._by_candidate[proposal.text] = hypotheses
+
+    def testing(self, mutants: Sequence[Mutant]) -> None:
+        for mutant in mutants:
+            self.settle(mutant.text, "testing", "", None, 0)
 
     def settle(self, text: str, outcome: Outcome, detail: str, gain: float | None, runs: int) -> None:
         for hypothesis in self._by_candidate[text]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from skillopt.scoring import gate
@@ -67,6 +68,7 @@ def reach_verdict(
 
     low, high = overall.interval(level(attempt)) if overall else (None, None)
     better = low is not None and low > 0 and len(pairs) == len(names)
+    status = partial(gate.status_of, regressed=regressed, better_overall=better)
     verdict = Verdict(
         outcome="regressed" if regressed or worse else "improved" if better else "inconclusive",
         scope=scope,
@@ -79,9 +81,9 @@ def reach_verdict(
         before=mean([mean(scores) for scores, _ in pairs]) if pairs else None,
         after=mean([mean(scores) for _, scores in pairs]) if pairs else None,
         runs_per_task=runs,
-        tasks=[gate.change(subject, gate.status_of(subject, regressed, second)) for subject in first]
+        tasks=[gate.change(subject, status(subject, second_looks=second)) for subject in first]
         + _tuned_changes(tuned, regressed, second),
-        dimensions=[gate.change(subject, gate.status_of(subject, regressed, {})) for subject in dimensions],
+        dimensions=[gate.change(subject, status(subject, second_looks={})) for subject in dimensions],
         model_written_tasks=sum(task.model_written for task in tasks),
         across_tasks_p_value=across_tasks_p_value(pairs),
         summary="",

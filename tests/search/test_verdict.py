@@ -85,6 +85,13 @@ def test_an_unlucky_drop_is_cleared_by_new_runs():
     assert verdict.gain == approx(0.15)  # from the runs that were fixed beforehand
 
 
+def test_a_task_is_called_improved_on_few_runs_only_when_the_whole_is():
+    whole, _ = compare(table((0.2, 0.2, 0.5), (0.9, 0.9, 0.55)), runs=3)
+    assert statuses(whole.tasks) == {"a": "improved", "b": "improved", "c": "unchanged"}
+    alone, _ = compare(table((0.2, 0.2, 0.5), (0.9, 0.2, 0.5)), runs=2)
+    assert (alone.outcome, alone.tasks[0].status) == ("inconclusive", "unchanged")
+
+
 def test_a_sure_drop_within_the_threshold_does_not_block():
     verdict, _ = compare(table((0.8, 0.4, 0.4), (0.7, 0.9, 0.9)), runs=16)
     assert (verdict.outcome, verdict.tasks[0].status) == ("improved", "unchanged")
