@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 from skillopt.errors import InfrastructureError, InputError
 from skillopt.farm.scratch import Scratch
@@ -84,9 +84,8 @@ def _start_local(slots: int, directory: Path) -> None:
 
     # Even with the dashboard and usage statistics off, the API server asks three clouds' metadata services
     # where it is, and Ray has no option against that. The other two only cost start-up time here.
-    unneeded = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None)
     try:
-        with patch.multiple(Node, **unneeded):
+        with patch.multiple(Node, start_api_server=Mock(), start_monitor=Mock(), start_log_monitor=Mock()):
             ray.init(
                 address="local",
                 num_cpus=2,  # nothing asks for CPUs: this is how many worker processes are started ahead

@@ -32,7 +32,7 @@ _FAILED_STARTS = 4
 
 def cluster_slots() -> tuple[dict[str, float], int]:
     """What one slot asks of the cluster, and how many the cluster has now."""
-    resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+    resources = ray.cluster_resources()
     if SLOT not in resources and resources.get("CPU"):
         return {"CPU": 1 / SLOTS_PER_CPU}, int(resources["CPU"] * SLOTS_PER_CPU)
     return {SLOT: 1}, int(resources.get(SLOT, 0))

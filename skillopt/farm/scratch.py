@@ -2,10 +2,10 @@
 
 import fcntl
 import os
-import shutil
-import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+from skillopt.trial.trees import remove_tree
 
 PREFIX = "skillopt-farm-"
 
@@ -56,13 +56,6 @@ def _remove_if_unused(path: Path) -> None:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if os.fstat(lock).st_uid == os.getuid() and _is_at(lock, path):
-                _remove(path)
+                remove_tree(path)
         finally:
             os.close(lock)
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():  # an agent may leave folders that cannot be written
-        subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
-        shutil.rmtree(path, ignore_errors=True)

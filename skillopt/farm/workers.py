@@ -57,6 +57,7 @@ class Worker:
             _remote(actor_class)
             .options(
                 max_concurrency=most_calls + 2,  # room for ping and close
+                enable_task_events=False,
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
             )
             .remote()
@@ -129,4 +130,4 @@ def _died(error: BaseException) -> Lost:
 
 @cache
 def _remote(actor_class: type) -> Any:
-    return ray.remote(num_cpus=0, enable_task_events=False)(actor_class)
+    return ray.remote(num_cpus=0)(actor_class)

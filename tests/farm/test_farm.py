@@ -1,0 +1,326 @@
+"""Real Ray, real actors and the real Claude CLI against a scripted model. All of these share one Ray."""
+
+import re
+import signal
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pytest
+
+from skillopt.config import Config
+from skillopt.demo.server import DUMMY_KEY, ModelServer, Step
+from skillopt.digest import digest
+from skillopt.errors import InfrastructureError
+from skillopt.farm.connection import connected, ray_environment
+from skillopt.farm.farm import Farm
+from skillopt.farm.pacing import MAX_ATTEMPTS, retry_wait
+from skillopt.farm.values import Finished, Job, Judged, Retried, Skipped
+from skillopt.files import File
+from skillopt.judge.judge import Judge
+from skillopt.llm import model_access
+from skillopt.suite.values import Check, Task
+from skillopt.trial.bundles import pack_files
+from skillopt.trial.setup import prepare_agent
+from skillopt.trial.trace import Step as TraceStep
+from skillopt.trial.trace import to_table
+from skillopt.trial.values import TrialRecord, TrialResult, TrialSpec
+from tests.support import project
+from tests.support.project import assert_all_end, has_sandbox, role, wait_until
+
+RAY_SLOTS = 3
+NO_CLI_RETRIES = {"x-should-retry": "false"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ray():
+    with ray_environment(local=True), connected(RAY_SLOTS):
+        import ray
+
+        yield ray
+
+
+@pytest.fixture
+def open_farm(monkeypatch):
+    """Gives a farm and its model server. The waits between attempts are cut short."""
+    monkeypatch.setattr("skillopt.farm.scheduler.retry_wait", lambda *given: retry_wait(*given) and 0.01)
+    with ExitStack() as stack:
+
+        def open_farm(script, *, judged=False, **sections):
+            server = stack.enter_context(ModelServer(script))
+            for name, value in server.environment().items():
+                monkeypatch.setenv(name, value)
+            defaults = {"runner": {"sandbox": "auto" if has_sandbox() else "none"}}
+            config = Config.model_validate(defaults | ({} if judged else {"judge": {"model": "none"}}) | sections)
+            judge = Judge(config, model_access(config.judge, config.runner) if judged else None)
+            return stack.enter_context(Farm(config.farm, prepare_agent(config, []), judge)), server
+
+        yield open_farm
+
+
+def job(number, stored=None, **spec):
+    prompt = f"Do job {number}."
+    task = Task(f"task-{number}", prompt, checks=(Check("contains", "done"),))
+    return Job(TrialSpec(digest(number), prompt, "greeter", project.SKILL, **spec), task, stored)
+
+
+def finished_earlier(number):
+    trace = to_table([TraceStep("prompt", input="Do it."), TraceStep("answer", output="done")])
+    return TrialResult(TrialRecord(trial_id=digest(number), status="completed"), trace)
+
+
+def number_of(request):
+    return int(re.search(r"Do job (\d+)", request.text)[1])
+
+
+def ends(event):
+    failed = isinstance(event, Finished) and event.result.record.status == "agent_failed"
+    return failed or isinstance(event, Judged | Skipped)
+
+
+def settle(farm, jobs):
+    """Each job's events. Checks that every job ends once, and with its last event."""
+    for each in jobs:
+        farm.submit(each)
+    events = {each.spec.trial_id: [] for each in jobs}
+    while not all(found and ends(found[-1]) for found in events.values()):
+        event = farm.next_event(timeout=180)
+        assert event, events
+        events[event.result.record.trial_id if isinstance(event, Finished) else event.trial_id].append(event)
+    assert farm.next_event(timeout=0.1) is None
+    assert [sum(map(ends, found)) for found in events.values()] == [1] * len(jobs)
+    return list(events.values())
+
+
+def kinds(events):
+    return [type(event) for event in events]
+
+
+def actors(name):
+    def title(process):
+        try:
+            return process.name()
+        except psutil.Error:
+            return ""
+
+    return [child for child in psutil.Process().children(recursive=True) if title(child).startswith(f"ray::{name}")]
+
+
+def reservations(ray):
+    return Counter(group["state"] for group in ray.util.placement_group_table().values())
+
+
+def test_trials_start_in_order_with_their_files_and_need_no_judge(open_farm, tmp_path):
+    def script(request):
+        if request.turn == 0:
+            return Step(tool="Bash", input={"command": "cat note.txt"})
+        return request.tool_calls[0].output
+
+    farm, server = open_farm(script, farm={"slots": 1})
+    notes = [pack_files([File("note.txt", text)], tmp_path) for text in (b"done", b"not yet")]
+    for note in notes:
+        farm.add_bundle(note)
+
+    events = settle(farm, [job(number, task_files=notes[number % 2].digest) for number in range(3)])
+
+    assert [kinds(found) for found in events] == [[Finished, Judged]] * 3
+    assert [found[1].judgment.quality for found in events] == [1, 0, 1]
+    assert [number_of(request) for request in server.requests] == [0, 0, 1, 1, 2, 2]
+    assert not actors("Judge")
+
+
+def test_waiting_trials_ask_for_slots_and_closing_leaves_nothing(open_farm, ray):
+    scratch = set(Path(tempfile.gettempdir()).glob("skillopt-farm-*"))
+    farm, server = open_farm(lambda _: Step(hang=True))
+    assert farm.slots == RAY_SLOTS
+    for number in range(RAY_SLOTS + 2):
+        farm.submit(job(number))
+    wait_until(lambda: server.in_flight == farm.running == RAY_SLOTS, "every slot to be busy")
+
+    assert reservations(ray)["PENDING"] == 2
+    [actor] = actors("Trial")
+    processes = [actor, *actor.children(recursive=True)]
+    held = {link.readlink() for link in Path(f"/proc/{actor.pid}/fd").iterdir()} if psutil.LINUX else set()
+    folders = held & set(Path(tempfile.gettempdir()).glob("skillopt-farm-*")) - scratch
+    logs = Path(ray._private.worker._global_node.get_logs_dir_path())
+    assert not [path for path in logs.rglob("*") if path.is_file() and DUMMY_KEY.encode() in path.read_bytes()]
+
+    farm.__exit__()
+
+    assert_all_end(processes)
+    assert len(folders) == psutil.LINUX
+    assert not any(folder.exists() for folder in folders)
+    assert set(reservations(ray)) == {"REMOVED"}
+
+
+def test_idle_slots_are_given_back_and_taken_again(open_farm, ray, monkeypatch):
+    monkeypatch.setattr("skillopt.farm.pools.IDLE_TICKS", 1)
+    farm, _ = open_farm(lambda _: "done")
+    settle(farm, [job(0)])
+    wait_until(lambda: set(reservations(ray)) == {"REMOVED"} and not actors("Trial"), "the slot to be given back")
+    assert kinds(settle(farm, [job(1)])[0]) == [Finished, Judged]
+
+
+def test_an_outage_is_retried_and_a_lasting_one_is_skipped_with_its_reason(open_farm):
+    calls = Counter()
+
+    def script(request):
+        number = number_of(request)
+        calls[number] += 1
+        return "done" if number == 0 and calls[0] > 1 else Step("down", status=500, headers=NO_CLI_RETRIES)
+
+    farm, _ = open_farm(script)
+
+    recovered, skipped = settle(farm, [job(0), job(1)])
+
+    assert kinds(recovered) == [Retried, Finished, Judged]
+    assert kinds(skipped) == [Retried] * MAX_ATTEMPTS + [Skipped]
+    assert skipped[-1].reason == "server_error"
+
+
+def test_the_attempts_of_a_trial_share_one_allowance(open_farm):
+    attempts = Counter()
+
+    def script(request):
+        attempts[request.turn] += 1
+        if request.turn == 2 and attempts[0] == 1:
+            return Step("down", status=500, headers=NO_CLI_RETRIES)
+        return Step(tool="Glob", input={"pattern": "*"}, input_tokens=10_000, output_tokens=0)
+
+    farm, _ = open_farm(script, budget={"trial_usd": 0.11})
+
+    [events] = settle(farm, [job(0)])
+
+    assert kinds(events) == [Retried, Retried, Skipped]  # running out of what was left is not the agent's failure
+    assert events[-1].reason == "server_error"
+    one_request = events[0].cost_usd / 2
+    assert 0.11 <= events[0].cost_usd + events[1].cost_usd <= 0.11 + one_request
+
+
+def test_an_agents_own_failure_is_a_result_and_is_not_retried(open_farm):
+    runner = {"max_turns": 1, "sandbox": "none"}
+    farm, server = open_farm(lambda _: Step(tool="Glob", input={"pattern": "*"}), runner=runner)
+    [[event]] = settle(farm, [job(0)])
+    assert (event.result.record.reason, server.count) == ("max_turns", 1)
+
+
+def test_a_fatal_failure_comes_after_the_finished_results_and_stops_the_rest(open_farm):
+    def script(request):
+        return "done" if number_of(request) == 0 else Step("bad key", status=401, headers=NO_CLI_RETRIES)
+
+    farm, server = open_farm(script, farm={"slots": 1})
+    for number in range(4):
+        farm.submit(job(number))
+    events = []
+
+    with pytest.raises(InfrastructureError, match="credentials were refused"):
+        while event := farm.next_event(timeout=180):
+            events.append(event)
+
+    assert kinds(events) == [Finished, Judged, Retried]
+    assert {number_of(request) for request in server.requests} == {0, 1}
+
+
+def test_429s_lower_the_concurrency_and_successes_restore_it(open_farm):
+    limited = True
+
+    def script(request):
+        if limited and number_of(request) == 0:
+            return Step("slow down", status=429, headers=NO_CLI_RETRIES)
+        return "done"
+
+    farm, _ = open_farm(script, farm={"slots": 1})
+    farm.submit(job(0))
+    wait_until(lambda: farm.notice == "rate limited: 1 trials at once", "the limit to be cut")
+    limited = False
+    wait_until(lambda: isinstance(farm.next_event(timeout=1), Judged), "the retry to succeed")
+
+    settle(farm, [job(1), job(2)])
+
+    assert farm.notice == ""
+
+
+def test_a_judges_failure_repeats_only_the_judging(open_farm, monkeypatch):
+    failed = set()
+    monkeypatch.setattr(
+        "skillopt.farm.scheduler.retry_wait", lambda reasons, key: failed.add(key) or retry_wait(reasons, key)
+    )
+
+    def script(request):
+        if role(request) == "agent":
+            return "done"
+        refused = number_of(request) == 1 or (number_of(request) == 0 and digest(0) not in failed)
+        return Step("no", status=400) if refused else project.judge(request)
+
+    farm, server = open_farm(script, judged=True)
+
+    recovered, skipped, stored = settle(farm, [job(0), job(1), job(2, stored=lambda: finished_earlier(2))])
+
+    assert kinds(recovered) == [Finished, Retried, Judged]
+    assert recovered[1].by_judge
+    assert recovered[2].judgment.dimensions["communication"].score == 4
+    assert kinds(skipped) == [Finished, Retried, Retried, Skipped]
+    assert skipped[-1].reason == "judge_invalid_request"
+    assert kinds(stored) == [Judged]
+    assert sorted(number_of(request) for request in server.requests if role(request) == "agent") == [0, 1]
+
+
+def test_a_stalled_judge_holds_back_trials_and_leaves_stored_traces_on_disk(open_farm):
+    def script(request):
+        return "done" if role(request) == "agent" else Step(hang=True)
+
+    farm, server = open_farm(script, judged=True, farm={"slots": 1, "judges": 1})
+    read = []
+    for number in range(6):
+        farm.submit(job(number))
+    wait_until(lambda: farm.notice == "waiting for the judges" and server.in_flight, "the judge to stall")
+    farm.submit(job(6, stored=lambda: read.append(6)))
+
+    assert kinds(iter(lambda: farm.next_event(timeout=1), None)) == [Finished, Finished]
+    assert Counter(map(role, server.requests)) == {"agent": 2, "judge": 1}
+    assert (farm.running, read) == (0, [])
+    [judge] = actors("Judge")
+    processes = judge.children(recursive=True)
+    farm.__exit__()
+    assert processes
+    assert_all_end(processes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "reason"), [(signal.SIGKILL, "worker_died"), (signal.SIGSTOP, "node_unreachable")], ids=["dead", "frozen"]
+)
+def test_the_trials_of_a_lost_actor_run_again(open_farm, monkeypatch, fault, reason):
+    monkeypatch.setattr("skillopt.farm.workers.SILENCE_LIMIT", 10)
+    struck = []
+
+    def script(_):
+        if not struck:
+            struck.extend(actors("Trial"))
+            struck.extend(struck[0].children(recursive=True))
+            struck[0].send_signal(fault)
+            return Step(hang=True)
+        return "done"
+
+    farm, _ = open_farm(script)
+
+    [events] = settle(farm, [job(0)])
+
+    assert kinds(events) == [Retried, Finished, Judged]
+    assert events[0].reason == reason
+    assert_all_end(struck)
+
+
+@pytest.mark.slow
+def test_actors_that_cannot_start_stop_the_farm_with_the_cause(open_farm, monkeypatch):
+    class Broken:
+        def start(self, *_):
+            raise ModuleNotFoundError("No module named 'skillopt'")
+
+    monkeypatch.setattr("skillopt.farm.pools.TrialActor", Broken)
+    farm, _ = open_farm(lambda _: "done")
+    farm.submit(job(0))
+    with pytest.raises(InfrastructureError, match=r"No module named 'skillopt'.*\nEvery node needs"):
+        farm.next_event(timeout=180)
