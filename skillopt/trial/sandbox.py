@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from skillopt.trial import bubblewrap
 from skillopt.trial.credentials import credential_env, secret_names
 from skillopt.trial.leftovers import Watchdog
 from skillopt.trial.process import Command
-from skillopt.trial.trees import empty_folder
+from skillopt.trial.trees import empty_folder, remove_tree
 from skillopt.trial.values import AgentSetup
 
 _FILE_TOOLS = ("Read", "Glob", "Grep", "Write", "Edit", "NotebookEdit")
@@ -111,7 +112,8 @@ class BubblewrapSandbox(Sandbox):
 
     def settings(self) -> dict[str, Any]:
         # The file tools run in the CLI's own process, which holds the credentials.
-        settings: dict[str, Any] = {"permissions": {"deny": ["Read(//proc/**)", f"Read(/{self._private_inside}/**)"]}}
+        denied = ["Read(//proc/**/environ)", f"Read(/{self._private_inside}/**)"]
+        settings: dict[str, Any] = {"permissions": {"deny": denied}}
         if self._filters_domains:
             # "Weaker" means that it keeps our /proc, since it may not mount one of its own.
             settings["sandbox"] = self._cli_sandbox(self._private_inside) | {"enableWeakerNestedSandbox": True}
@@ -164,9 +166,20 @@ class BuiltinSandbox(Sandbox):
 
     def __init__(self, setup: AgentSetup, directory: Path) -> None:
         super().__init__(setup, directory)
+        # The CLI puts sockets here, and the path of a socket may have only about 100 bytes.
+        self._tmp = Path(tempfile.mkdtemp(prefix="skillopt-", dir="/tmp")).resolve()
         self._checks = None if sys.platform == "darwin" else BubblewrapSandbox(setup, directory)
         self._writable = [str(path) for path in (self.workspace, self._home, self._tmp)]
         self._readable = [*self._writable, str(self.git_objects), *map(str, setup.runner.mounts)]
+
+    def reset(self) -> None:
+        super().reset()
+        if self._checks is not None:
+            self._checks.reset()
+
+    def close(self) -> None:
+        super().close()
+        remove_tree(self._tmp)
 
     def allowed_tools(self) -> list[str]:
         # Reading the workspace needs no grant, and a bare one would hold for the whole disk.
@@ -176,7 +189,14 @@ class BuiltinSandbox(Sandbox):
 
     def settings(self) -> dict[str, Any]:
         files = {"denyRead": self._denied(), "allowRead": self._readable, "allowWrite": self._writable}
-        return {"sandbox": self._cli_sandbox(str(self._private)) | {"filesystem": files}}
+        # A rule that denies beats one that allows, so it may cover no folder that the trial needs.
+        denied = [
+            path for path in self._denied() if not any(Path(each).is_relative_to(path) for each in self._readable)
+        ]
+        return {
+            "sandbox": self._cli_sandbox(str(self._private)) | {"filesystem": files},
+            "permissions": {"deny": [f"Read(/{path}{below})" for path in denied for below in ("", "/**")]},
+        }
 
     def check_command(self, script: str) -> Command:
         if self._checks is not None:

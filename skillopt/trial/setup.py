@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal
 
 from skillopt.config import Config, RunnerConfig
@@ -28,6 +28,8 @@ _RESERVED_FLAGS = ("--output-format", "--input-format", "--session-id", "--setti
 
 def prepare_agent(config: Config, hidden_paths: Sequence[Path]) -> AgentSetup:
     runner = _checked(config.runner)
+    if shown := {path.resolve() for path in runner.mounts} & {path.resolve() for path in hidden_paths}:
+        raise InputError(f"runner.mounts names {min(shown)}, which holds answers that no trial may see. Remove it.")
     secret_env, servers = passed_on(runner), mcp_servers(runner.mcp_config)
     command = agent_command(runner)
     credentials = find_credentials(runner.api_base)
@@ -100,9 +102,6 @@ def _try_bubblewrap(runner: RunnerConfig) -> None:
 
 
 def _checked(runner: RunnerConfig) -> RunnerConfig:
-    skill_dir = PurePosixPath(runner.skill_dir)
-    if skill_dir.is_absolute() or ".." in skill_dir.parts or runner.skill_dir.startswith("~"):
-        raise InputError(f"runner.skill_dir is {runner.skill_dir}. It must lie within the project, as .claude/skills.")
     mounts = tuple(Path(os.path.normpath(path.expanduser().absolute())) for path in runner.mounts)
     for path in mounts:
         if not path.exists():

@@ -30,6 +30,7 @@ class Workspace:
         self._project: Path | None = None
         self._clean: dict[str, Entry] | None = None  # the workspace with nothing but the project in it
         self._staged: dict[str, Entry] = {}
+        self._skill_prefixes: tuple[str, ...] = ()
         self._sources: dict[str, Path] = {}  # where the task's and the skill's files came from
 
     def prepare(self, spec: TrialSpec, bundles: Mapping[str, Path]) -> None:
@@ -41,7 +42,9 @@ class Workspace:
         for place in places:
             remove_tree(place)
         # The skill stays out of the commit, so that the commit is the same for every candidate.
-        self._repository.commit(ignored=tuple(place.relative_to(self.path).as_posix() for place in places))
+        relative = tuple(place.relative_to(self.path).as_posix() for place in places)
+        self._repository.commit(ignored=relative)
+        self._skill_prefixes = tuple(f"{path}/" for path in relative) if spec.skill_text is not None else ()
         if spec.skill_text is not None:
             self._install(spec.skill_text, bundles[spec.skill_files] if spec.skill_files else None, *places)
         self._staged = self._scan()
@@ -59,7 +62,8 @@ class Workspace:
                 yield Change(path, "changed")
 
     def paths(self) -> list[str]:
-        return list(self._scan())
+        """Apart from the skill, whose own files would satisfy a check."""
+        return [path for path in self._scan() if not f"{path}/".startswith(self._skill_prefixes)]
 
     def holds(self, path: str) -> bool:
         target = os.path.realpath(self.path / path)
