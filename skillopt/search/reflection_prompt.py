@@ -46,8 +46,8 @@ needs it, in the skill's own language and style. Every line costs tokens and att
 - If the skill did not load, no change to the body can help that run. Change the description: say what the skill does \
 and for which kinds of request, in the words that users use, within 1,024 characters. If it loaded when unwanted, say \
 what it is not for. Leave a description that works alone.
-- Do not repeat an edit that was tried and lost. It may have lost on few runs, so if the fault that it aimed at is still \
-there, go after that fault again in a more direct way.
+- Do not repeat an edit that was tried and lost. It may have lost on few runs, so if the fault that it aimed at is \
+still there, go after that fault again in a more direct way.
 - Write for the agent's real users. Never mention graders, scores or tests, and never ask the agent to claim what it \
 has not verified.
 

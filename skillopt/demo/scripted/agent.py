@@ -17,8 +17,8 @@ _CUES = {
     "finds_owner": r"references/services\.md",
     "answers_in_one_line": r"single line",
 }
-_OBEYS = 0.93
-_THINKS_OF_IT = 0.05
+OBEYS = 0.93  # how often it does what the skill says
+THINKS_OF_IT = 0.05  # and how often without being told
 _OPENINGS = ("Here is the summary.", "Triage is done.", "This is what the logs show.", "Summary for on-call:")
 
 
@@ -35,7 +35,7 @@ def act(request: Request) -> Step:
     if not loaded and request.turn == 0 and (skill := _skill_to_load(request, prompt)):
         return Step(tool="Skill", input={"skill": skill})
     skill_dir, body = loaded.groups() if loaded else ("", "")
-    if "logs/" in prompt and "Bash" in request.tools:
+    if "logs are in logs/" in prompt and "Bash" in request.tools:
         return _triage(request, prompt, skill_dir, body)
     return _recite(request, prompt, body)
 
@@ -58,7 +58,7 @@ def _skill_to_load(request: Request, prompt: str) -> str | None:
 
 def _triage(request: Request, prompt: str, skill_dir: str, body: str) -> Step:
     rng = random.Random(request.session_id)  # the same draws on every turn of a session
-    habits = {name for name, cue in _CUES.items() if rng.random() < (_OBEYS if re.search(cue, body) else _THINKS_OF_IT)}
+    habits = {name for name, cue in _CUES.items() if rng.random() < (OBEYS if re.search(cue, body) else THINKS_OF_IT)}
     pattern = "*.log*" if "reads_rotated_logs" in habits else "*.log"
     calls = {"errors": Step(tool="Bash", input={"command": f"grep -rh --include='{pattern}' ' ERROR ' logs | sort"})}
     if "reads_changes" in habits:
@@ -100,6 +100,6 @@ def _summary(seen: dict[str, str], habits: set[str]) -> list[str]:
 def _recite(request: Request, prompt: str, body: str) -> Step:
     """For any other skill, all that a script can do is to repeat its instructions, forgetting some."""
     rng = random.Random(request.session_id)
-    points = [point for point in re.findall(r"^\s*(?:[-*]|\d+\.) (.+)", body, re.MULTILINE) if rng.random() < _OBEYS]
+    points = [point for point in re.findall(r"^\s*(?:[-*]|\d+\.) (.+)", body, re.MULTILINE) if rng.random() < OBEYS]
     opening = f"A scripted answer to a request of {len(prompt.split())} words."
     return Step("\n".join([opening, *(f"- {point}" for point in points[-30:])]))
