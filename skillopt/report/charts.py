@@ -21,12 +21,12 @@ MOST_ROWS = 40
 # Mid-tones, which show on light and on dark. The page's own style colours the text.
 GREY, BLUE, GREEN, RED, AMBER = "#8b93a1", "#4285f4", "#22a06b", "#e5534b", "#d29922"
 _STATUS_COLOURS = {"improved": GREEN, "regressed": RED, "suspect": AMBER}
-_WIDTH = 5.0
+_WIDTH = 4.4
 _STYLE = {
     "svg.fonttype": "none",  # text stays text, so the browser draws any script
     "svg.hashsalt": "skillopt",
     "text.parse_math": False,
-    "font.size": 9.5,
+    "font.size": 9,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": GREY,
@@ -132,9 +132,9 @@ def _legend(axes: Axes) -> None:
 def _rows(names: Sequence[str]) -> Iterator[_Chart]:
     labels = [Text(" ".join(name.split())) for name in names]
     for label in labels:
-        label.truncate(26, overflow="ellipsis")
-    left = 0.2 + 0.072 * max(label.cell_len for label in labels)
-    with _chart(0.6 + 0.25 * len(names), left=left, bottom=0.28) as chart:
+        label.truncate(24, overflow="ellipsis")
+    left = 0.2 + 0.068 * max(label.cell_len for label in labels)
+    with _chart(0.6 + 0.22 * len(names), left=left, bottom=0.28) as chart:
         chart.axes.set_yticks(range(len(names)), [label.plain for label in labels])
         chart.axes.grid(False, axis="y")
         chart.axes.set_ylim(len(names) - 0.5, -0.5)

@@ -77,7 +77,7 @@ def test_from_0_4_to_0_9_in_2_runs_of_1234_tokens(page):
     ("section", "expected"),
     [
         ("verdict", "better on the tasks that it was tuned on. Next Review the diff, then apply it."),
-        ("change", "-2. Report. +2. Find the first error."),
+        ("change", "- 2. Report. + 2. Find the first error."),
         ("change", "Hypothesis Dating it lifts correctness. Evidence No answer gave a time."),
         ("tasks", "disk-full 0.40 0.90 +0.50 +0.40 to +0.60 2 + 2 improved"),
         ("dimensions", "correctness 2.00 4.50 +2.50"),
@@ -131,6 +131,18 @@ def test_missing_figures_show_as_missing(store):
     assert not re.search(r"\b(None|nan|Scripted)\b", page.text)
 
 
+def test_tuned_tasks_stand_apart_and_a_regression_among_them_is_not_hidden(store):
+    result = finish_run(store, start_run(store), outcome="regressed", next_step="Read `skillopt diff`.")
+    tuned = stored_run.change("tuned-one", 0.9, 0.4, "regressed").model_copy(update={"in_scope": False})
+    result.verdict.tasks.append(tuned)
+    store.put("run1", result)
+    page = report(store)
+    assert "1 tuned task checked for regressions only" in page.text
+    assert page.section("tasks").text.count("tuned-one") == 1
+    assert '<details class="box" open>' in page.section("tasks").source
+    assert "Read <code>skillopt diff</code>." in page.source
+
+
 def test_a_search_that_found_nothing_shows_no_gain_and_no_diff(store):
     empty = {"runs_per_task": 0, "dimensions": [], "before": None, "after": None, "gain": 0, "summary": "No edit won."}
     finish_run(store, start_run(store), finalist=ORIGINAL, tasks=(), outcome="inconclusive", **empty)
@@ -167,7 +179,7 @@ def test_a_comparison(store):
     store.put("run1", CompareResult(**totals("run1"), verdict=verdict(dimensions=[]), before=usage(), after=usage()))
     page = report(store)
     assert "A → B 0.40 → 0.90" in page.text
-    assert "+2. Find the first error." in page.section("change").text
+    assert "+ 2. Find the first error." in page.section("change").text
     assert "The search" not in page.text
 
 
@@ -193,5 +205,5 @@ def test_the_command_writes_the_report_of_a_real_run(finished_run, tmp_path):
     assert source == (project.out / "report.html").read_text()
     page = Page(source)
     assert result["verdict"]["summary"] in page.text
-    assert f"+{RULE}" in page.section("change").text
+    assert f"+ {RULE}" in page.section("change").text
     assert page.section("trials").text.count("answer Hello.") == result["trials"]["total"]
