@@ -19,6 +19,7 @@ def pytest_configure(config):
         PATH=os.pathsep.join([str(Path(sys.executable).parent), USER_ENVIRONMENT.get("PATH", os.defpath)]),
         HOME=home,
         LANG="C.UTF-8",
+        OPENBLAS_NUM_THREADS="1",  # on small matrices, threads only fight for the cores
         ANTHROPIC_API_KEY="sk-dummy-test-key-0123456789",
         ANTHROPIC_BASE_URL="http://127.0.0.1:9",  # nothing listens: a test that needs a model starts its own
         SKILLOPT_CLAUDE="bundled",

@@ -22,7 +22,9 @@ NOT_IN_RUN_ID: dict[str, Any] = {
 
 
 def deciding_settings(config: Config) -> dict[str, Any]:
-    return config.model_dump(mode="json", exclude=NOT_IN_RUN_ID, exclude_defaults=True)
+    """Without those at their default, so that a setting added later leaves every run's id as it is."""
+    sections = config.model_dump(mode="json", exclude=NOT_IN_RUN_ID, exclude_defaults=True)
+    return {name: settings for name, settings in sections.items() if settings}
 
 
 def current_epoch(store: Store, skill_name: str, *, fresh: bool) -> str:

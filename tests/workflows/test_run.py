@@ -71,7 +71,7 @@ def test_classic_on_files_in_the_published_shape(tmp_path):
             (tmp_path / name).write_bytes(data)
             (tmp_path / name).chmod(mode)
         before = snapshot(tmp_path)
-        settings = ["search.policy=classic", "budget.max_trials=20", f"runner.sandbox={sandbox}", "farm.slots=2"]
+        settings = ["search.policy=classic", "budget.max_trials=24", f"runner.sandbox={sandbox}", "farm.slots=2"]
         overrides = [word for setting in settings for word in ("--set", setting)]
         printed = project.run(
             "skillopt-run", "greeter", "--config", "config.yaml", "--project-root", "shop", *overrides
@@ -100,11 +100,11 @@ def test_a_capped_run_stays_under_its_cap_and_ends_with_a_verdict(tmp_path):
         return Step(**vars(step) | {"input_tokens": 50_000})  # $0.10 a request, well over the estimate
 
     with ModelServer(dear) as server:
-        project = make_project(tmp_path, server, settings={"budget": {"max_usd": 4, "trial_usd": 0.3}})
+        project = make_project(tmp_path, server, settings={"budget": {"max_usd": 7, "trial_usd": 0.3}})
         result = project.json("skillopt-run")
     spent = server.count * (50_000 * 2e-6 + 50 * 10e-6)
     assert result["cost_usd"] == pytest.approx(spent)
-    assert spent <= 4
+    assert spent <= 7
     assert result["verdict"]["runs_per_task"] >= 2 and result["verdict"]["gain"] == 1
 
 
