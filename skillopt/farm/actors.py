@@ -6,7 +6,6 @@ import threading
 from collections import deque
 from collections.abc import Mapping
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from skillopt.errors import InfrastructureError
 from skillopt.farm.scratch import Scratch
 from skillopt.judge.values import Judgment
 from skillopt.suite.values import Task
+from skillopt.trial import telemetry
 from skillopt.trial.bundles import BundleCache
 from skillopt.trial.runner import TrialRunner
 from skillopt.trial.values import AgentSetup, TrialResult, TrialSpec
@@ -32,7 +32,6 @@ class TrialActor:
 
     def __init__(self) -> None:
         self._idle: deque[TrialRunner] = deque()
-        self._numbers = count()
         self._closing = threading.Event()
         self._changed = threading.Condition()
         self._running = 0
@@ -42,7 +41,6 @@ class TrialActor:
         self._setup = setup
         self._scratch = Scratch(Path(tempfile.gettempdir()), f"{farm_id}-{node[:8]}")
         self._cache = BundleCache(self._scratch.path / "bundles")
-        self._workspaces = Path(tempfile.mkdtemp(dir=self._scratch.path))
         threading.Thread(target=self._scratch.sweep, daemon=True).start()
 
     def ping(self) -> None:
@@ -55,7 +53,7 @@ class TrialActor:
             self._running += 1
             runner = self._idle.pop() if self._idle else None
         try:
-            runner = runner or TrialRunner(self._setup, self._workspaces / str(next(self._numbers)))
+            runner = runner or TrialRunner(self._setup, Path(tempfile.mkdtemp(dir=self._scratch.path)))
             paths = {digest: self._cache.ensure(digest, partial(_fetch, ref)) for digest, ref in bundles.items()}
             return runner.run(spec, paths, self._closing.is_set)
         finally:
@@ -91,10 +89,14 @@ class JudgeActor:
         pass
 
     async def score(self, task: Task, result: TrialResult) -> Judgment:
-        call = asyncio.create_task(self._judge.score(task, result))
+        call = asyncio.create_task(self._score(task, result))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         return await call
+
+    async def _score(self, task: Task, result: TrialResult) -> Judgment:
+        with telemetry.span("judge", telemetry.traceparent(result.record.trial_id)):
+            return await self._judge.score(task, result)
 
     async def close(self) -> None:
         """Cancelling lets a call end the CLI that it started and remove its files."""

@@ -3,13 +3,14 @@
 import logging
 import os
 import secrets
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 from skillopt.errors import InfrastructureError, InputError
 from skillopt.farm.scratch import Scratch
@@ -70,22 +71,40 @@ def connected(local_slots: int | None) -> Iterator[None]:
             scratch = Scratch(_short_temp_dir(), secrets.token_hex(4))
             stack.callback(scratch.release)
             scratch.sweep()
-        stack.callback(ray.shutdown, wait_for_processes=True)
-        if local_slots:
-            _start_local(local_slots, scratch.path)
+            group = stack.enter_context(_process_group())
+            stack.callback(ray.shutdown, wait_for_processes=True)
+            _start_local(local_slots, scratch.path, group)
         else:
+            stack.callback(ray.shutdown)
             _join(os.environ["RAY_ADDRESS"])
         yield
 
 
-def _start_local(slots: int, directory: Path) -> None:
+@contextmanager
+def _process_group() -> Iterator[int]:
+    """A new process group that is killed when the block ends or this process dies, however it dies.
+
+    Left to themselves, two of Ray's agents outlive a killed driver by a minute.
+    """
+    with subprocess.Popen(["/bin/sh", "-c", "read -r _; kill -9 0"], stdin=subprocess.PIPE, process_group=0) as leader:
+        yield leader.pid
+
+
+def _start_local(slots: int, directory: Path, group: int) -> None:
     import ray
+    from ray._private import services
     from ray._private.node import Node
 
     # Even with the dashboard and usage statistics off, the API server asks three clouds' metadata services
-    # where it is, and Ray has no option against that. The other two only cost start-up time here.
+    # where it is, and Ray has no option against that. The monitors only cost start-up time here, and the process
+    # group does the reaper's work.
+    unneeded = ("start_api_server", "start_monitor", "start_log_monitor", "start_reaper_process")
     try:
-        with patch.multiple(Node, start_api_server=Mock(), start_monitor=Mock(), start_log_monitor=Mock()):
+        with ExitStack() as patches:
+            for name in unneeded:
+                patches.enter_context(patch.object(Node, name))
+            in_group = partial(services.ConsolePopen, process_group=group)
+            patches.enter_context(patch.object(services, "ConsolePopen", in_group))
             ray.init(
                 address="local",
                 num_cpus=2,  # nothing asks for CPUs: this is how many worker processes are started ahead

@@ -1,8 +1,6 @@
 """Jobs in, events out. Ray is neither imported nor started until the first job needs it."""
 
 import queue
-import signal
-import sys
 import threading
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -44,11 +42,6 @@ class Farm:
         self.notice = ""  # why the farm is slow or waiting
 
     def __enter__(self) -> Self:
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        if on_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-            # Unwinding lets the actors end their trials and remove their files.
-            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            self._cleanup.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -3,7 +3,6 @@
 import queue
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -22,8 +21,17 @@ class Mailbox:
         future.add_done_callback(lambda done: self.post(partial(action, done)))
 
     def run(self, wait_s: float) -> None:
-        """Waits for one action, then runs those that have come by now."""
-        with suppress(queue.Empty):
-            self._queue.get(timeout=max(wait_s, 0.0))()
-        for _ in range(self._queue.qsize()):
-            self._queue.get_nowait()()
+        """Waits for one action, then runs all that have come. An error waits for the rest: they may hold results."""
+        try:
+            actions = [self._queue.get(timeout=max(wait_s, 0.0))]
+        except queue.Empty:
+            return
+        actions += [self._queue.get_nowait() for _ in range(self._queue.qsize())]
+        errors = []
+        for action in actions:
+            try:
+                action()
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]

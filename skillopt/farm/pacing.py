@@ -54,12 +54,20 @@ class Limiter:
         return in_flight + 1 <= self._limit
 
     def limited(self, started_in: int, in_flight: int, *, got_through: bool) -> None:
-        """`in_flight` counts the call itself. `got_through`: its own retries succeeded, so the limit is near."""
+        """`in_flight` counts the call itself. `got_through`: the call's own retries succeeded.
+
+        Such calls cut less, and never below half of where we began: a busy API refuses a share of all requests
+        however few we make, and that must not bring a working farm down to one slot.
+        """
         if started_in != self.round:
             return
-        self.round += 1
         self._before = max(self._before, in_flight)
-        self._limit = max(1.0, min(self._limit, in_flight) * (0.8 if got_through else 0.5))
+        cut = min(self._limit, in_flight) * (0.8 if got_through else 0.5)
+        if got_through and cut < self._before / 2:
+            self.succeeded(started_in)
+        else:
+            self.round += 1
+            self._limit = max(1.0, cut)
 
     def succeeded(self, started_in: int) -> None:
         if started_in != self.round:

@@ -61,6 +61,13 @@ def test_429s_that_a_call_got_past_cut_less():
     assert limiter.limit == 16
 
 
+def test_429s_that_every_call_gets_past_never_cost_more_than_half():
+    limiter = Limiter()
+    for _ in range(200):
+        limiter.limited(limiter.round, limiter.limit or 32, got_through=True)
+        assert 16 <= limiter.limit < 32
+
+
 def test_one_call_is_always_allowed():
     limiter = Limiter()
     for _ in range(10):
