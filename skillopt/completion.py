@@ -1,5 +1,6 @@
 """What the two routes to a model, litellm and the Claude CLI, take and give."""
 
+import os
 from dataclasses import dataclass
 
 from skillopt.errors import InfrastructureError
@@ -70,6 +71,11 @@ class ModelError(InfrastructureError):
     def __str__(self) -> str:
         explanation = f"{self.model}: {(_FIXES | _CAUSES)[self.reason]}"
         return f"{explanation} ({self.evidence})" if self.evidence else explanation
+
+
+def is_scripted() -> bool:
+    """Replies come from the demo's script. They are labelled so, and never reused as a real model's."""
+    return os.environ.get("SKILLOPT_SCRIPTED") == "1"
 
 
 def add_costs(*costs: float | None) -> float | None:

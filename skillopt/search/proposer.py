@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
+from skillopt.completion import is_scripted
 from skillopt.config import Config
 from skillopt.digest import digest
 from skillopt.judge.judge import judgment_key
@@ -109,7 +110,9 @@ class ModelProposer:
                 slot.proposal = self._checked(request.parent, repaired)
 
     async def _ask(self, slot: _Slot, prompt: str) -> ReflectionRecord:
-        key = digest(self._epoch, self._model.name, slot.request.cycle, slot.request.slot, SYSTEM, prompt)
+        key = digest(
+            self._epoch, self._model.name, is_scripted(), slot.request.cycle, slot.request.slot, SYSTEM, prompt
+        )
         if record := self._store.get(ReflectionRecord, key):
             slot.charges.append((record.cost_usd, True))
             return record

@@ -1,7 +1,6 @@
 """Judge a sample of a stored run's trials again with a second judge, and compare the two."""
 
 import asyncio
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from skillopt.completion import ModelError, add_costs
+from skillopt.completion import ModelError, add_costs, is_scripted
 from skillopt.config import Config, JudgeConfig
 from skillopt.digest import digest
 from skillopt.errors import InputError
@@ -53,7 +52,7 @@ def calibrate(
         findings_agreement=on_findings(pairs),
         disagreements=worst_disagreements(pairs),
         cost_usd=add_costs(*second.costs),
-        scripted=run.scripted or os.environ.get("SKILLOPT_SCRIPTED") == "1",
+        scripted=run.scripted or is_scripted(),
         warnings=second.warnings,
     )
 
@@ -134,4 +133,5 @@ class _SecondJudge:
 
     def _key(self, judged: _Judged) -> str:
         # Apart from the run's own keys, so that a judge can be compared with itself.
-        return digest("second opinion", judgment_key(self._config, judged.task, judged.trial_id))
+        judgment = judgment_key(self._config, judged.task, judged.trial_id)
+        return digest("second opinion", judgment, self._config.judge.api_base, is_scripted())

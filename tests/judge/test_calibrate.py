@@ -1,5 +1,6 @@
 """`skillopt calibrate` on a real run. Both judges are scripted."""
 
+import os
 import shutil
 
 import pytest
@@ -57,6 +58,14 @@ def test_a_judge_can_be_compared_with_itself(project):
         result = second_opinion(project, CLI, sample=1)
     assert result.first_judge == result.second_judge
     assert server.count == 1 and result.disagreements
+
+
+def test_scripted_judgments_are_not_reused_as_a_real_models(project):
+    with serving(judge) as server:
+        second_opinion(project, sample=1)
+        del os.environ["SKILLOPT_SCRIPTED"]
+        second_opinion(project, sample=1)
+    assert server.count == 2
 
 
 def test_the_cap_holds_and_a_repeat_goes_on(project):
