@@ -80,8 +80,14 @@ def reset_costs(folder: Path) -> dict[str, float]:
         list(workspace.changes())
         prepare()
 
-    first = median_ms(time.perf_counter, prepare, repeats=1)
-    return {"first_fill_200mb_ms": first, "reset_200mb_ms": median_ms(time.perf_counter, change_and_reset)}
+    def cpu() -> float:
+        return time.process_time() + children_cpu()
+
+    return {
+        "first_fill_200mb_cpu_ms": median_ms(cpu, prepare, repeats=1),
+        "reset_200mb_cpu_ms": median_ms(cpu, change_and_reset, repeats=5),
+        "reset_200mb_wall_ms": median_ms(time.perf_counter, change_and_reset, repeats=5),
+    }
 
 
 def import_costs() -> dict[str, float]:

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from pathspec import GitIgnoreSpec
-
 from skillopt.suite.values import Check
 from skillopt.trial.process import run_briefly
+from skillopt.trial.project import git_patterns
 from skillopt.trial.sandbox import Sandbox
 from skillopt.trial.workspace import Workspace
 
@@ -21,7 +20,8 @@ def run_check(
         found = _matches(check.value, workspace)
         return bool(found), f"found {', '.join(found[:5])}" if found else "no such file"
     seconds = min(timeout_s, COMMAND_TIMEOUT_S)
-    exit_code, output = run_briefly(sandbox.check_command(check.value), seconds, cancelled)
+    script = check.value.encode(errors="replace").decode().replace("\0", "?")  # as an argument can hold it
+    exit_code, output = run_briefly(sandbox.check_command(script), seconds, cancelled)
     ending = f"stopped after {seconds:g} s" if exit_code is None else f"exit {exit_code}"
     return exit_code == 0, f"{ending}\n{output}".strip()
 
@@ -29,6 +29,6 @@ def run_check(
 def _matches(pattern: str, workspace: Workspace) -> list[str]:
     """A glob from the workspace's root. A link counts only if it leads to something within the workspace."""
     literal = PurePosixPath(pattern).as_posix().removeprefix("/workspace/")
-    glob = GitIgnoreSpec.from_lines(["/" + literal.rstrip("\\")])
+    glob = git_patterns([f"/{literal}"])
     paths = [path for path in workspace.paths() if path == literal or glob.match_file(path)]
     return [path for path in paths if workspace.holds(path)]

@@ -20,10 +20,7 @@ QUIET_ENV = {
 
 def find_claude(command: str) -> list[str]:
     """`runner.command` as an argument list: its program by absolute path, then the user's own arguments."""
-    try:
-        program, *arguments = shlex.split(command)
-    except ValueError as error:
-        raise InputError(f"runner.command {command!r} is not a command line. The default is `claude -p`.") from error
+    program, *arguments = shlex.split(command)
     if program == "claude":
         program = _choose_claude()
     found = shutil.which(Path(program).expanduser())

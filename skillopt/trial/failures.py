@@ -29,7 +29,7 @@ FAILURES: dict[str, tuple[Blame, str]] = {
     "billing": ("fatal", "The account cannot pay for requests. Add credit, then repeat the command to resume."),
     "unknown_model": ("fatal", "The model does not exist, or these credentials cannot use it. Correct its name."),
     "cannot_start": ("fatal", "The Claude CLI did not start. Check runner.command, then run `skillopt doctor`."),
-    "skill_not_callable": ("fatal", "The skill cannot be called by name. Correct its frontmatter, or runner.invoke."),
+    "skill_not_callable": ("fatal", "Calling the skill by name needs it user-invocable, and no space in its name."),
     "mcp_server": ("infrastructure", "An MCP server did not start. Check runner.mcp_config, .mounts and .env."),
 }
 

@@ -4,7 +4,7 @@ import filecmp
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -133,11 +133,15 @@ def _read_rules(folder: Path, name: str) -> IgnoreRules:
     if not path.is_file():
         return ()
     lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
-    return ((f"{folder}/", GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines))),)
+    return ((f"{folder}/", git_patterns(lines)),)
+
+
+def git_patterns(lines: Iterable[str]) -> GitIgnoreSpec:
+    """Like git, passes over a pattern that cannot be read, such as one that ends in a backslash."""
+    return GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines))
 
 
 def _is_valid_pattern(line: str) -> bool:
-    """Git passes over a pattern that it cannot read, such as one that ends in a backslash."""
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):

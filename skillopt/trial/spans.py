@@ -59,6 +59,13 @@ def join(steps: Sequence[Step], spans: Sequence[Span]) -> tuple[list[Step], bool
             span = tools.get(step.tool_use_id)  # a call that the CLI rejects outright has none
         complete &= span is not None or step.kind not in ("prompt", "request")
         joined.append(_with_span(step, span, lifted) if span else step)
+    # The stream has no event for a compaction, or for a subagent's reply in words alone.
+    matched = {step.span_id for step in joined}
+    for span in replies:
+        if complete and span.span_id not in matched:
+            later = (place for place, step in enumerate(joined) if place and (step.start_ns or 0) > span.start_ns)
+            place = next(later, len(joined) - (joined[-1].kind == "answer"))
+            joined.insert(place, _with_span(Step("request", span.attributes.get("model", "")), span, lifted))
     return joined, complete
 
 

@@ -33,6 +33,7 @@ class Transcript:
         self.rate_limits = 0
         self.overflowed = False
         self._skill_name = skill_name
+        self._skill_body = re.compile(rf"Base directory for this skill: .*/{re.escape(skill_name)}$", re.MULTILINE)
         self._clean = clean
         self._line = bytearray()
         self._last_words = ""
@@ -99,6 +100,8 @@ class Transcript:
                 for block in blocks:
                     if block.get("type") == "tool_result":
                         self._tool_result(block)
+                    elif self._skill_body.match(block.get("text", "")):
+                        self._note_loaded()  # also when it was called by an alias, or runs as a subagent
             case {"type": "result"}:
                 self.result = event
                 self._denied.update(denial.get("tool_use_id") for denial in event.get("permission_denials") or ())

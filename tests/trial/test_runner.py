@@ -123,6 +123,22 @@ def test_calling_the_skill_by_name(tmp_path, settings, prompt, skill, loaded):
     assert loaded or "/greet" not in sent
 
 
+def test_a_skill_that_runs_as_a_subagent_is_traced_within_its_call(tmp_path):
+    def script(request):
+        return "Done." if request.turn else bash("echo inner") if "in French" in request.text else LOAD
+
+    done = trial(tmp_path, script, spec={"skill": SKILL.replace("name: greet", "name: greet\ncontext: fork")})
+    call, inner = done.of("tool")
+    assert (done.record.skill_loaded, done.record.llm_requests, inner.output) == (True, 4, "inner")
+    assert inner.parent_span_id == call.span_id
+    assert done.record.cost_usd == pytest.approx(sum(step.cost_usd for step in done.of("request")))
+
+
+def test_a_skill_called_by_the_name_in_its_frontmatter_counts_as_loaded(tmp_path):
+    script = sequence(Step(tool="Skill", input={"skill": "welcome"}), "Done.")
+    assert trial(tmp_path, script, spec={"skill": SKILL.replace("greet\n", "welcome\n")}).record.skill_loaded
+
+
 def test_forcing_a_skill_that_users_cannot_call_stops_the_run(tmp_path):
     skill = SKILL.replace("name: greet", "name: greet\nuser-invocable: false")
     assert trial(tmp_path, sequence("Hi"), spec={"skill": skill}, invoke="force").ending == (
@@ -169,6 +185,7 @@ def test_workspace_checks(tmp_path, sandbox):
         Check("file_exists", "**/*.md"): True,
         Check("file_exists", "a[1].md"): False,
         Check("file_exists", "escape"): False,
+        Check("file_exists", "[z-a]"): False,
         Check("file_exists", "/etc/hosts"): False,
         Check("file_exists", "**/SKILL.md"): False,
         Check("command", "grep -q made out/*.md"): True,
