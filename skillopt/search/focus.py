@@ -72,7 +72,9 @@ class Focus:
                 * PER_FLAWLESS_RUN ** self.flawless_runs(parent, task)
             )
 
-        tasks = sorted(self.unsolved(parent), key=waiting_time)[:size]
+        drawn, triggers = sorted(self.unsolved(parent), key=waiting_time), self._roles.trigger_cases
+        # Only the description moves a trigger case, so an edit to the body must not be judged on one.
+        tasks = [task for task in drawn if (task in triggers) == (drawn[0] in triggers)][:size]
         uses.update(tasks)
         return tuple(tasks)
 

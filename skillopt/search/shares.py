@@ -27,6 +27,7 @@ class Roles:
     validation: tuple[str, ...]
     verdict: tuple[str, ...]
     scope: Scope
+    trigger_cases: frozenset[str]
 
     @property
     def searched(self) -> tuple[str, ...]:
@@ -36,13 +37,14 @@ class Roles:
 def roles(tasks: Sequence[Task], config: Config) -> Roles:
     everything = tuple(task.name for task in tasks)
     train, val, test = (tuple(task.name for task in tasks if task.split == split) for split in ("train", "val", "test"))
+    triggers = frozenset(task.name for task in tasks if task.is_trigger_case)
     if not train + val:
-        return Roles(everything, everything, everything, "these_tasks")
+        return Roles(everything, everything, everything, "these_tasks", triggers)
     if not test:
-        return Roles(train or val, val or train, everything, "these_tasks")
+        return Roles(train or val, val or train, everything, "these_tasks", triggers)
     if config.search.policy == "classic":
-        return Roles(train + val, test, everything, "these_tasks")
-    return Roles(train or val, val or train, test, "held_out")
+        return Roles(train + val, test, everything, "these_tasks", triggers)
+    return Roles(train or val, val or train, test, "held_out", triggers)
 
 
 @dataclass(frozen=True)

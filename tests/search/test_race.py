@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -99,6 +100,14 @@ def test_runs_per_task_is_the_first_stage_and_the_minibatch_is_clamped():
     settings = {"max_iterations": 1, "reflection_minibatch_size": 5}
     script.improve(suite("ab"), optimization={"runs_per_task": 3}, skillopt=settings)
     assert sorted(cell.task for cell in script.cells("mutant")) == list("aaabbb")
+
+
+def test_trigger_cases_get_minibatches_of_their_own():
+    tasks = suite("abc") + [replace(task, should_trigger=True) for task in suite("stu")]
+    script = Script(additive(), map(str, count()))
+    script.improve(tasks, width=4, skillopt={"max_iterations": 3})
+    kinds = {frozenset(s.cell.task in "stu" for s in r.evidence) for requests in script.rounds for r in requests}
+    assert kinds == {frozenset([True]), frozenset([False])}
 
 
 def test_a_parents_runs_are_reused():
