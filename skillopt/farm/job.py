@@ -40,6 +40,10 @@ def durable_paths(store: Path | None, out: Path | None) -> tuple[Path | None, Pa
     return store, out
 
 
+def in_job() -> bool:
+    return _job_id() is not None
+
+
 def announce_result(out_dir: Path) -> None:
     job_id = _job_id()
     if job_id is None:
