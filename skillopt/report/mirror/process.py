@@ -13,7 +13,7 @@ from skillopt.report.mirror.values import Request, Status
 from skillopt.store.store import Store
 from skillopt.store.values import TrialEntry
 
-POLL_S = 5.0  # long enough for trials to gather into batches
+POLL_S = 3.0  # trials gather into batches, and few are left to copy when the run ends
 RETRY_S = 10.0
 
 
