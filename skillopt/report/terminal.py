@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.table import Table
 
+from skillopt.farm.job import in_job
 from skillopt.report.text import count, dollars, percent, score, seconds, signed
 from skillopt.results import CompareResult, EvalResult, OptimizeResult, RunResult, Usage
 from skillopt.scoring.values import Verdict
@@ -31,7 +32,7 @@ def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
     else:
         console.print(f"{out / 'SKILL.md'} is your original.")
     console.print(f"Report: {out / 'report.html'}")
-    if result.finalist != result.original:
+    if result.finalist != result.original and not in_job():  # `fetch` gives the commands for the user's machine
         where = "" if store in (None, DEFAULT_STORE) else f" --store {shlex.quote(str(store))}"
         console.print(f"See the change: skillopt diff{where}")
         if result.verdict.outcome == "improved":
@@ -97,7 +98,7 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
             score(task.before),
             score(task.after),
             signed(task.gain),
-            task.status,
+            "no clear change" if task.status == "unchanged" else task.status,
         ]
         for task in verdict.tasks
         if task.in_scope or task.status in ("regressed", "suspect")
