@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,12 +12,14 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from skillopt.errors import InfrastructureError, InputError
 from skillopt.farm.scratch import Scratch
 
 SLOT = "slot"
 _OBJECT_STORE_BYTES = 1 << 30  # only a ceiling; what does not fit goes to disk
+_CONNECT_WAIT_S = 15
 _LONGEST_PARENT = 16  # a socket's path may have 103 bytes, and Ray's lie 87 below the parent
 
 
@@ -114,6 +117,7 @@ def _start_local(slots: int, directory: Path, group: int) -> None:
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.CRITICAL,
+                _system_config={"enable_metrics_collection": False, "task_events_report_interval_ms": 0},
                 _temp_dir=str(directory),
             )
     except Exception as error:
@@ -124,8 +128,12 @@ def _start_local(slots: int, directory: Path, group: int) -> None:
 
 def _join(address: str) -> None:
     import ray
+    from ray._private.services import canonicalize_bootstrap_address
 
     try:
+        head = urlsplit(f"//{canonicalize_bootstrap_address(address) if address == 'auto' else address}")
+        # Ray itself would go on trying a dead address for many minutes.
+        socket.create_connection((head.hostname, head.port or 0), _CONNECT_WAIT_S).close()
         ray.init(address=address, log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:
         raise InfrastructureError(

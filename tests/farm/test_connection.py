@@ -4,15 +4,19 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from skillopt.config import FarmConfig, RunnerConfig
 from skillopt.demo.server import ModelServer, Step
-from skillopt.errors import InputError
+from skillopt.errors import InfrastructureError, InputError
 from skillopt.farm.connection import uses_cluster
+from skillopt.farm.farm import Farm
+from skillopt.trial.values import AgentSetup
 from tests.support.project import alive, descendants, make_project, wait_until
 
 START_AND_STOP = """
@@ -89,6 +93,16 @@ def test_an_address_for_submitting_jobs_is_refused_with_the_fix(monkeypatch, add
     monkeypatch.setenv("RAY_ADDRESS", address)
     with pytest.raises(InputError, match="ray job submit"):
         uses_cluster()
+
+
+def test_a_dead_cluster_is_reported_with_the_fix(monkeypatch):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{unused.getsockname()[1]}")
+        refused = pytest.raises(InfrastructureError, match=r"(?s)Cannot join the Ray cluster.*unset RAY_ADDRESS")
+        with Farm(FarmConfig(slots=1), AgentSetup(RunnerConfig(), *[None] * 6), None) as farm, refused:
+            farm.start()
+            farm.next_event(timeout=60)
 
 
 @pytest.mark.slow

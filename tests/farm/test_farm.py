@@ -155,9 +155,11 @@ def test_waiting_trials_ask_for_slots_and_closing_leaves_nothing(open_farm, ray)
     assert set(reservations(ray)) == {"REMOVED"}
 
 
-def test_idle_slots_are_given_back_and_taken_again(open_farm, ray, monkeypatch):
+def test_without_a_slot_resource_cpus_serve_and_idle_ones_are_given_back(open_farm, ray, monkeypatch):
+    monkeypatch.setattr(ray, "cluster_resources", lambda: {"CPU": 2.0})
     monkeypatch.setattr("skillopt.farm.pools.IDLE_TICKS", 1)
     farm, _ = open_farm(lambda _: "done")
+    assert farm.slots == 8
     settle(farm, [job(0)])
     wait_until(lambda: set(reservations(ray)) == {"REMOVED"} and not actors("Trial"), "the slot to be given back")
     assert kinds(settle(farm, [job(1)])[0]) == [Finished, Judged]
@@ -286,6 +288,17 @@ def test_a_stalled_judge_holds_back_trials_and_leaves_stored_traces_on_disk(open
     farm.__exit__()
     assert processes
     assert_all_end(processes)
+
+
+def test_a_cluster_that_never_offers_a_slot_is_named_with_the_fix(open_farm, monkeypatch):
+    monkeypatch.setattr("skillopt.farm.pools.SLOT", "absent")
+    monkeypatch.setattr("ray.cluster_resources", dict)
+    monkeypatch.setattr("skillopt.farm.pools.NO_SLOT_TICKS", 3)
+    farm, _ = open_farm(lambda _: "done")
+    farm.submit(job(0))
+    with pytest.raises(InfrastructureError, match="ray start --resources"):
+        farm.next_event(timeout=180)
+    assert farm.notice == "waiting for a node with a free `absent` resource"
 
 
 @pytest.mark.slow
