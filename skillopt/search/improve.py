@@ -125,6 +125,8 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
     original, finalist, use = policy.original, policy.leader(), policy.roles
     if finalist == original:
         reason, next_step = _NOTHING_FOUND[policy.stopped_because]
+        if policy.stopped_because == "budget" and not any(item.runs for item in policy.history.hypotheses):
+            reason = "the budget ran out before any edit could be tried"
         return unchanged(use.scope, attempt, f"The skill is unchanged: {reason}.", next_step)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.runs.noise())
     chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))

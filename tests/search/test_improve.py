@@ -103,6 +103,15 @@ def test_the_verdicts_share_follows_the_budget_when_prices_turn_out_higher():
     assert script.held == 0
 
 
+@either_policy
+@pytest.mark.parametrize("budget", [0, 16])
+def test_it_says_when_the_budget_allowed_no_edit(policy, budget):
+    verdict = (
+        Script(better_with_each_word, "p", budget=budget).improve(suite("abcd"), search={"policy": policy}).verdict
+    )
+    assert verdict.summary == "The skill is unchanged: the budget ran out before any edit could be tried."
+
+
 def test_a_suite_too_large_for_the_budget_is_sampled_and_says_so():
     tasks = suite("abcd", test=[f"held{number}" for number in range(100)])
     verdict = Script(better_with_each_word, "pq", budget=100).improve(tasks, width=2).verdict
