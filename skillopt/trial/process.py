@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_POLL_S = 0.2
+_POLL_S = 0.5  # output and exit wake the loop at once; this is how soon a cancel is seen
 _STDERR_BYTES = 8192
 _CHUNK_BYTES = 1 << 16
 
