@@ -19,6 +19,11 @@ from skillopt.farm.scratch import Scratch
 
 SLOT = "slot"
 _OBJECT_STORE_BYTES = 1 << 30  # only a ceiling; what does not fit goes to disk
+_LOCAL_CONFIG = {
+    "enable_metrics_collection": False,  # no dashboard reads either of these
+    "task_events_report_interval_ms": 0,
+    "worker_niceness": 0,  # at Ray's 15, anything else on the machine starves the actors
+}
 _CONNECT_WAIT_S = 15
 _LONGEST_PARENT = 16  # a socket's path may have 103 bytes, and Ray's lie 87 below the parent
 
@@ -117,7 +122,7 @@ def _start_local(slots: int, directory: Path, group: int) -> None:
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.CRITICAL,
-                _system_config={"enable_metrics_collection": False, "task_events_report_interval_ms": 0},
+                _system_config=dict(_LOCAL_CONFIG),
                 _temp_dir=str(directory),
             )
     except Exception as error:

@@ -17,7 +17,7 @@ from skillopt.errors import InfrastructureError
 from skillopt.farm.actors import JudgeActor, TrialActor
 from skillopt.farm.connection import SLOT
 from skillopt.farm.mailbox import Mailbox
-from skillopt.farm.workers import Lost, Worker
+from skillopt.farm.workers import UNREACHABLE, Lost, Worker
 from skillopt.judge.judge import Judge
 from skillopt.trial.values import AgentSetup
 
@@ -28,6 +28,7 @@ IDLE_TICKS = 120  # longer than a reflection, so that slots are kept between rou
 NO_SLOT_TICKS = 1800
 _LEAST_PENDING = 64
 _FAILED_STARTS = 4
+_MOST_PATIENCE = 8
 
 
 def cluster_slots() -> tuple[dict[str, float], int]:
@@ -47,6 +48,7 @@ class _Pool:
         self._elastic = elastic
         self._surplus_ticks = 0
         self._failed_starts = 0
+        self._patience = 1
         self._pause = 0  # ticks until another actor may be started
 
     def _spawn(self, node: str, most_calls: int) -> Worker:
@@ -55,6 +57,7 @@ class _Pool:
             self._start_arguments,
             node=node,
             most_calls=most_calls,
+            patience=self._patience,
             mailbox=self._mailbox,
             on_lost=self._lost,
         )
@@ -67,6 +70,8 @@ class _Pool:
 
     def _lost(self, worker: Worker, lost: Lost) -> None:
         self.workers.remove(worker)
+        if lost.reason == UNREACHABLE:  # it may only have been slow, and then its successor will be too
+            self._patience = min(2 * self._patience, _MOST_PATIENCE)
         if worker.ready:
             self._failed_starts = 0
         elif not self._pause:  # actors that fail together count once

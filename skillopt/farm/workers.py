@@ -19,6 +19,7 @@ from skillopt.farm.mailbox import Mailbox
 PING_EVERY = 5
 SILENCE_LIMIT = 30  # Ray takes a minute to notice a cut link, and never notices a frozen process
 START_LIMIT = 180
+UNREACHABLE = "node_unreachable"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Worker:
         *,
         node: str,
         most_calls: int,
+        patience: int,
         mailbox: Mailbox,
         on_lost: Callable[["Worker", Lost], None],
     ) -> None:
@@ -53,6 +55,7 @@ class Worker:
         self._on_lost = on_lost
         self._calls: set[_Call] = set()
         self._silence = 0
+        self._patience = patience
         self._actor = (
             _remote(actor_class)
             .options(
@@ -78,9 +81,9 @@ class Worker:
         self._silence += 1
         for call in self._calls:
             call.ticks_left -= 1
-        limit = SILENCE_LIMIT + PING_EVERY if self.ready else START_LIMIT
+        limit = self._patience * (SILENCE_LIMIT + PING_EVERY if self.ready else START_LIMIT)
         if self._silence > limit:
-            self.lose(Lost("node_unreachable", f"An actor did not answer for {limit} s."))
+            self.lose(Lost(UNREACHABLE, f"An actor did not answer for {limit} s."))
         elif any(call.ticks_left < 0 for call in self._calls):
             self.lose(Lost("worker_died", "An actor was replaced because one of its calls hung."))
         elif self.ready and self._silence == PING_EVERY:

@@ -3,6 +3,7 @@
 import re
 import signal
 import tempfile
+import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from skillopt.config import Config
 from skillopt.demo.server import DUMMY_KEY, ModelServer, Step
 from skillopt.digest import digest
 from skillopt.errors import InfrastructureError
+from skillopt.farm.actors import JudgeActor
 from skillopt.farm.connection import connected, ray_environment
 from skillopt.farm.farm import Farm
 from skillopt.farm.pacing import MAX_ATTEMPTS, retry_wait
@@ -324,6 +326,23 @@ def test_the_trials_of_a_lost_actor_run_again(open_farm, monkeypatch, fault, rea
     assert kinds(events) == [Retried, Finished, Judged]
     assert events[0].reason == reason
     assert_all_end(struck)
+
+
+@pytest.mark.slow
+def test_a_judge_that_is_slow_rather_than_dead_gets_more_time(open_farm, monkeypatch):
+    class Starved(JudgeActor):
+        async def score(self, task, result):
+            time.sleep(12)  # holds up the event loop, and with it the pings
+            return self._judge.score_checks(task, result)
+
+    monkeypatch.setattr("skillopt.farm.pools.JudgeActor", Starved)
+    monkeypatch.setattr("skillopt.farm.workers.SILENCE_LIMIT", 3)
+    farm, _ = open_farm(lambda _: "done", judged=True)
+
+    [events] = settle(farm, [job(0, stored=lambda: finished_earlier(0))])
+
+    assert events[0].reason == "node_unreachable"
+    assert isinstance(events[-1], Judged)
 
 
 @pytest.mark.slow
