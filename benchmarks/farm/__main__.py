@@ -41,11 +41,17 @@ def main() -> None:
         "settings": asdict(benchmark),
     }
     for name in given.only:
-        print(f"{time.monotonic() - started:5.0f} s  {name}", file=sys.stderr)
-        report |= PARTS[name](benchmark)
+        figures = PARTS[name](benchmark)
+        # As they come, so that a later part's failure does not cost these.
+        print(f"{time.monotonic() - started:5.0f} s  {json.dumps(_rounded(figures))}", file=sys.stderr)
+        report |= figures
     report["benchmark_s"] = time.monotonic() - started
-    rounded = json.loads(json.dumps(report), parse_float=lambda number: round(float(number), 3))
+    rounded = _rounded(report)
     print(json.dumps(rounded, indent=2) if given.json else yaml.safe_dump(rounded, sort_keys=False))
+
+
+def _rounded(figures: dict[str, Any]) -> Any:
+    return json.loads(json.dumps(figures), parse_float=lambda number: round(float(number), 3))
 
 
 main()

@@ -84,6 +84,7 @@ class JudgeActor:
 
     async def start(self, judge: "Judge") -> None:
         self._judge = judge
+        judge.warm_up()  # before the driver starts to expect prompt answers
 
     async def ping(self) -> None:
         pass
