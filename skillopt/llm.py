@@ -48,6 +48,10 @@ class Model:
         self.name = settings.model
         self._access = access
 
+    def warm_up(self) -> None:
+        if not self.name.startswith(CLI_PREFIX):
+            providers.load_litellm()
+
     @property
     def prompt_bytes(self) -> int:
         """How much UTF-8 fits the window beside a reply. Logs and hex take far more tokens than prose."""

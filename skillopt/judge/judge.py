@@ -36,6 +36,11 @@ class Judge:
         self._config = config
         self._model = Model(config.judge, access) if access else None
 
+    def warm_up(self) -> None:
+        """Imports litellm now if the model needs it. In the first judgment, that would block the loop for seconds."""
+        if self._model:
+            self._model.warm_up()
+
     def needs_model(self, task: Task) -> bool:
         return _needs_model(self._config, task)
 

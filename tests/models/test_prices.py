@@ -39,10 +39,18 @@ def test_an_alias_is_priced_as_the_cli_prices_it(alias):
     assert estimate_usd(settings.model, 9000, 700) == pytest.approx(reported)
 
 
-def test_prices_and_a_judge_without_a_call_do_not_import_litellm():
+def test_litellm_is_imported_only_for_a_judge_that_needs_it():
     program = """
-import sys, skillopt.judge.judge
+import sys
+from skillopt.config import Config
+from skillopt.judge.judge import Judge
+from skillopt.llm import model_access
 from skillopt.prices import estimate_usd
-assert estimate_usd("openai/gpt-4o", 1, 1) and "litellm" not in sys.modules
+assert estimate_usd("openai/gpt-4o", 1, 1)
+Judge(Config(judge={"model": "none"}), None).warm_up()
+for model, imported in (("claude-cli/sonnet", False), ("openai/gpt-4o", True)):
+    config = Config(judge={"model": model})
+    Judge(config, model_access(config.judge, config.runner)).warm_up()
+    assert ("litellm" in sys.modules) == imported
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
