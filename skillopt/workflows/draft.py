@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from skillopt.completion import add_costs
+from skillopt.completion import add_costs, is_scripted
 from skillopt.digest import digest
 from skillopt.errors import InfrastructureError, InputError
 from skillopt.inputs import Inputs
@@ -87,7 +87,7 @@ def _new_path(inputs: Inputs) -> Path:
 
 
 def _write(path: Path, draft: Draft, inputs: Inputs) -> None:
-    author = "a scripted model" if os.environ.get("SKILLOPT_SCRIPTED") == "1" else inputs.config.skillopt.model
+    author = "a scripted model" if is_scripted() else inputs.config.skillopt.model
     notes = f"Model-written, by {author}. Correct or delete any task that is wrong; runs read this file as it stands."
     text = json.dumps(
         {"skill_name": inputs.skill.name, "notes": notes, "evals": draft.cases}, indent=2, ensure_ascii=False

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skillopt.completion import is_scripted
 from skillopt.config import Config
 from skillopt.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.store.store import Store
@@ -45,10 +46,10 @@ def measuring_run_id(store: Store, kind: type[EvalResult | CompareResult], conte
 
 
 def verdict_attempt(store: Store, skill_name: str, verdict_tasks: str) -> int:
-    """One more than the number of verdicts that have already been given on these tasks."""
+    """One more than the number of verdicts that have already been given on these tasks. Rehearsals count apart."""
     earlier = (
         store.get(OptimizeResult, run.run_id)
         for run in store.all(RunRecord)
-        if run.skill_name == skill_name and run.verdict_tasks == verdict_tasks
+        if (run.skill_name, run.verdict_tasks, run.scripted) == (skill_name, verdict_tasks, is_scripted())
     )
     return 1 + sum(result is not None and result.finalist != result.original for result in earlier)

@@ -1,6 +1,5 @@
 """Sets up what every run needs (store, farm, budget, progress, tracking) and takes it down again."""
 
-import os
 import re
 import tempfile
 import time
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from skillopt.completion import is_scripted
 from skillopt.config import Config, ModelConfig
 from skillopt.digest import digest
 from skillopt.farm.farm import Farm
@@ -161,7 +161,7 @@ def _start_run(request: Request, store: Store, run_id: str, farm: Farm, progress
                 "skill_files": {file.path: file.sha256 for file in inputs.skill.files},
                 "original_text": inputs.skill.text,
                 "started_at": time.time(),
-                "scripted": os.environ.get("SKILLOPT_SCRIPTED") == "1",
+                "scripted": is_scripted(),
                 **here,
                 **request.at_first_start(store, farm.slots),
             }

@@ -7,9 +7,11 @@ from skillopt.files import File
 from skillopt.jobs import TrialContext, TrialSpecs
 from skillopt.search.protocols import Cell
 from skillopt.skill.values import Skill
+from skillopt.store.store import Store
+from skillopt.store.values import RunRecord
 from skillopt.suite.values import Check, Task
 from skillopt.trial.values import Bundle
-from skillopt.workflows.identity import deciding_settings
+from skillopt.workflows.identity import deciding_settings, verdict_attempt
 
 TASK = Task("t", "Do it.")
 SKILL = Skill("s", "text")
@@ -56,3 +58,13 @@ def test_where_and_how_fast_a_run_goes_does_not_make_it_another_run():
     moved = {"farm": {"slots": 3}, "mlflow": {"tracking_uri": "none"}, "judge": {"api_base": "http://127.0.0.1:1"}}
     assert deciding_settings(Config.model_validate(moved)) == deciding_settings(Config())
     assert deciding_settings(Config.model_validate({"search": {"seed": 1}})) != deciding_settings(Config())
+
+
+def test_a_verdict_counts_against_later_ones_on_its_tasks_unless_it_was_a_rehearsal(finished_run, monkeypatch):
+    with Store(finished_run.store) as store:
+        run = store.get(RunRecord, finished_run.benchmark()["run_id"])
+        assert run.attempt == 1
+        assert verdict_attempt(store, run.skill_name, run.verdict_tasks) == 2
+        assert verdict_attempt(store, run.skill_name, "other tasks") == 1
+        monkeypatch.delenv("SKILLOPT_SCRIPTED")
+        assert verdict_attempt(store, run.skill_name, run.verdict_tasks) == 1

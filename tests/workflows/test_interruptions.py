@@ -2,7 +2,9 @@
 
 import signal
 from collections import Counter
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from skillopt.demo.server import ModelServer, Step
@@ -88,7 +90,9 @@ def test_an_interrupt_exits_130_and_leaves_no_process(tmp_path, how):
         return Step(tool="Bash", input={"command": "setsid sleep 987 & sleep 988"})
 
     def sleeping(driver):
-        return any("988" in " ".join(child.as_dict(["cmdline"])["cmdline"] or [])[-4:] for child in descendants(driver))
+        with suppress(psutil.NoSuchProcess):
+            return any(child.cmdline() == ["sleep", "988"] for child in descendants(driver))
+        return False
 
     with ModelServer(leaves_a_child) as server:
         project = make_project(tmp_path, server)
