@@ -5,6 +5,7 @@
 #   namespaces.sh up [COMMAND...]   raise it, and run COMMAND (a shell by default) as the user's machine
 #
 # From that command or shell:
+#   namespaces.sh model             serve the demo's scripted model, until interrupted
 #   namespaces.sh add NODE          start one more worker
 #   namespaces.sh kill NODE         kill every process of a node
 #   namespaces.sh cut NODE          take its link down
@@ -127,15 +128,29 @@ private_disk() {
   mount -t tmpfs tmpfs /run
 }
 
+require_cluster() {
+  [[ -d $STATE ]] || fail "run this inside the command or shell that \`up\` started."
+}
+
 first_process() {
-  [[ -e $STATE/$1/pid ]] || fail "no node is called $1. Run this inside the command or shell that \`up\` started."
+  require_cluster
+  [[ -e $STATE/$1/pid ]] || fail "no node is called $1."
   pgrep --parent "$(<"$STATE/$1/pid")" || fail "$1 is dead."
 }
 
 case ${1:-} in
   up | _inside | _node) "$@" ;;
+  model)
+    require_cluster
+    exec python -c "
+import signal
+from skillopt.demo.scripted.model import scripted_model
+from skillopt.demo.server import ModelServer
+with ModelServer(scripted_model, '$NETWORK.1', 8000, keep_requests=False):
+    signal.pause()"
+    ;;
   add)
-    [[ -d $STATE ]] || fail "run this inside the command or shell that \`up\` started."
+    require_cluster
     start "${2:?name a node}"
     await "$2"
     ;;

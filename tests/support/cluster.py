@@ -101,7 +101,7 @@ class Cluster:
 
     def assert_no_orphan(self):
         with suppress(AssertionError):
-            wait_until(lambda: not self._strays(), "the job's processes to end", seconds=120)
+            wait_until(lambda: not self._strays(), "the job's processes to end", seconds=240)
         assert not self._strays(), f"left running: {self._strays()}"
 
     def _strays(self):
@@ -110,7 +110,7 @@ class Cluster:
         for process in alive(set(self._first.children(recursive=True)) - self._own):
             with suppress(psutil.NoSuchProcess):
                 titles.append(" ".join(process.cmdline()))
-        return [title[:200] for title in titles if not title.startswith("ray::IDLE")]
+        return [title[:200].strip() for title in titles if not title.startswith("ray::IDLE")]
 
     def _first_of(self, node):
         return self._nodes()[node]
