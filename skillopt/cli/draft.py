@@ -1,6 +1,5 @@
 """`skillopt draft-tasks`."""
 
-import os
 import sys
 from typing import Annotated
 
@@ -20,6 +19,7 @@ def draft_tasks(
     count: Count = 20,
 ) -> None:
     """Have a model add varied tasks to a small suite, in a new file for you to review."""
+    from skillopt.completion import is_scripted
     from skillopt.inputs import load_inputs
     from skillopt.report.text import dollars
     from skillopt.workflows import draft
@@ -41,7 +41,7 @@ def draft_tasks(
     result = draft.draft_tasks(inputs, wanted, lambda line: print(line, file=sys.stderr))
     edge_cases = sum(case["kind"] == "edge_case" for case in result.cases)
     print(f"Wrote {wanted} model-written tasks, {edge_cases} of them edge cases, to {result.path}")
-    scripted = " (scripted model)" if os.environ.get("SKILLOPT_SCRIPTED") == "1" else ""
+    scripted = " (scripted model)" if is_scripted() else ""
     print(f"Cost: {dollars(result.cost_usd)}{scripted}")
     print("Review them: a wrong expected finding would teach the skill a wrong answer. Then run, with them included:")
     print(f"  {command_line('skillopt-run', skill_dir, config, evals, project_root)}")

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from skillopt.completion import is_scripted
 from skillopt.config import Config, RunnerConfig
 from skillopt.digest import digest
 from skillopt.errors import InputError
@@ -141,4 +142,4 @@ def _what_matters(runner: RunnerConfig, credentials: Credentials) -> object:
     aliases = {name: value for name, value in credentials.env.items() if name.endswith("_MODEL")}
     settings = runner.model_dump(exclude={"api_base", "mounts", "mcp_config", "sandbox"})
     mounts = sorted(path.name for path in runner.mounts)
-    return settings, mounts, credentials.provider, aliases, bool(os.environ.get("SKILLOPT_SCRIPTED"))
+    return settings, mounts, credentials.provider, aliases, is_scripted()
