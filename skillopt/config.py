@@ -52,6 +52,13 @@ class ModelConfig(Section):
     model: str = DEFAULT_MODEL
     api_base: str | None = None
 
+    @field_validator("model")
+    @classmethod
+    def _is_no_bare_alias(cls, model: str) -> str:
+        if model.lower() in ("sonnet", "opus", "haiku"):
+            raise ValueError(f"only runner.model takes a bare alias; write claude-cli/{model.lower()}")
+        return model
+
 
 class ReflectionConfig(ModelConfig):
     max_iterations: int | None = Field(None, ge=0)  # None: the policy's own limit

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
-from skillopt.config import Config
+from skillopt.config import Config, RunnerConfig
 from skillopt.config_file import find_config, load_config
 from skillopt.errors import InputError
 from skillopt.folders import is_within, real
@@ -46,7 +47,7 @@ def load_inputs(
     source, warnings = (config, list[str]()) if config else find_config(skill_given=skill_dir is not None)
     config_file = source if isinstance(source, Path) else None
     settings = load_config(source, overrides)
-    skill_path = skill_dir or settings.skill
+    skill_path = skill_dir or settings.skill or (Path() if Path("SKILL.md").is_file() else None)
     if skill_path is None:
         raise InputError(f"name the skill's folder, or add a `skill:` key to {config_file or 'skillopt.yaml'}")
     skill_path = skill_file(skill_path)
@@ -66,7 +67,9 @@ def load_inputs(
     if fixtures.missing and not allow_missing_fixtures:
         more = f" (and {len(fixtures.missing) - 1} more: see `skillopt check`)" if fixtures.missing[1:] else ""
         raise InputError(fixtures.missing[0] + more)
-    warnings += [*fixtures.missing, *_grading_warnings(tasks, settings)]
+    warnings += [*fixtures.missing, *_grading_warnings(tasks, settings), *_tool_warnings(settings.runner)]
+    if not source and (unread := folder / "skillopt.yaml").is_file():
+        warnings.append(f"{unread} is not in the current folder, so it is not read; pass --config to use it")
 
     answer_key = tuple(dict.fromkeys(map(real, (*answers, *_answer_folders(folder, suite_dir, sources, project_root)))))
     skill = load_skill(skill_path, (*answer_key, *fixtures.folders))
@@ -130,3 +133,13 @@ def _grading_warnings(tasks: Sequence[Task], settings: Config) -> Iterator[str]:
         raise InputError(f"judge.model is none and these tasks have no checks: {names}; add `checks`, or name a judge")
     elif ungraded := [task.name for task in tasks if task.expected_findings]:
         yield f"judge.model is none, so nothing grades the expected findings of {some(ungraded)}"
+
+
+def _tool_warnings(runner: RunnerConfig) -> Iterator[str]:
+    usual = RunnerConfig().tools
+    names = [tool.partition("(")[0] for tool in runner.tools]
+    for name in names:
+        if name not in usual and (close := get_close_matches(name.capitalize(), usual, 1, cutoff=0.75)):
+            yield f"runner.tools: the CLI ignores a tool that it does not know; is `{name}` meant to be `{close[0]}`?"
+    if "Skill" not in names and runner.invoke == "auto":
+        yield "runner.tools lacks Skill, so the agent cannot load the skill; add it, or set runner.invoke=force"

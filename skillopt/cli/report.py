@@ -8,7 +8,7 @@ import typer
 from skillopt.cli.options import StoreDir
 from skillopt.errors import InputError
 
-Run = Annotated[str | None, typer.Argument(metavar="[RUN]", help="The start of a run's id; by default the latest run.")]
+Run = Annotated[str | None, typer.Argument(metavar="RUN", help="The start of a run's id; by default the latest run.")]
 Page = Annotated[Path | None, typer.Option("--out", help="An .html file, or a folder to put report.html in.")]
 FillIn = Annotated[bool, typer.Option("--mlflow", help="Also copy to MLflow whatever it lacks of this run.")]
 TrackingUri = Annotated[

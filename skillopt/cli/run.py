@@ -33,7 +33,8 @@ def run(
     from skillopt.workflows.optimize import forecast_optimize, optimize
 
     if dry_run:
-        show_forecast(forecast_optimize(read_inputs(skill_dir, config, evals, project_root, overrides or ())), as_json)
+        inputs = read_inputs(skill_dir, config, evals, project_root, overrides or ())
+        show_forecast(forecast_optimize(inputs, out, store), as_json)
         return
     result = optimize(
         skill_dir,

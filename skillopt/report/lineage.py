@@ -12,6 +12,4 @@ def edits_behind(result: OptimizeResult, candidate: str) -> list[Hypothesis]:
         if (current := waiting.pop()) not in ancestors and current != result.original:
             ancestors.add(current)
             waiting += parents.get(current, [])
-    return list(
-        {each.edit.model_dump_json(): each for each in result.hypotheses if each.candidate in ancestors}.values()
-    )
+    return [each for each in result.hypotheses if each.candidate in ancestors]

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from skillopt.report.text import seconds
+from skillopt.report.text import plural
 from skillopt.search.protocols import Stage
 
 _SECONDS_BETWEEN_PLAIN_LINES = 15
@@ -82,7 +82,7 @@ class Progress:
     def _line(self) -> str:
         parts = [
             f"{self._stage} {self._grid_done}/{self._grid_size}",
-            f"{self._done} trials" + (f", {self._skipped} skipped" if self._skipped else ""),
+            plural(self._done, "trial") + (f", {self._skipped} skipped" if self._skipped else ""),
             f"{self._running} running" if self._running else "",
             f"${self._usd:.2f} of ${self._cap_usd:.2f}",
             "" if self.best is None else f"best {self.best:.2f}",
@@ -92,7 +92,10 @@ class Progress:
         return " | ".join(part for part in parts if part)
 
     def _eta(self) -> str:
-        left = max(self.expected_trials - self._done, self._grid_size - self._grid_done)
+        left = self._grid_size - self._grid_done
+        if self._stage != "verdict":
+            left = max(left, self.expected_trials - self._done)
         if self._first_trial_at is None or not self._executed or not left:
             return ""
-        return f"ETA {seconds(left * (time.monotonic() - self._first_trial_at) / self._executed)}"
+        seconds = left * (time.monotonic() - self._first_trial_at) / self._executed
+        return f"ETA {seconds:.0f} s" if seconds < 90 else f"ETA {seconds / 60:.0f} min"

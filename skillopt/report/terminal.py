@@ -28,7 +28,7 @@ def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
     if result.adopted:
         console.print(f"The new skill: {out / 'SKILL.md'}")
     elif result.finalist != result.original:
-        console.print(f"{out / 'SKILL.md'} is your original; the unproven finalist is SKILL.candidate.md beside it.")
+        console.print(f"{out / 'SKILL.md'} is your original. The unproven finalist: {out / 'SKILL.candidate.md'}")
     else:
         console.print(f"{out / 'SKILL.md'} is your original.")
     console.print(f"Report: {out / 'report.html'}")
@@ -81,7 +81,7 @@ def print_forecast(forecast: "Forecast") -> None:
             f"Smallest gain that the verdict is likely to detect, on {tasks}: about {forecast.detectable_gain:.2f} "
             "on the 0-1 scale, at typical noise."
         )
-    console.print("Dry run: nothing was spent.")
+    console.print("Dry run: nothing was spent. Trials that are already in the store would cost nothing.")
 
 
 def _print_comparison(console: Console, result: CompareResult) -> None:

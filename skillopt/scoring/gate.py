@@ -34,6 +34,11 @@ class Subject:
         return self.difference is not None and self.difference.gain < -self.threshold - ROUNDING
 
     @property
+    def repeated(self) -> bool:
+        """One run a side shows no noise, and so supports no interval and no claim."""
+        return sum(len(scores) for pair in self.pairs for scores in pair) > 2
+
+    @property
     def p_drop(self) -> float:
         return self.difference.p_drop if self.difference else 1.0
 
@@ -76,13 +81,15 @@ def status_of(
         cleared = second is not None and second.difference is not None and not second.dropped
         return "unchanged" if cleared else "suspect"
     proven = subject.difference.gain > 0 and subject.difference.p_value < ALPHA
-    large = subject.difference.gain > subject.threshold + ROUNDING
+    large = subject.repeated and subject.difference.gain > subject.threshold + ROUNDING
     return "improved" if proven or (large and better_overall) else "unchanged"
 
 
 def change(subject: Subject, status: Status, *, in_scope: bool = True) -> Change:
     before, after = ([pair[side] for pair in subject.pairs if pair[side]] for side in (0, 1))
-    low, high = subject.difference.interval(ALPHA, subject.span) if subject.difference else (None, None)
+    low, high = (
+        subject.difference.interval(ALPHA, subject.span) if subject.difference and subject.repeated else (None, None)
+    )
     return Change(
         name=subject.name,
         before=mean([mean(scores) for scores in before]) if before else None,

@@ -115,6 +115,7 @@ class Verdict(BaseModel):
     tasks: list[Change]
     dimensions: list[Change]
     model_written_tasks: int = 0
+    source_tasks: int = 0  # a task and those drafted from it count as one
     across_tasks_p_value: float | None = None  # a guide to other tasks; decides nothing
     runs_needed: int | None = None  # per task and side, to settle an inconclusive verdict
     summary: str  # the claim, in one sentence

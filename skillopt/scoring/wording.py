@@ -69,6 +69,8 @@ def _notes(verdict: Verdict, setting: Setting, left_out: int) -> list[str]:
     if verdict.model_written_tasks:
         total = sum(task.in_scope for task in verdict.tasks)
         notes.append(f"Written by a model: {verdict.model_written_tasks} of the {_counted(total, 'task')}.")
+        if 0 < verdict.source_tasks < total:
+            notes.append(f"All {total} stem from {_counted(verdict.source_tasks, 'task')}, so they cover less ground.")
     if setting == "search" and verdict.scope == "these_tasks" and verdict.outcome == "improved":
         notes.append("The runs were new but the tasks were not, so the gain may not carry over to other tasks.")
     return notes
@@ -87,11 +89,12 @@ def _next_step(verdict: Verdict, setting: Setting) -> str:
         return "One run a side cannot show the noise. Raise the budget and run again."
     if verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
         return "Any difference is too small to prove at a sensible cost. Harder tasks would leave more room for one."
+    versions = "the two versions" if setting == "comparison" else "your skill and the finalist's file"
     return (
         f"If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about {verdict.runs_needed} runs "
-        "per task and side would show it: run `skillopt compare` on the two versions with "
+        f"per task and side would show it: run `skillopt compare` on {versions} with "
         f"`--set optimization.runs_per_task={verdict.runs_needed}`."
-    )
+    ) + " If that proves a gain, `skillopt apply` takes it." * (setting == "search" and verdict.gain > 0)
 
 
 def _having(status: str, changes: Sequence[Change]) -> list[Change]:

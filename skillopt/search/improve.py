@@ -21,6 +21,14 @@ from skillopt.suite.values import Task
 
 MOST_WIDTH = 16
 
+_ENDINGS: dict[Stop, str] = {
+    "budget": "its share of the budget could not cover another round",
+    "iterations": "it had used its rounds",
+    "perfect": "the leader scores full marks on every training task",
+    "refusals": "no more usable edits were proposed",
+    "stalled": "many edits in a row brought no gain",
+    "unscored": "none of its first trials was scored",
+}
 # Why the search ended with the original in front, and what to do about it.
 _NOTHING_FOUND: dict[Stop | None, tuple[str, str]] = {
     "budget": ("no edit beat it before the budget ran out", "Raise the budget to try more edits."),
@@ -41,6 +49,7 @@ class Improvement:
     candidates: list[Candidate]
     hypotheses: list[Hypothesis]
     verdict: Verdict  # with no runs when the finalist is the original
+    ended_because: str
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,8 @@ def improve(
     trials.hold_back(0)
     verdict = _verdict(policy, tasks, trials, attempt)
     policy.history.conclude(policy.leader(), verdict.outcome)
-    return Improvement(policy.leader(), list(policy.history.candidates.values()), policy.history.hypotheses, verdict)
+    candidates, hypotheses = list(policy.history.candidates.values()), policy.history.hypotheses
+    return Improvement(policy.leader(), candidates, hypotheses, verdict, _ENDINGS[policy.stopped_because or "budget"])
 
 
 def search(

@@ -85,6 +85,7 @@ def reach_verdict(
         + _tuned_changes(tuned, regressed, second),
         dimensions=[gate.change(subject, status(subject, second_looks={})) for subject in dimensions],
         model_written_tasks=sum(task.model_written for task in tasks),
+        source_tasks=len({task.drafted_from or task.name for task in tasks}),
         across_tasks_p_value=across_tasks_p_value(pairs),
         summary="",
         next_step="",

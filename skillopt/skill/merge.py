@@ -57,4 +57,14 @@ def _combine(first: _Hunk, second: _Hunk) -> str | None:
     if first.start != first.end:
         return None
     shorter, longer = sorted((first.text, second.text), key=len)
-    return longer if "\n" + shorter in "\n" + longer else first.text + second.text
+    return longer if "\n" + shorter in "\n" + longer else first.text + _new_lines(second.text, first.text)
+
+
+def _new_lines(text: str, already: str) -> str:
+    """Two proposals often share some bullets. In code, a table or another section, a repeated line may be meant."""
+    known, lines = set(split_lines(already)), split_lines(text)
+    if any(
+        line.lstrip().startswith(("```", "~~~", "|")) or (line.startswith("#") and line not in known) for line in lines
+    ):
+        return text
+    return "".join(line for line in lines if line not in known or not line.strip())

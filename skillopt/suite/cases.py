@@ -62,7 +62,7 @@ def _subject(cases: list[Table], skill_name: str) -> str:
 
 def _case(fields: Table, source: Path, number: int, skill_name: str, subject: str) -> Case:
     names = [" ".join(name.split()) for key in shapes.NAME if isinstance(name := fields.get(key), str) and name.strip()]
-    place = f"{source}, case {number}" + (f" ({names[0]})" if names else "")
+    place = f"{source}, case {number}" + (f" ({names[0]})" if names and str(names[0]) != str(number) else "")
     prompt_key = first_key(fields, shapes.PROMPT)
     turns = _user_turns(fields[prompt_key]) if prompt_key else []
     case = Case(source, place, names, "\n\n".join(turns), Criteria(place, skill_name), has_many_turns=len(turns) > 1)

@@ -50,7 +50,7 @@ def print_applied(switch: Switch, options: str) -> None:
         _say(f"Forced: {objection}", "yellow")
     if switch.result and switch.result.verdict.outcome == "improved":
         verdict = switch.result.verdict
-        _say(f"Verdict: {_figures(verdict)}.\n{verdict.summary}")
+        _say(verdict.summary)
         for note in verdict.notes:
             _say(f"- {note}")
     if switch.result and switch.result.scripted:

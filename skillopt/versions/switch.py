@@ -12,7 +12,7 @@ from filelock import FileLock
 from skillopt.atomic import replacing
 from skillopt.digest import candidate_id, digest
 from skillopt.errors import InputError, SkillOptError
-from skillopt.results import OptimizeResult
+from skillopt.results import CompareResult, OptimizeResult
 from skillopt.store.store import Store
 from skillopt.store.values import RunRecord
 from skillopt.versions.history import history_of, text_of
@@ -41,9 +41,12 @@ def apply_version(skill: TrackedSkill, name: str | None, *, force: bool) -> Swit
         run, result = _run_that_made(skill, version) if name else skill.latest_optimization()
         if version == result.original and not name:
             raise RefusedError(f"Run {run.run_id} found nothing better than the original: there is nothing to apply.")
+        result = _with_later_comparison(skill.store, run, result)
         objections = [] if text == current else [*_unproven(version, result), *_changed(skill, run, current)]
         if objections and not force:
-            raise RefusedError(f"Not applied. {' '.join(objections)} --force applies it anyway, and can be undone.")
+            raise RefusedError(
+                "\n".join(["Not applied.", *objections, "--force applies it anyway, and can be undone."])
+            )
         own_edits = _replace(skill, current, text, is_undo=False)
     judged = result if version == result.finalist != result.original else None
     return Switch(skill.required_file(), candidate_id(current), version, own_edits, judged, objections)
@@ -71,12 +74,28 @@ def _run_that_made(skill: TrackedSkill, version: str) -> tuple[RunRecord, Optimi
     return (judged or held or [skill.latest_optimization()])[0]
 
 
+def _with_later_comparison(store: Store, run: RunRecord, result: OptimizeResult) -> OptimizeResult:
+    """An inconclusive verdict advises `compare`; the latest such comparison then stands in for it."""
+    comparisons = [
+        store.get(CompareResult, other.run_id)
+        for other in store.all(RunRecord)
+        if (other.skill_digest, other.scripted) == (run.skill_digest, run.scripted)
+        and other.attempt > run.attempt
+        and candidate_id(other.compared_text or "") == result.finalist
+    ]
+    verdicts = sorted((each.verdict for each in comparisons if each), key=lambda verdict: verdict.attempt)
+    if result.verdict.outcome != "inconclusive" or not verdicts:
+        return result
+    return result.model_copy(update={"verdict": verdicts[-1]})
+
+
 def _unproven(version: str, result: OptimizeResult) -> Iterator[str]:
     verdict = result.verdict
     if version != result.finalist or version == result.original:
         yield f"Version {version} is unproven: it was no run's finalist, so no verdict tested it."
     elif verdict.outcome != "improved":
-        yield f"Version {version} is unproven: its verdict is {verdict.outcome}. {verdict.summary} {verdict.next_step}"
+        yield f"Version {version} is unproven: its verdict is {verdict.outcome}."
+        yield f"{verdict.summary}\n{verdict.next_step}"
 
 
 def _changed(skill: TrackedSkill, run: RunRecord, current: str) -> Iterator[str]:

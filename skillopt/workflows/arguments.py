@@ -23,5 +23,5 @@ def read_inputs(
         config=config if isinstance(config, Config) else as_path(config),
         evals=as_path(evals),
         project_root=as_path(project_root),
-        overrides=overrides,
+        overrides=[overrides] if isinstance(overrides, str) else overrides,
     )

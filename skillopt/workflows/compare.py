@@ -7,7 +7,7 @@ from pathlib import Path
 from skillopt.config import Config
 from skillopt.farm.job import announce_result, durable_paths
 from skillopt.inputs import Inputs
-from skillopt.output import require_writable, write_measurement
+from skillopt.output import CANDIDATE, require_writable, write_measurement
 from skillopt.results import CompareResult, Usage
 from skillopt.search.verdict import compare_arms, comparison_runs
 from skillopt.skill.load import load_skill
@@ -15,6 +15,7 @@ from skillopt.skill.values import Skill
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.workflows.arguments import as_path, read_inputs
 from skillopt.workflows.forecast import Forecast, forecast, require_budget, unspent_ledger
+from skillopt.workflows.identity import comparison_attempt
 from skillopt.workflows.session import Request, open_session
 from skillopt.workflows.usage import usage
 
@@ -48,7 +49,10 @@ def compare(
         fresh=fresh,
         progress=progress,
         also_identified_by=second.digest,
-        at_first_start=lambda _store, _slots: {"compared_text": second.text},
+        at_first_start=lambda opened, _slots: {
+            "compared_text": second.text,
+            "attempt": comparison_attempt(opened, inputs.skill.text, second.text),
+        },
         also_hidden=[Path(before), Path(after), *([out_dir] if out_dir else [])],
     )
     with open_session(request) as session:
@@ -58,7 +62,9 @@ def compare(
             return usage(scores, arms[arm].text, inputs.tasks, session.store)
 
         session.progress.expected_trials = 2 * runs * len(inputs.tasks)
-        verdict = compare_arms("before", "after", inputs.tasks, runs=runs, trials=session.grid)
+        verdict = compare_arms(
+            "before", "after", inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt
+        )
         result = CompareResult(**session.summary(), verdict=verdict, before=side("before"), after=side("after"))
         session.store.put(result.run_id, result)
         if out_dir:
@@ -78,7 +84,13 @@ def read_pair(
     inputs = read_inputs(before, config, evals, project_root, overrides)
     second = load_skill(Path(after).expanduser(), inputs.answer_key)
     # Both run under one name, so that the name is no part of what is compared.
-    return inputs, replace(second, name=inputs.skill.name)
+    second = replace(second, name=inputs.skill.name)
+    if second.digest == inputs.skill.digest:
+        unproven = Path(after).expanduser() / CANDIDATE
+        hint = f" The unproven finalist is {unproven}." if unproven.is_file() else ""
+        warning = f"The two skills are identical, so any difference between them is noise.{hint}"
+        inputs = replace(inputs, warnings=(*inputs.warnings, warning))
+    return inputs, second
 
 
 def forecast_compare(inputs: Inputs) -> Forecast:

@@ -1,6 +1,7 @@
 """What a run will take, worked out before anything is spent."""
 
 import math
+from itertools import count
 
 from pydantic import BaseModel
 
@@ -35,12 +36,23 @@ def require_budget(inputs: Inputs, ledger: Ledger, trials: int, needed_for: str)
             f"Raise it with --set budget.max_trials={trials} or more."
         )
     if ledger.affordable() < trials:
-        enough = math.ceil(1.5 * trials * ledger.expected.trial + 2 * ledger.reservation + 1)
         raise InputError(
             f"The cap of ${budget.max_usd:.2f} covers about {ledger.affordable()} trials at an estimated "
             f"${ledger.expected.trial:.3f} each, but {needed_for} take {trials}. Nothing was spent. Raise it with "
-            f"--set budget.max_usd={enough}, or lower budget.trial_usd if your trials cost less than that."
+            f"--set budget.max_usd={_smallest_cap(inputs, ledger, trials)} or more."
         )
+
+
+def _smallest_cap(inputs: Inputs, ledger: Ledger, trials: int) -> int:
+    """In whole dollars. The allowance, and with it the estimate, may grow with the cap."""
+    config = inputs.config
+    roles = tuple(role for role, usd in ledger.expected.usd.items() if usd)
+
+    def covers(cap: int) -> bool:
+        raised = config.model_copy(update={"budget": config.budget.model_copy(update={"max_usd": cap})})
+        return Ledger(raised, estimate(raised, roles)).affordable() >= trials
+
+    return next(cap for cap in count(math.floor(config.budget.max_usd) + 1) if covers(cap))
 
 
 def forecast(inputs: Inputs, ledger: Ledger, trials: dict[str, int], reflections: int = 0) -> Forecast:

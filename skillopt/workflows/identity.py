@@ -4,6 +4,7 @@ from typing import Any
 
 from skillopt.completion import is_scripted
 from skillopt.config import Config
+from skillopt.digest import candidate_id
 from skillopt.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.store.store import Store
 from skillopt.store.values import Epoch, RunRecord
@@ -53,3 +54,14 @@ def verdict_attempt(store: Store, skill_name: str, verdict_tasks: str) -> int:
         if (run.skill_name, run.verdict_tasks, run.scripted) == (skill_name, verdict_tasks, is_scripted())
     )
     return 1 + sum(result is not None and result.finalist != result.original for result in earlier)
+
+
+def comparison_attempt(store: Store, before: str, after: str) -> int:
+    """Comparing a run's finalist with its original repeats that run's verdict, and `apply` accepts the outcome."""
+    runs = [run for run in store.all(RunRecord) if run.original_text == before and run.scripted == is_scripted()]
+    results = [(run, store.get(OptimizeResult, run.run_id)) for run in runs]
+    attempts = [run.attempt for run, result in results if result and result.finalist == candidate_id(after)]
+    if not attempts or before == after:
+        return 1
+    attempts += [run.attempt for run in runs if run.compared_text == after and store.get(CompareResult, run.run_id)]
+    return max(attempts) + 1

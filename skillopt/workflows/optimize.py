@@ -66,7 +66,9 @@ def optimize(
     with open_session(request) as session:
         session.progress.say(f"Output: {out_dir}{why_there}")
         session.progress.expected_trials = first_plan.search_trials + first_plan.verdict_trials
-        result = _result(session, inputs, _improve(session, inputs), out_dir)
+        found = _improve(session, inputs)
+        session.progress.say(f"The search ended because {found.ended_because}.")
+        result = _result(session, inputs, found, out_dir)
         session.store.put(result.run_id, result)
         if kept := write_output(inputs, result, session.store):
             session.progress.say(f"Files that this output replaced are kept in {kept}")
@@ -74,7 +76,8 @@ def optimize(
     return result
 
 
-def forecast_optimize(inputs: Inputs) -> Forecast:
+def forecast_optimize(inputs: Inputs, out: Path | None, store: Path | None) -> Forecast:
+    choose_out_dir(inputs, out, store or DEFAULT_STORE)  # refuses what the run would
     ledger = unspent_ledger("optimize", inputs)
     found = _plan_within_budget(inputs, ledger)
     trials = {"search": found.search_trials, "verdict": found.verdict_trials}

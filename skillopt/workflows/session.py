@@ -198,8 +198,8 @@ def _announce(request: Request, run: RunRecord, ledger: Ledger, farm: Farm, prog
     progress.say(
         f"Run {run.run_id}: {run.kind} {run.skill_name} on {len(request.inputs.tasks)} tasks, {farm.slots} slots."
     )
-    trials = f" and {budget.max_trials} trials" if budget.max_trials else ""
-    progress.say(f"Cap: ${budget.max_usd:.2f}{trials} (budget.max_usd), ${budget.trial_allowance:.3g} per trial.")
+    trials = f", {budget.max_trials} trials" if budget.max_trials else ""
+    progress.say(f"Cap: ${budget.max_usd:.2f} (budget.max_usd){trials}, ${budget.trial_allowance:.3g} per trial.")
     progress.say(f"Store: {request.store.resolve()}")
     if run.scripted:
         progress.say("The model is scripted: no score or cost here says anything about a real one.")

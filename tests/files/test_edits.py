@@ -205,3 +205,10 @@ def test_merging_edits_of_different_lines_is_applying_them_all(plan, newline):
         edits[side].append(Edit(op=op, target=f"line {n}.", text=f"new {n}\nand {n}"))
     ours, theirs = apply_edits(base, edits[True]), apply_edits(base, edits[False])
     assert merge(base, ours, theirs) == merge(base, theirs, ours) == apply_edits(ours, edits[False])
+
+
+def test_lines_that_both_sides_add_at_one_place_appear_once_unless_they_are_code():
+    base = "# Notes\n"
+    assert merge(base, base + "- a\n- b\n", base + "- b\n- c\n") == base + "- a\n- b\n- c\n"
+    first, second = "```\nls\n```\n", "```\nls\npwd\n```\n"
+    assert merge(base, base + first, base + second) == base + first + second

@@ -153,3 +153,17 @@ def test_model_written_tasks_are_counted():
 )
 def test_default_runs_fit_the_budget(tasks, affordable, runs):
     assert comparison_runs(tasks, affordable) == runs
+
+
+def test_one_run_a_side_supports_no_claim_about_a_task():
+    trials = Script(lambda cell: 0.8 if cell.candidate == "new" else 0.5)
+    verdict = compare_arms("old", "new", suite("abcdefgh"), runs=1, trials=trials)
+    assert verdict.outcome == "improved"
+    assert {(task.status, task.ci_low) for task in verdict.tasks} == {("unchanged", None)}
+
+
+def test_tasks_drafted_from_one_another_are_said_to_cover_less_ground():
+    first, *others = suite("abc")
+    tasks = [first, *(replace(task, model_written=True, drafted_from=first.name) for task in others)]
+    verdict = compare_arms("old", "new", tasks, runs=2, trials=Script(lambda _: 0.5))
+    assert "All 3 stem from 1 task, so they cover less ground." in verdict.notes

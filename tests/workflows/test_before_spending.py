@@ -1,11 +1,13 @@
 """What must be settled before Ray starts or a model is called."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
+from skillopt.inputs import load_inputs
 from tests.support.project import make_project, snapshot
 
 
@@ -68,3 +70,26 @@ def test_help_imports_nothing_slow():
     program = "import sys, skillopt.cli.app; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not loaded & {"ray", "mlflow", "litellm", "gepa", "pyarrow", "numpy", "pydantic", "aiohttp", "yaml"}
+
+
+def test_the_cap_that_a_refusal_advises_is_the_smallest_that_works(tmp_path):
+    project = make_project(tmp_path, tasks=4, judged=True)
+    advised = int(re.search(r"budget.max_usd=(\d+)", refusal(project, "skillopt-run", "--set", "budget.max_usd=1"))[1])
+    project.run("skillopt-run", "--dry-run", "--set", f"budget.max_usd={advised}")
+    refusal(project, "skillopt-run", "--dry-run", "--set", f"budget.max_usd={advised - 1}")
+
+
+def test_slips_in_the_settings_show_in_check(tmp_path):
+    project = make_project(tmp_path)
+    assert "claude-cli/sonnet" in refusal(project, "skillopt", "check", "--set", "judge.model=sonnet")
+    warnings = " ".join(project.json("skillopt", "check", "--set", "runner.tools=Raed,WebFetch")["warnings"])
+    assert "`Raed` meant to be `Read`" in warnings and "lacks Skill" in warnings and "WebFetch" not in warnings
+
+
+def test_a_config_in_the_skills_folder_is_read_from_there_and_named_from_elsewhere(tmp_path, monkeypatch):
+    skill = make_project(tmp_path / "project").skill
+    (skill / "skillopt.yaml").write_text("budget: {max_usd: 2}")
+    monkeypatch.chdir(tmp_path)
+    assert any("is not read" in warning for warning in load_inputs(skill).warnings)
+    monkeypatch.chdir(skill)
+    assert load_inputs().config.budget.max_usd == 2

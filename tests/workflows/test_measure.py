@@ -1,11 +1,14 @@
 """`skillopt eval` and `skillopt compare`, with the real CLI and a scripted model."""
 
 import json
+import shutil
 
 import pytest
 
 from skillopt.demo.server import ModelServer
-from tests.support.project import RULE, SKILL, make_project, script
+from skillopt.results import OptimizeResult
+from skillopt.store.store import Store
+from tests.support.project import RULE, SKILL, Project, make_project, script
 
 
 @pytest.fixture
@@ -51,6 +54,7 @@ def test_a_skill_compared_with_itself_gets_two_sets_of_fresh_runs_and_no_gain(tm
     project = make_project(tmp_path, server, settings={"optimization": {"runs_per_task": 2}})
     result = project.json("skillopt", "compare", "greeter", "greeter/SKILL.md")
     assert (result["verdict"]["outcome"], result["verdict"]["gain"]) == ("inconclusive", 0)
+    assert any("identical" in warning for warning in result["warnings"])
     assert len({request.session_id for request in server.requests}) == result["trials"]["executed"] == 8
 
 
@@ -60,3 +64,17 @@ def test_compare_exits_1_on_a_regression(tmp_path, server):
     (tmp_path / "shorter.md").write_text(SKILL)
     printed = project.run("skillopt", "compare", "greeter", "shorter.md", expect=1)
     assert "Verdict: regressed" in printed.stdout and "-1.00" in printed.stdout
+
+
+def test_a_comparison_can_prove_an_inconclusive_finalist_at_a_stricter_level(finished_run, tmp_path, server):
+    project = Project(shutil.copytree(finished_run.root, tmp_path / "copy"), server.environment())
+    with Store(project.store) as store:
+        result = store.get(OptimizeResult, project.benchmark()["run_id"])
+        result.verdict.outcome = "inconclusive"
+        store.put(result.run_id, result)
+    project.run("skillopt", "apply", expect=1)
+
+    again = project.json("skillopt", "compare", "greeter", "greeter_Optimized", "--set", "optimization.runs_per_task=3")
+    assert (again["verdict"]["outcome"], again["verdict"]["alpha"]) == ("improved", 0.05 / 4)
+    assert again["verdict"]["summary"] in project.run("skillopt", "apply").stdout
+    assert RULE in (project.skill / "SKILL.md").read_text()
