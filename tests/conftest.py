@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +15,8 @@ USER_ENVIRONMENT = dict(os.environ)
 def pytest_configure(config):
     home = tempfile.mkdtemp(prefix="skillopt-home-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    # A background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.clear()
     os.environ.update(
         PATH=os.pathsep.join([str(Path(sys.executable).parent), USER_ENVIRONMENT.get("PATH", os.defpath)]),

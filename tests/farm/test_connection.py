@@ -7,8 +7,10 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from skillopt.config import FarmConfig, RunnerConfig
@@ -105,6 +107,12 @@ def test_a_dead_cluster_is_reported_with_the_fix(monkeypatch):
             farm.next_event(timeout=60)
 
 
+def has_raylet(driver):
+    with suppress(psutil.NoSuchProcess):
+        return any(child.name() == "raylet" for child in descendants(driver))
+    return False
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)])
 @pytest.mark.parametrize("moment", ["starting", "running"])
@@ -112,7 +120,7 @@ def test_no_process_outlives_the_driver(tmp_path, sent, code, moment):
     with ModelServer(lambda _: Step(hang=True)) as server:
         driver = make_project(tmp_path, server).start("skillopt", "eval")
         if moment == "starting":
-            wait_until(lambda: any(child.name() == "raylet" for child in descendants(driver)), "Ray to begin")
+            wait_until(lambda: has_raylet(driver), "Ray to begin")
         else:
             wait_until(lambda: server.in_flight == 2, "both trials to run")
         processes = descendants(driver)

@@ -96,9 +96,7 @@ def test_an_interrupt_exits_130_and_leaves_no_process(tmp_path, how):
 
     with ModelServer(leaves_a_child) as server:
         project = make_project(tmp_path, server)
-        with project.start(
-            "skillopt", "eval", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-        ) as driver:
+        with project.start("skillopt", "eval") as driver:
             wait_until(lambda: server.count and sleeping(driver), "the agent's command")
             children = descendants(driver)
             driver.send_signal(how)
