@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from skillopt.completion import add_costs
-from skillopt.digest import candidate_id
+from skillopt.digest import candidate_id, digest
 from skillopt.farm.farm import Farm
 from skillopt.farm.values import Event, Finished, Job, Judged, Retried, Skipped
 from skillopt.health import Health
@@ -138,6 +138,8 @@ class Grid:
 
     def _look_up(self, cell: Cell) -> _Trial:
         trial_id, run_id = self._specs.trial_id(cell), self._run.run_id
+        while self._needs_larger_allowance(trial_id):
+            trial_id = digest(trial_id, "larger allowance")
         trial = _Trial(cell, trial_id, judgment_key(self._run.config, self._specs.tasks[cell.task], trial_id))
         entry = self._store.entry(run_id, TrialEntry, trial_id)
         trial.skip = entry.reason if entry and entry.status == "skipped" else ""
@@ -148,6 +150,13 @@ class Grid:
         if trial.record and not trial.skip:
             trial.judgment = self._store.get(Judgment, trial.judgment_key)
         return trial
+
+    def _needs_larger_allowance(self, trial_id: str) -> bool:
+        """The allowance can follow the cap, and an agent that ran out of a smaller one has not failed this run."""
+        record = self._store.trial_record(trial_id)
+        if not record or record.reason != "trial_budget" or self._store.entry(self._run.run_id, TrialEntry, trial_id):
+            return False
+        return record.allowance_usd is not None and record.allowance_usd < self._run.config.budget.trial_allowance
 
     def _submit(self, trial: _Trial) -> None:
         self._before_spending()

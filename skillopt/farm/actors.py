@@ -1,6 +1,7 @@
 """What runs in Ray's worker processes. Credentials arrive as arguments of `start`, which Ray keeps no record of."""
 
 import asyncio
+import socket
 import tempfile
 import threading
 from collections import deque
@@ -11,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import ray
 
-from skillopt.errors import InfrastructureError
+from skillopt.errors import InfrastructureError, InputError
 from skillopt.farm.scratch import Scratch
 from skillopt.judge.values import Judgment
 from skillopt.suite.values import Task
 from skillopt.trial import telemetry
 from skillopt.trial.bundles import BundleCache
+from skillopt.trial.claude import claude_version, find_claude
 from skillopt.trial.runner import TrialRunner
 from skillopt.trial.values import AgentSetup, TrialResult, TrialSpec
 
@@ -39,6 +41,7 @@ class TrialActor:
     def start(self, setup: AgentSetup, farm_id: str) -> None:
         node = ray.get_runtime_context().get_node_id()
         self._setup = setup
+        self._wrong_cli = _cli_problem(setup)
         self._scratch = Scratch(Path(tempfile.gettempdir()), f"{farm_id}-{node[:8]}")
         self._cache = BundleCache(self._scratch.path / "bundles")
         threading.Thread(target=self._scratch.sweep, daemon=True).start()
@@ -47,6 +50,8 @@ class TrialActor:
         pass
 
     def run(self, spec: TrialSpec, bundles: Mapping[str, "ray.ObjectRef[Any]"]) -> TrialResult:
+        if self._wrong_cli:  # not in `start`, whose failures are retried
+            raise InfrastructureError(f"On {socket.gethostname()}: {self._wrong_cli}")
         with self._changed:
             if self._closing.is_set():
                 raise InfrastructureError("The trial was sent to an actor that is closing.")
@@ -70,6 +75,20 @@ class TrialActor:
         while self._idle:
             self._idle.pop().close()
         self._scratch.release()
+
+
+def _cli_problem(setup: AgentSetup) -> str:
+    """Results are stored under the driver's version of the CLI, so no other may produce them."""
+    try:
+        version = claude_version(find_claude(setup.runner.command))
+    except InputError as error:
+        return str(error)
+    if version == setup.cli_version:
+        return ""
+    return (
+        f"The Claude CLI is version {version}, but the driver's is {setup.cli_version}. Give every node the same one, "
+        "for example with SKILLOPT_CLAUDE=bundled where Ray is started, then repeat the command."
+    )
 
 
 def _fetch(ref: "ray.ObjectRef[Any]") -> memoryview:

@@ -78,6 +78,7 @@ class TrialRunner:
             detail=clean.whole(failure.detail, 2000) if failure else "",
             scored_from="trace" if complete else "stream",
             skill_loaded=transcript.skill_loaded,
+            allowance_usd=self._setup.max_usd,
             started_at=started_at,
             duration_s=time.monotonic() - clock,
             tool_calls=sum(step.kind == "tool" for step in steps),

@@ -73,6 +73,7 @@ class TrialRecord(BaseModel):
     scored_from: Literal["trace", "stream"] = "trace"
     skill_loaded: bool = False
     cost_usd: float | None = 0.0  # None: the price is unknown
+    allowance_usd: float | None = None  # what the agent might have spent
     started_at: float = 0.0  # Unix time
     duration_s: float = 0.0
     tool_calls: int = 0

@@ -227,6 +227,17 @@ def test_a_fatal_failure_comes_after_the_finished_results_and_stops_the_rest(ope
     assert {number_of(request) for request in server.requests} == {0, 1}
 
 
+def test_a_worker_with_another_cli_version_runs_no_trial(open_farm, monkeypatch):
+    monkeypatch.setattr("skillopt.trial.setup.claude_version", lambda _: "0.0.1")  # on the driver alone
+    farm, server = open_farm(lambda _: "done")
+    farm.submit(job(0))
+
+    with pytest.raises(InfrastructureError, match=r"version \d\S+, but the driver's is 0\.0\.1"):
+        farm.next_event(timeout=180)
+
+    assert server.count == 0
+
+
 def test_429s_lower_the_concurrency_and_successes_restore_it(open_farm):
     limited = True
 

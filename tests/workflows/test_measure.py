@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from skillopt.demo.server import ModelServer
+from skillopt.demo.server import ModelServer, Step
 from skillopt.results import OptimizeResult
 from skillopt.store.store import Store
 from tests.support.project import RULE, SKILL, Project, make_project, script
@@ -32,6 +32,24 @@ def test_eval_scores_gates_and_regrades_without_running_again(tmp_path, server):
     evals.write_text(evals.read_text().replace("Kind regards", "Hello"))
     result = project.json("skillopt", "eval", "--min-score", "1")
     assert (result["quality"], result["trials"]["reused"], server.count) == (1, 4, calls)
+
+
+def test_a_higher_cap_runs_again_only_the_agents_that_ran_out_of_their_allowance(tmp_path):
+    def dear_first_task(request):
+        if "number 0" in request.text and request.turn < 2:
+            return Step(tool="Glob", input={"pattern": "*"}, input_tokens=100_000)
+        return "Kind regards"
+
+    def evaluate(cap):
+        result = project.json("skillopt", "eval", "--set", f"budget.max_usd={cap}")
+        return [task["mean"] for task in result["tasks"]], result["trials"]["executed"]
+
+    with ModelServer(dear_first_task) as server:
+        project = make_project(tmp_path, server, settings={"optimization": {"runs_per_task": 1}})
+        assert evaluate(1) == ([0, 1], 2)
+        assert evaluate(20) == ([1, 1], 1)
+        assert evaluate(20) == ([1, 1], 0)
+        assert evaluate(1) == ([0, 1], 0)
 
 
 def test_eval_against_no_skill_with_trigger_cases(tmp_path, server):
