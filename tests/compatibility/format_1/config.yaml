@@ -1,0 +1,11 @@
+budget:
+  max_trials: 24
+farm:
+  slots: 2
+mlflow:
+  tracking_uri: none
+runner:
+  sandbox: auto
+search:
+  width: 1
+skill: greeter
