@@ -21,7 +21,19 @@ _AS_REGEX: dict[CheckType, CheckType] = {"contains": "regex", "not_contains": "n
 
 def holds_criteria(key: str) -> bool:
     looks_like_it = shapes.CRITERION_WORDS.search(key) and not shapes.SETTING_WORDS.search(key)
-    return key in shapes.CRITERIA or _is_check_key(key) or bool(looks_like_it)
+    return key in shapes.CRITERIA or _is_check_key(key) or bool(looks_like_it or shapes.MISTAKES.search(key))
+
+
+def _lead(key: str) -> str:
+    """The words that go before each of a key's criteria."""
+    if shapes.MISTAKES.search(key):
+        return "Avoids this mistake: "
+    return shapes.CRITERIA.get(key, f"{key.replace('_', ' ').capitalize()}: ")
+
+
+def _is_negative(lead: str) -> bool:
+    keys = map(canonical, lead.split(":"))
+    return any(shapes.NEGATIVE_WORDS.search(key) or shapes.MISTAKES.search(key) for key in keys)
 
 
 def _is_check_key(key: str) -> bool:
@@ -45,10 +57,15 @@ class Criteria:
             self.should_trigger = flag == (key in shapes.SHOULD_TRIGGER)
         elif key == "should_trigger":
             raise InputError(f"{self.place}: `should_trigger` is {as_text(value)}; write true or false")
+        elif key in ("expected", "expect") and isinstance(value, str) and canonical(value) in shapes.EXPECTED_LOADING:
+            self.should_trigger = shapes.EXPECTED_LOADING[canonical(value)]
         elif _is_check_key(key) and all(isinstance(each, str) for each in entries(value)):
             self._add_assertion(Table([("type", key), ("values", value)]), "")
+        elif key in shapes.PHRASE_LISTS and all(map(_is_phrase, entries(value))):
+            for each in entries(value):
+                self._add_assertion(Table([("type", key), *_phrase_fields(each)]), "")
         else:
-            self._add_each(value, shapes.CRITERIA.get(key, f"{key.replace('_', ' ').capitalize()}: "))
+            self._add_each(value, _lead(key))
 
     def _add_each(self, value: Data, lead: str) -> None:
         for entry in entries(value):
@@ -71,9 +88,11 @@ class Criteria:
 
     def _add_assertion(self, fields: Table, lead: str) -> None:
         kind = canonical(as_text(fields.get("type") or fields.get("kind") or ""))
-        if kind == "tool_used" and (loads := self._expects_loading(fields)) is not None:
+        if _is_negative(lead) or _negative_labels(fields):  # as a check, it might reward what its author forbade
+            self._add_judged(kind, fields, lead)
+        elif kind == "tool_used" and (loads := self._expects_loading(fields)) is not None:
             self.should_trigger = loads
-        elif not lead.startswith("Avoids") and (checks := self._checks(kind, fields)):
+        elif checks := self._checks(kind, fields):
             self.checks += checks
         else:
             self._add_judged(kind, fields, lead)
@@ -86,7 +105,7 @@ class Criteria:
         meant_as_check = bool(kind and looks_exact) and kind not in shapes.JUDGED_TYPES
         if meant_as_check:
             self.judged_types.add(kind)
-        with_type = meant_as_check or bool(shapes.NEGATIVE_TYPE.search(kind))
+        with_type = meant_as_check or _is_negative(kind)
         self.findings.append(lead + _statement(fields, with_type=with_type))
 
     def _expects_loading(self, fields: Table) -> bool | None:
@@ -134,6 +153,21 @@ def _is_assertion(fields: Table) -> bool:
     return first_key(fields, ("type", *shapes.STATEMENT)) is not None and not is_group
 
 
+def _is_phrase(entry: Data) -> bool:
+    return isinstance(entry, str) or (isinstance(entry, Table) and entry.keys() in ({"regex"}, {"pattern"}))
+
+
+def _phrase_fields(entry: Data) -> list[tuple[str, Data]]:
+    return list(entry.items()) if isinstance(entry, Table) else [("values", entry)]
+
+
+def _negative_labels(fields: Table) -> set[str]:
+    """Such as `"severity": "forbidden"`, unless the type already says so."""
+    if _is_negative(as_text(fields.get("type") or fields.get("kind") or "")):
+        return set()
+    return {key for key in ("kind", "category", "severity") if canonical(as_text(fields.get(key))) in shapes.FORBIDDING}
+
+
 def _has_only_known_options(fields: Table, value_key: str) -> bool:
     harmless = (value_key, "text", "description", "criterion", "message", "body")
     return all(
@@ -168,7 +202,7 @@ def _pattern_error(pattern: str) -> str | None:
 def _statement(fields: Table, *, with_type: bool) -> str:
     """The assertion in words, followed by whatever else it specifies."""
     key = first_key(fields, (key for key in shapes.STATEMENT if key != "value" or not with_type))
-    shown = {"type", "kind"} if with_type or not key else set()
+    shown = _negative_labels(fields) | ({"type", "kind"} if with_type or not key else set())
     details = "; ".join(
         f"{name}: {as_text(value)}"
         for name, value in fields.items()

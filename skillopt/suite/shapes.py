@@ -26,8 +26,15 @@ PROMPT = _words(
 )
 GROUPS = _words("execution context input inputs vars setup")  # maps whose keys belong to the case
 FILES = _words("files input_files fixtures fixture fixture_dir fixture_files attachments add_dirs")
-SHOULD_TRIGGER = _words("should_trigger should_activate should_invoke expected_trigger expect_trigger trigger")
+SHOULD_TRIGGER = _words(
+    "should_trigger should_activate should_invoke should_load should_fire should_use_skill should_trigger_skill"
+    " skill_should_trigger expected_trigger expect_trigger expect_skill trigger triggers"
+)
 SHOULD_NOT_TRIGGER = _words("should_not_trigger should_not_activate")
+EXPECTED_LOADING = {  # as the whole value of `expected` or `expect`
+    **dict.fromkeys(_words("trigger should_trigger"), True),
+    **dict.fromkeys(_words("no_trigger not_trigger should_not_trigger"), False),
+}
 SPLITS: dict[str, Split] = {
     **dict.fromkeys(_words("train training"), "train"),
     **dict.fromkeys(_words("val valid validation dev"), "val"),
@@ -51,18 +58,29 @@ CRITERIA = {
         ),
         "",
     ),
-    **dict.fromkeys(
-        _words("trap traps pitfalls anti_patterns failure_mode failure_modes red_flags"), "Avoids this mistake: "
-    ),
     **dict.fromkeys(_words("forbidden must_not must_avoid should_not anti_expectations"), "Avoids: "),
     **dict.fromkeys(_words("review_focus focus"), "Does well on: "),
 }
+# Named as they are, these would read as things to do.
+MISTAKES = re.compile(
+    r"^(?:traps?|pitfalls|red_flags|anti_?(?:pattern|behaviou?r|goal)s?|(?:common_)?mistakes"
+    r"|(?:bad|wrong)_(?:answer|behaviou?r|output|response)s?"
+    r"|(?:auto_|hard_)?fail(?:s|ure)?(?:_(?:if|when|criteria|(?:condition|signal|indicator|pattern|mode)s?))?)$"
+)
 # Any other key with one of these in its name holds criteria too, and the judge gets its name with each.
 CRITERION_WORDS = re.compile(
     r"expect|assert|criteri|rubric|must|should|check|grad(?:e|ing)|scorer|verif|requir|forbid|prohibit|disallow|avoid"
     r"|success|accept|ideal|golden|answer|outcome|behavio|contain|keyword|(?:^|_)(?:pass|fail|anti|key_points)"
 )
-SETTING_WORDS = re.compile(r"threshold|weight|timeout|^requires_|^trigger_|manual_review")  # unless one of these is
+# Unless it is a setting, an earlier result, or what happens without the skill.
+SETTING_WORDS = re.compile(
+    r"threshold|weight|timeout|^requires_|^trigger_|manual_review|^passed$|baseline|(?:without|no)_skill"
+)
+# A key or label with one of these in it may turn the meaning of what it holds around.
+NEGATIVE_WORDS = re.compile(
+    r"(?:^|_)(?:(?:not?|dont|shouldnt)(?:_|$)|neg|absen|forbid|exclu|avoid|anti|never|fail|prohibit|disallow|banned"
+    r"|reject|un(?:expected|acceptable|wanted|desired))"
+)
 
 # Deterministic checks, as the `type` of an assertion or as a key of the case.
 CHECK_TYPES: dict[str, CheckType] = {
@@ -87,7 +105,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "tool_called": "tool_used",
     "command": "command",
 }
-NEGATIVE_TYPE = re.compile(r"(?:^|_)(?:not?(?:_|$)|neg|absen|forbid|exclu|avoid|anti|never)")
+PHRASE_LISTS = _words("contains must_contain not_contains must_not_contain")  # of text and {regex: ...}
 JUDGED_TYPES = _words("llm llm_judge llm_rubric judge model semantic rubric human manual qualitative behavior")
 
 # An assertion written as an object.
@@ -99,6 +117,7 @@ CHECK_VALUE_BY_TYPE = {
 }
 STATEMENT = _words("text assertion criterion criteria description check statement expectation prompt body value name")
 ASSERTION_LABELS = _words("id name type kind weight points passed evidence severity critical required category arm")
+FORBIDDING = _words("forbidden must_not should_not negative anti_pattern")  # as the value of a label
 # Options that a check honours, or that say what it does anyway. With any other, the judge gets the assertion.
 CHECK_OPTIONS = _words("flags case_sensitive case_insensitive ignore_case")
 CHECK_DEFAULTS = {

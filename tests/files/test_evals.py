@@ -103,11 +103,48 @@ def test_typed_assertions_become_checks(assertion, checks):
         ({"assertions": [{"type": "negative", "text": "Restarts the host"}]}, ("Restarts the host (type: negative)",)),
         ({"assertions": [{"id": "cites-the-log"}]}, ("id: cites-the-log",)),
         ({"forbidden": [{"type": "contains", "value": "x"}]}, ("Avoids: type: contains; value: x",)),
+        ({"fail_if": ["Guesses"]}, ("Avoids this mistake: Guesses",)),
+        ({"commonMistakes": ["Guesses"]}, ("Avoids this mistake: Guesses",)),
+        ({"rubric": {"pass": "Cites", "fail": "Guesses"}}, ("Pass: Cites", "Avoids this mistake: Guesses")),
+        ({"failure_handling": "Retries once"}, ("Failure handling: Retries once",)),
+        ({"assertions": [{"text": "Guesses", "severity": "forbidden"}]}, ("Guesses (severity: forbidden)",)),
     ],
 )
 def test_any_other_criterion_reaches_the_judge_whole(fields, findings):
     task = task_with(**fields)
     assert (task.expected_findings, task.checks) == (findings, ())
+
+
+NEGATIVE_KEYS = (
+    "forbidden forbidden_patterns negativeAssertions fail fail_if failure_conditions must_not_include must_not_contain"
+    " not_expected unexpected unacceptable anti_patterns disallowed_output prohibited should_never red_flags bad_answer"
+)
+
+
+@pytest.mark.parametrize("key", NEGATIVE_KEYS.split())
+@pytest.mark.parametrize("assertion", [{"type": "regex", "pattern": "DNS"}, {"type": "tool_used", "tool": "Skill"}])
+def test_what_is_forbidden_never_becomes_a_check_that_requires_it(key, assertion):
+    for fields in ({key: [assertion]}, {"assertions": {key: [assertion]}}, {"expected": {"output": {key: assertion}}}):
+        task = task_with(**fields)
+        assert (task.checks, task.should_trigger, len(task.expected_findings)) == ((), None, 1), fields
+
+
+def test_a_label_that_forbids_is_not_lost_in_a_check():
+    task = task_with(assertions=[{"type": "contains", "value": "DNS", "category": "must-not"}])
+    assert (task.checks, task.expected_findings) == ((), ("type: contains; value: DNS; category: must-not",))
+    task = task_with(assertions=[{"type": "not_contains", "value": "DNS", "category": "must-not"}])
+    assert (task.checks, task.expected_findings) == ((Check("not_contains", "DNS"),), ())
+
+
+def test_phrases_and_patterns_in_one_list():
+    task = task_with(must_contain=["a.", {"regex": "b|c"}], must_not_contain=[{"regex": "d+"}])
+    assert task.checks == (Check("contains", "a."), Check("regex", "b|c"), Check("not_regex", "d+"))
+
+
+@pytest.mark.parametrize("key", ["baseline_behavior", "expected_failure_without_skill", "passed"])
+def test_what_describes_another_run_is_named_and_not_graded(key):
+    inputs = read([CASE | {key: "Guesses"}])
+    assert inputs.tasks == (CLEAN,) and f"`{key}`" in inputs.warnings[0]
 
 
 def test_yaml_keeps_a_finding_with_a_colon_and_scalars_as_typed():
@@ -149,6 +186,8 @@ def test_names():
     "triggers",
     [
         [{"query": "Down!", "should_trigger": True}, {"query": "A poem", "should_trigger": "False"}],
+        [{"query": "Down!", "should_use_skill": True}, {"query": "A poem", "triggers": False}],
+        [{"query": "Down!", "expected": "trigger"}, {"query": "A poem", "expected": "no-trigger"}],
         {"should_trigger": ["Down!"], "should_not_trigger": ["A poem"]},
         {"triggers": {"should_trigger": ["Down!"], "should_not_trigger": ["A poem"]}},
         {"positive": [{"prompt": "Down!"}], "negative": [{"prompt": "A poem"}]},
