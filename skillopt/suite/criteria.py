@@ -87,7 +87,7 @@ class Criteria:
                 self._add_each(value, f"{lead}{written}: ")
 
     def _add_assertion(self, fields: Table, lead: str) -> None:
-        kind = canonical(as_text(fields.get("type") or fields.get("kind") or ""))
+        kind = canonical(_written_type(fields))
         if _is_negative(lead) or _negative_labels(fields):  # as a check, it might reward what its author forbade
             self._add_judged(kind, fields, lead)
         elif kind == "tool_used" and (loads := self._expects_loading(fields)) is not None:
@@ -153,6 +153,10 @@ def _is_assertion(fields: Table) -> bool:
     return first_key(fields, ("type", *shapes.STATEMENT)) is not None and not is_group
 
 
+def _written_type(fields: Table) -> str:
+    return as_text(fields.get("type") or fields.get("kind") or "")
+
+
 def _is_phrase(entry: Data) -> bool:
     return isinstance(entry, str) or (isinstance(entry, Table) and entry.keys() in ({"regex"}, {"pattern"}))
 
@@ -163,7 +167,7 @@ def _phrase_fields(entry: Data) -> list[tuple[str, Data]]:
 
 def _negative_labels(fields: Table) -> set[str]:
     """Such as `"severity": "forbidden"`, unless the type already says so."""
-    if _is_negative(as_text(fields.get("type") or fields.get("kind") or "")):
+    if _is_negative(_written_type(fields)):
         return set()
     return {key for key in ("kind", "category", "severity") if canonical(as_text(fields.get(key))) in shapes.FORBIDDING}
 
