@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from skillopt.scoring.values import Candidate, DimensionStats, Hypothesis, TaskStats, Verdict
+from skillopt.stored import Stored
 
 FORMAT_VERSION = 1
 
@@ -34,7 +35,7 @@ class Usage(BaseModel):
     skill_characters: int
 
 
-class RunResult(BaseModel):
+class RunResult(Stored):
     format_version: int = FORMAT_VERSION
     run_id: str
     skill_name: str
@@ -49,6 +50,8 @@ class RunResult(BaseModel):
 
 
 class EvalResult(RunResult):
+    stored_as = "EvalResult"
+
     quality: float | None
     tasks: list[TaskStats]
     dimensions: list[DimensionStats]
@@ -58,12 +61,16 @@ class EvalResult(RunResult):
 
 
 class CompareResult(RunResult):
+    stored_as = "CompareResult"
+
     verdict: Verdict
     before: Usage
     after: Usage
 
 
 class OptimizeResult(CompareResult):
+    stored_as = "OptimizeResult"
+
     policy: str
     seed: int
     width: int

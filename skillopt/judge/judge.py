@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
+from skillopt.completion import ModelAccess, ModelError
 from skillopt.config import Config
 from skillopt.digest import digest
 from skillopt.judge.checks import run_checks
 from skillopt.judge.rubric import Grades, require_complete, system_prompt, user_prompt
 from skillopt.judge.values import CheckResult, DimensionScore, FindingResult, Judgment
-from skillopt.llm import Model, ModelAccess, ModelError, Reply
+from skillopt.llm import Model, Reply
 from skillopt.scoring.formulas import composite, quality
 from skillopt.suite.values import Task
 from skillopt.trial.trace import Step, to_steps

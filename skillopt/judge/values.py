@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from skillopt.stored import Stored
+
 
 class DimensionScore(BaseModel):
     score: float  # 1 to 5
@@ -21,7 +23,9 @@ class CheckResult(BaseModel):
     detail: str = ""
 
 
-class Judgment(BaseModel):
+class Judgment(Stored):
+    stored_as = "Judgment"
+
     quality: float  # 0 to 1: the composite and the checks' pass rate, blended
     composite: float | None = None  # None: no model judged it
     dimensions: dict[str, DimensionScore] = {}

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from skillopt.stored import Stored
+
 
 class StaticScore(BaseModel):
     static: float
@@ -26,8 +28,10 @@ class DimensionStats(BaseModel):
     std: float
 
 
-class EvaluationStats(BaseModel):
+class EvaluationStats(Stored):
     """One candidate on one grid."""
+
+    stored_as = "EvaluationStats"
 
     cycle: int
     role: str
@@ -41,8 +45,10 @@ class EvaluationStats(BaseModel):
     trials_skipped: int
 
 
-class IterationStats(BaseModel):
+class IterationStats(Stored):
     """The search after one iteration; iteration 0 is the baseline."""
+
+    stored_as = "IterationStats"
 
     iteration: int
     base_program_full_valset_score: float

@@ -4,14 +4,12 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from pydantic import BaseModel
-
-from skillopt.completion import is_scripted
+from skillopt.completion import ModelAccess, ModelError, is_scripted
 from skillopt.config import Config
 from skillopt.digest import digest
 from skillopt.judge.judge import judgment_key
 from skillopt.judge.values import Judgment
-from skillopt.llm import Model, ModelAccess, ModelError, run_calls
+from skillopt.llm import Model, run_calls
 from skillopt.scoring.static import static_score
 from skillopt.scoring.values import EditNote, StaticScore
 from skillopt.search.angles import Angle, angles
@@ -23,6 +21,7 @@ from skillopt.skill.guard import refusal
 from skillopt.skill.merge import merge
 from skillopt.skill.values import Skill
 from skillopt.store.store import Store
+from skillopt.stored import Stored
 from skillopt.suite.values import Task
 from skillopt.trial.trace import Step, to_steps
 
@@ -30,8 +29,10 @@ EVIDENCE_BYTES = 90_000  # beside the skill itself; keeps a reflection near the 
 CONCURRENT_REFLECTIONS = 16
 
 
-class ReflectionRecord(BaseModel):
+class ReflectionRecord(Stored):
     """One reply as stored. A failure is stored too, so that a replay takes the same path."""
+
+    stored_as = "ReflectionRecord"
 
     reflection: Reflection | None
     failure: str = ""  # a ModelError's reason; its evidence holds request ids, which must not reach later prompts

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
 from skillopt.errors import InfrastructureError, InputError
+from skillopt.stored import Stored
 from skillopt.trial.values import TrialRecord, TrialResult
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 STORE_FORMAT = 1
 DEFAULT_STORE = Path(".skillopt")
 
-Model = TypeVar("Model", bound=BaseModel)
+Record = TypeVar("Record", bound=Stored)
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -34,10 +34,7 @@ COMMIT;
 
 
 class Store:
-    """Trials by id, documents by type and key, and a journal per run. Safe across threads and processes.
-
-    A record is filed under the name of its class, so renaming a stored class changes the format.
-    """
+    """Trials by id, documents by kind and key, and a journal per run. Safe across threads and processes."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
@@ -89,35 +86,35 @@ class Store:
         rows = self._execute("SELECT record, trace FROM trials WHERE id = ?", (trial_id,))
         return TrialResult(TrialRecord.model_validate_json(rows[0][0]), _decode_trace(rows[0][1])) if rows else None
 
-    def put(self, key: str, document: BaseModel) -> None:
-        row = (type(document).__name__, key, document.model_dump_json())
+    def put(self, key: str, document: Stored) -> None:
+        row = (document.stored_as, key, document.model_dump_json())
         self._execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", row)
 
-    def get(self, kind: type[Model], key: str) -> Model | None:
-        rows = self._execute("SELECT body FROM documents WHERE kind = ? AND key = ?", (kind.__name__, key))
+    def get(self, kind: type[Record], key: str) -> Record | None:
+        rows = self._execute("SELECT body FROM documents WHERE kind = ? AND key = ?", (kind.stored_as, key))
         return kind.model_validate_json(rows[0][0]) if rows else None
 
-    def all(self, kind: type[Model]) -> list[Model]:
+    def all(self, kind: type[Record]) -> list[Record]:
         """In the order last written."""
-        rows = self._execute("SELECT body FROM documents WHERE kind = ? ORDER BY rowid", (kind.__name__,))
+        rows = self._execute("SELECT body FROM documents WHERE kind = ? ORDER BY rowid", (kind.stored_as,))
         return [kind.model_validate_json(body) for (body,) in rows]
 
-    def append(self, run_id: str, key: str, entry: BaseModel) -> None:
+    def append(self, run_id: str, key: str, entry: Stored) -> None:
         """A key that the run already has is left as it is, so a replay adds nothing twice."""
-        row = (run_id, type(entry).__name__, key, entry.model_dump_json())
+        row = (run_id, entry.stored_as, key, entry.model_dump_json())
         self._execute("INSERT OR IGNORE INTO journal (run, kind, key, body) VALUES (?, ?, ?, ?)", row)
 
-    def entry(self, run_id: str, kind: type[Model], key: str) -> Model | None:
+    def entry(self, run_id: str, kind: type[Record], key: str) -> Record | None:
         query = "SELECT body FROM journal WHERE run = ? AND kind = ? AND key = ?"
-        rows = self._execute(query, (run_id, kind.__name__, key))
+        rows = self._execute(query, (run_id, kind.stored_as, key))
         return kind.model_validate_json(rows[0][0]) if rows else None
 
-    def entries(self, run_id: str, kind: type[Model]) -> list[Model]:
+    def entries(self, run_id: str, kind: type[Record]) -> list[Record]:
         return [entry for _, entry in self.entries_after(run_id, kind, 0)]
 
-    def entries_after(self, run_id: str, kind: type[Model], position: int) -> list[tuple[int, Model]]:
+    def entries_after(self, run_id: str, kind: type[Record], position: int) -> list[tuple[int, Record]]:
         query = "SELECT position, body FROM journal WHERE run = ? AND kind = ? AND position > ? ORDER BY position"
-        rows = self._execute(query, (run_id, kind.__name__, position))
+        rows = self._execute(query, (run_id, kind.stored_as, position))
         return [(found, kind.model_validate_json(body)) for found, body in rows]
 
     @contextmanager

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
-
 from skillopt.config import Config
+from skillopt.stored import Stored
 
 
-class RunRecord(BaseModel):
+class RunRecord(Stored):
+    stored_as = "RunRecord"
+
     run_id: str
     kind: Literal["optimize", "eval", "compare"]
     skill_name: str
@@ -25,8 +26,10 @@ class RunRecord(BaseModel):
     scripted: bool = False
 
 
-class TaskRecord(BaseModel):
+class TaskRecord(Stored):
     """Enough of a task to show it and to judge its trials again."""
+
+    stored_as = "TaskRecord"
 
     name: str
     prompt: str
@@ -37,8 +40,10 @@ class TaskRecord(BaseModel):
     model_written: bool
 
 
-class TrialEntry(BaseModel):
+class TrialEntry(Stored):
     """One cell of a run, journalled once, when it is settled."""
+
+    stored_as = "TrialEntry"
 
     trial_id: str
     judgment_key: str | None  # None unless scored
@@ -55,8 +60,10 @@ class TrialEntry(BaseModel):
     ran: bool = True  # False: skipped before the agent had a result
 
 
-class SpendEntry(BaseModel):
+class SpendEntry(Stored):
     """Where the run stood after one iteration."""
+
+    stored_as = "SpendEntry"
 
     iteration: int
     cost_usd: float
@@ -64,20 +71,26 @@ class SpendEntry(BaseModel):
     best_score: float
 
 
-class Waste(BaseModel):
+class Waste(Stored):
     """What one run spent on a trial's failed attempts."""
+
+    stored_as = "Waste"
 
     agent_usd: float | None = 0.0
     judge_usd: float | None = 0.0
 
 
-class Probe(BaseModel):
+class Probe(Stored):
     """A model answered when the run started."""
+
+    stored_as = "Probe"
 
     cost_usd: float | None
 
 
-class Epoch(BaseModel):
+class Epoch(Stored):
     """How often --fresh has been used on a skill. Results of earlier epochs are kept, but not reused."""
+
+    stored_as = "Epoch"
 
     number: int = 0

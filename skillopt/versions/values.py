@@ -5,17 +5,22 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from skillopt.scoring.values import Hypothesis, Verdict
+from skillopt.stored import Stored
 
 
-class KeptText(BaseModel):
+class KeptText(Stored):
     """A SKILL.md as it was just before we replaced it."""
+
+    stored_as = "KeptText"
 
     path: str  # a TrackedSkill.key
     text: str
     kept_at: float
 
 
-class Replacement(BaseModel):
+class Replacement(Stored):
+    stored_as = "Replacement"
+
     path: str
     before: str  # version ids
     after: str

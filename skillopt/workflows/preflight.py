@@ -1,9 +1,10 @@
 """Shows that the judge and the reflection model answer before the first trial is paid for."""
 
+from skillopt.completion import ModelAccess
 from skillopt.config import ModelConfig
 from skillopt.farm.farm import Farm
 from skillopt.ledger import Ledger, Role
-from skillopt.llm import ModelAccess, probe
+from skillopt.llm import probe
 from skillopt.store.store import Store
 from skillopt.store.values import Probe
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from skillopt.completion import is_scripted
+from skillopt.completion import ModelAccess, is_scripted
 from skillopt.config import Config, ModelConfig
 from skillopt.digest import digest
 from skillopt.farm.farm import Farm
@@ -18,7 +18,7 @@ from skillopt.inputs import Inputs
 from skillopt.jobs import TrialContext, TrialSpecs
 from skillopt.judge.judge import Judge
 from skillopt.ledger import Ledger, Role, estimate, models_by_role
-from skillopt.llm import ModelAccess, model_access
+from skillopt.llm import model_access
 from skillopt.report.progress import Progress
 from skillopt.report.tracking import mirror
 from skillopt.results import CompareResult, EvalResult

@@ -1,7 +1,7 @@
 """What a release stored opens in this one.
 
-Each `format_N` folder is a project as a release left it after `eval`, `compare`, `skillopt-run` and `apply` against a
-scripted model. Add a folder for a new format; never change an old one.
+Each `format_N*` folder is a project as a release left it after `eval` and `skillopt-run` against a scripted model;
+`format_1` also after `compare` and `apply`. Add a folder for a new format; never change an old one.
 """
 
 import json
@@ -18,28 +18,43 @@ from skillopt.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.scoring.values import EvaluationStats, IterationStats
 from skillopt.search.proposer import ReflectionRecord
 from skillopt.store.store import STORE_FORMAT, Store
-from skillopt.store.values import Probe, RunRecord, SpendEntry, TaskRecord, TrialEntry
+from skillopt.store.values import Epoch, Probe, RunRecord, SpendEntry, TaskRecord, TrialEntry, Waste
 from skillopt.trial.trace import to_steps
 from skillopt.versions.values import KeptText, Replacement
 from tests.support.project import RULE, SIGN_OFF, SKILL, Project
 
 DOCUMENTS = (CompareResult, EvalResult, Judgment, KeptText, OptimizeResult, Probe, ReflectionRecord, Replacement)
 ENTRIES = (EvaluationStats, IterationStats, SpendEntry, TaskRecord, TrialEntry)
-KINDS = {kind.__name__: kind for kind in (RunRecord, *DOCUMENTS, *ENTRIES)}
-CLI_VERSIONS = {1: "2.1.358"}  # by format; a result's key holds it
+KINDS = {kind.stored_as: kind for kind in (RunRecord, Epoch, Waste, *DOCUMENTS, *ENTRIES)}
+RELEASED_KINDS = (
+    "CompareResult Epoch EvalResult EvaluationStats IterationStats Judgment KeptText OptimizeResult Probe "
+    "ReflectionRecord Replacement RunRecord SpendEntry TaskRecord TrialEntry Waste"
+)
+CLI_VERSION = "2.1.358"  # that made the fixtures; a result's key holds it
+FIXTURES = sorted(Path(__file__).parent.glob("format_*"))
 
 
-@pytest.fixture(params=range(1, STORE_FORMAT + 1))
-def stored_format(request):
-    return request.param
-
-
-@pytest.fixture
-def project(stored_format, tmp_path):
-    project = Project(shutil.copytree(Path(__file__).with_name(f"format_{stored_format}"), tmp_path / "project"))
+@pytest.fixture(params=FIXTURES, ids=lambda folder: folder.name)
+def project(request, tmp_path):
+    project = Project(shutil.copytree(request.param, tmp_path / "project"))
     project.store.mkdir()
     shutil.copy(project.root / "store.db", project.store)
     return project
+
+
+@pytest.fixture
+def as_before_the_run(project, monkeypatch):
+    """Nothing listens at the model's address, so a call to it fails the test."""
+    monkeypatch.setattr("skillopt.trial.setup.claude_version", lambda _: CLI_VERSION)
+    monkeypatch.setattr("skillopt.trial.setup.choose_sandbox", lambda _: "bubblewrap")
+    monkeypatch.chdir(project.root)
+    (project.skill / "SKILL.md").write_text(SKILL)
+    return project
+
+
+def test_every_format_has_a_fixture_and_every_kind_its_released_name():
+    assert {f"format_{number}" for number in range(1, STORE_FORMAT + 1)} <= {folder.name for folder in FIXTURES}
+    assert sorted(KINDS) == RELEASED_KINDS.split()
 
 
 def assert_whole(stored, loaded):
@@ -73,23 +88,31 @@ def test_benchmark_json_comes_back_whole(project):
     assert_whole(stored, OptimizeResult.model_validate(stored).model_dump(mode="json"))
 
 
-def test_its_change_can_be_reviewed_and_undone(project):
+def test_its_change_can_be_reviewed_applied_and_undone(project):
     assert f"\n+{RULE}\n" in project.run("skillopt", "diff").stdout
     project.run("skillopt", "report", "--out", "report.html")
     assert SIGN_OFF in (project.root / "report.html").read_text()
+    project.run("skillopt", "apply")
+    assert RULE in (project.skill / "SKILL.md").read_text()
     project.run("skillopt", "rollback")
     assert (project.skill / "SKILL.md").read_text() == SKILL
 
 
-def test_its_trials_and_judgments_are_not_paid_for_again(project, stored_format, monkeypatch):
-    monkeypatch.setattr("skillopt.trial.setup.claude_version", lambda _: CLI_VERSIONS[stored_format])
-    monkeypatch.setattr("skillopt.trial.setup.choose_sandbox", lambda _: "bubblewrap")
-    monkeypatch.chdir(project.root)
-    (project.skill / "SKILL.md").write_text(SKILL)
-    with Store(project.store) as store:
+def test_its_trials_and_judgments_are_not_paid_for_again(as_before_the_run):
+    with Store(as_before_the_run.store) as store:
         (stored,) = store.all(EvalResult)
 
     result = skillopt.evaluate("greeter", progress=False)
 
     assert (result.run_id, result.tasks) == (stored.run_id, stored.tasks)
     assert (result.trials.reused, result.spent_now_usd) == (4, 0)
+
+
+def test_its_optimization_is_repeated_for_nothing(as_before_the_run):
+    stored = OptimizeResult.model_validate_json((as_before_the_run.root / "benchmark.json").read_text())
+
+    result = skillopt.optimize("greeter", progress=False)
+
+    assert (result.run_id, result.verdict, result.candidates) == (stored.run_id, stored.verdict, stored.candidates)
+    assert (result.trials.executed, result.spent_now_usd) == (0, 0)
+    assert RULE in (as_before_the_run.out / "SKILL.md").read_text()

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from skillopt.completion import ModelError
 from skillopt.config import Config
 from skillopt.demo.scripted.reading import quoted, quotes
 from skillopt.demo.server import Step as Reply
 from skillopt.judge.judge import LONGEST_PROMPT_BYTES, Judge, judgment_key
-from skillopt.llm import ModelError, model_access, run_calls
+from skillopt.llm import model_access, run_calls
 from skillopt.suite.values import Check, Task
 from skillopt.trial.trace import Step
 from tests.support.model import CLI, OPENAI, grades, in_turn, serving, trial

@@ -10,10 +10,11 @@ import pytest
 from pydantic import BaseModel
 
 from skillopt import llm, providers
+from skillopt.completion import ModelError
 from skillopt.config import ModelConfig, RunnerConfig
 from skillopt.demo.server import DUMMY_KEY, ModelServer, Step
 from skillopt.errors import InfrastructureError
-from skillopt.llm import Model, ModelError, model_access, probe, run_calls
+from skillopt.llm import Model, model_access, probe, run_calls
 from skillopt.trial import oneshot
 from tests.support.model import ANTHROPIC, CLI, OPENAI, in_turn, serving
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from skillopt.completion import ModelError
 from skillopt.config import ModelConfig, RunnerConfig
 from skillopt.demo.server import Step
-from skillopt.llm import Model, ModelError, Probe, model_access, run_calls
+from skillopt.llm import Model, Probe, model_access, run_calls
 from tests.support.model import CLI, in_turn, serving
 from tests.support.project import assert_all_end, descendants, wait_until
 

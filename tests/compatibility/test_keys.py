@@ -1,0 +1,79 @@
+"""Keys as the first release made them. If one changes, users pay again for all that they have stored."""
+
+import pytest
+
+from skillopt.config import Config
+from skillopt.digest import digest
+from skillopt.files import File
+from skillopt.jobs import TrialContext, TrialSpecs
+from skillopt.judge.judge import judgment_key
+from skillopt.search.protocols import Cell
+from skillopt.skill.values import Skill
+from skillopt.suite.values import Check, Task
+from skillopt.trial.setup import prepare_agent
+from skillopt.trial.values import Bundle
+from skillopt.workflows.identity import deciding_settings
+
+SKILL = Skill("triage", "Read the log.\n", (File("references/a.md", b"A\r\n"), File("run.sh", b"true\n", 0o755)))
+CHECKS = (Check("contains", "disk"), Check("command", "true"))
+TASK = Task("outage", "Why is it down?", ("Names the disk",), CHECKS, (File("app.log", b"full"),))
+CUSTOM = {
+    "runner": {
+        "model": "opus",
+        "tools": ["Read", "Skill"],
+        "env": {"A": "1"},
+        "network": ["example.com"],
+        "invoke": "force",
+        "mounts": ["/usr/share"],
+    },
+    "optimization": {"trial_timeout": 60},
+    "budget": {"trial_usd": 0.5, "max_usd": 9},
+    "judge": {"model": "openai/gpt-4o"},
+    "quality_dimensions": {"correctness": {"weight": 2}},
+    "search": {"seed": 3},
+}
+DEFAULT_KEYS = {
+    "run": "85bf7e9bf944",
+    "search trial": "277a3f0129d91c189c4befba2001cc42",
+    "verdict trial": "e94ba7ab76b19e249849a20fe6db7a2a",
+    "no-skill trial": "1a4ed4963fff37df84677fdd321f32e5",
+    "judgment": "b1f11d12bcaac03711370e9344ee7daf",
+}
+CUSTOM_KEYS = {
+    "run": "1fb00d5a39fc",
+    "search trial": "f32d32753d613051fa04ed5d3b783551",
+    "verdict trial": "dc0c630cec51f4ad153642793500f29c",
+    "no-skill trial": "c1afe05208f6d2835a435e63c034aac3",
+    "judgment": "c4d930f300c0b7e8289f743c17b0ac3c",
+}
+
+
+@pytest.fixture(autouse=True)
+def the_cli_of_the_first_release(monkeypatch):
+    monkeypatch.setattr("skillopt.trial.setup.claude_version", lambda _: "2.1.358")
+    monkeypatch.setattr("skillopt.trial.setup.choose_sandbox", lambda _: "bubblewrap")
+
+
+def keys_of(config):
+    agent = prepare_agent(config, []).fingerprint
+    tasks = [(TASK.digest, TASK.split)]
+    run = digest("optimize", None, SKILL.digest, tasks, deciding_settings(config), agent, "project", "0")[:12]
+    specs = TrialSpecs(TrialContext(agent, Bundle("project", None), "triage", "0", run), [TASK], {"s": SKILL}.get, None)
+    search = specs.trial_id(Cell("s", "outage", 1))
+    return {
+        "run": run,
+        "search trial": search,
+        "verdict trial": specs.trial_id(Cell("s", "outage", 1, "finalist")),
+        "no-skill trial": specs.trial_id(Cell("none", "outage", 1, "original")),
+        "judgment": judgment_key(config, TASK, search),
+    }
+
+
+@pytest.mark.parametrize(("settings", "keys"), [({}, DEFAULT_KEYS), (CUSTOM, CUSTOM_KEYS)], ids=["default", "custom"])
+def test_keys_are_as_released(settings, keys):
+    assert keys_of(Config.model_validate(settings)) == keys
+
+
+def test_the_key_of_a_judgment_by_checks_alone_is_as_released():
+    config = Config.model_validate({"judge": {"model": "none"}})
+    assert judgment_key(config, TASK, "t") == "026907e6173b8d742286b9f3df190852"
