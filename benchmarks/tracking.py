@@ -7,13 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from skillopt.config import MlflowConfig
+from skillopt.config.settings import MlflowConfig
 from skillopt.report.html import write_report
-from skillopt.report.mirror.values import Request
+from skillopt.report.mirror.messages import MirrorRequest
 from skillopt.report.stored import find_run
 from skillopt.report.tracking import QUIET_ENVIRONMENT
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
 
 
 def measure(store: Store, scratch: Path) -> dict[str, float]:
@@ -24,7 +24,7 @@ def measure(store: Store, scratch: Path) -> dict[str, float]:
     start = time.process_time()
     from skillopt.report.mirror.copier import Copier
 
-    copier = Copier(store, run_id, Request(store=scratch, run_id=run_id, settings=MlflowConfig()))
+    copier = Copier(store, run_id, MirrorRequest(store=scratch, run_id=run_id, settings=MlflowConfig()))
     ready = time.process_time()
     copier.finish("FINISHED")
     copied = time.process_time()

@@ -15,11 +15,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median
 
-from skillopt.config import Config
+from skillopt.agents.claude.agent import prepare_agent
+from skillopt.agents.claude.runner import TrialRunner
+from skillopt.config.settings import Config
 from skillopt.demo.server import ModelServer, Step, sequence
-from skillopt.trial.runner import TrialRunner
-from skillopt.trial.setup import prepare_agent
-from skillopt.trial.values import TrialSpec
+from skillopt.trial.spec import TrialSpec
 from skillopt.trial.workspace import Workspace
 
 REPEATS = 15
@@ -94,7 +94,10 @@ def import_costs() -> dict[str, float]:
     def cost(module: str) -> float:
         return median_ms(children_cpu, lambda: subprocess.run([sys.executable, "-c", f"import {module}"]), repeats=5)
 
-    return {"import_cpu_ms": cost("skillopt.trial.runner"), "of_it_pyarrow_pydantic_ms": cost("pyarrow, pydantic.main")}
+    return {
+        "import_cpu_ms": cost("skillopt.agents.claude.runner"),
+        "of_it_pyarrow_pydantic_ms": cost("pyarrow, pydantic.main"),
+    }
 
 
 def main() -> None:

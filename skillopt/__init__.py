@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from skillopt.config import Config
-    from skillopt.errors import InfrastructureError, InputError, SkillOptError
-    from skillopt.results import CompareResult, EvalResult, OptimizeResult
+    from skillopt.config.settings import Config
+    from skillopt.core.errors import InfrastructureError, InputError, SkillOptError
+    from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
     from skillopt.workflows.compare import compare
     from skillopt.workflows.evaluate import evaluate
     from skillopt.workflows.optimize import optimize
@@ -26,9 +26,9 @@ __all__ = [
 
 # Imported on first use: every actor and `--help` import this package too.
 _MODULES = {
-    "Config": "config",
-    **dict.fromkeys(("InfrastructureError", "InputError", "SkillOptError"), "errors"),
-    **dict.fromkeys(("CompareResult", "EvalResult", "OptimizeResult"), "results"),
+    "Config": "config.settings",
+    **dict.fromkeys(("InfrastructureError", "InputError", "SkillOptError"), "core.errors"),
+    **dict.fromkeys(("CompareResult", "EvalResult", "OptimizeResult"), "core.results"),
     **{name: f"workflows.{name}" for name in ("compare", "evaluate", "optimize")},
 }
 

@@ -14,11 +14,11 @@ from pathlib import Path
 import psutil
 
 from benchmarks.farm.processes import Kind, Meter
+from skillopt.agents.claude.cli import find_claude
+from skillopt.core.trials import TrialRecord
 from skillopt.demo.server import ModelServer
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
-from skillopt.trial.claude import find_claude
-from skillopt.trial.values import TrialRecord
 
 BIN = Path(sys.executable).parent
 PATH = os.pathsep.join([str(BIN), os.environ.get("PATH", os.defpath)])

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from skillopt.config import DEFAULT_DIMENSIONS
+from skillopt.config.settings import DEFAULT_DIMENSIONS
 from skillopt.demo.server import Request, Script, Step
 
 SIGMA = 0.5

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from benchmarks.search.simulation import ORIGINAL, Simulation
 from benchmarks.search.worlds import Skill, Trap, World
-from skillopt.config import Config
-from skillopt.scoring.values import Verdict
+from skillopt.config.settings import Config
+from skillopt.core.figures import Verdict
 from skillopt.search.improve import Improvement, default_width, improve, search
-from skillopt.search.shares import roles, verdict_reserve
-from skillopt.search.verdict import compare_arms, comparison_runs
+from skillopt.search.roles import roles
+from skillopt.verdict.sizing import verdict_reserve
+from skillopt.verdict.verdict import compare_arms, comparison_runs
 
 Row = dict[str, float]
 

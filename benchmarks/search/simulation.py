@@ -5,10 +5,11 @@ import random
 from collections.abc import Sequence
 
 from benchmarks.search.worlds import Skill, World
-from skillopt.scoring.formulas import mean
-from skillopt.scoring.values import EditNote, EvaluationStats, IterationStats, StaticScore
-from skillopt.search.protocols import Cell, Proposal, ProposalRequest, Score, Stage
-from skillopt.suite.values import Task
+from skillopt.core.figures import EditNote, EvaluationStats, IterationStats, StaticScore
+from skillopt.core.formulas import mean
+from skillopt.core.tasks import Task
+from skillopt.measure.cells import Cell, Score, Stage
+from skillopt.search.protocols import Proposal, ProposalRequest
 
 ORIGINAL = "original"
 LATENCY_SIGMA = 0.5  # lognormal; the unit of time is the median trial

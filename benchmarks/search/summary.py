@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.search import experiments
 from benchmarks.search.experiments import Row
 from benchmarks.search.worlds import WORLDS, World
-from skillopt.scoring.formulas import mean, variance
+from skillopt.core.formulas import mean, variance
 
 EQUAL_BUDGETS = (100, 270)
 CLASSIC_BUDGET = 800

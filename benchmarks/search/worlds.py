@@ -8,7 +8,7 @@ import random
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
-from skillopt.suite.values import Split
+from skillopt.core.tasks import Split
 
 _NORMAL = NormalDist()
 

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from skillopt.cli import calibrate, check, demo, doctor, draft, fetch, measure, report, run, versions
-from skillopt.errors import InputError, SkillOptError
+from skillopt.core.errors import InputError, SkillOptError
 
 _INTERRUPTED = 130
 
@@ -59,7 +59,7 @@ def _call(command: typer.Typer) -> None:
     try:
         command()
     except SkillOptError as error:
-        from skillopt.farm.job import upload_hint
+        from skillopt.farm.ray_job import upload_hint
 
         print(f"error: {error}{upload_hint() if isinstance(error, InputError) else ''}", file=sys.stderr)
         sys.exit(error.exit_code)

@@ -22,7 +22,7 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Judge stored trials again with a second judge, and show how far the two agree."""
-    from skillopt.config import JudgeConfig
+    from skillopt.config.settings import JudgeConfig
     from skillopt.report.calibration import print_calibration
     from skillopt.store.store import DEFAULT_STORE
     from skillopt.workflows import calibrate as workflow

@@ -12,10 +12,10 @@ def doctor(
     store: options.StoreDir = None,
 ) -> None:
     """Try the Claude CLI, credentials, sandbox, models and MLflow. Makes one tiny call to each model."""
-    from skillopt.config_file import find_config, load_config
-    from skillopt.inputs import load_inputs
+    from skillopt.config.file import find_config, load_config
     from skillopt.store.store import DEFAULT_STORE
     from skillopt.workflows.doctor import examine
+    from skillopt.workflows.inputs import load_inputs
 
     if skill_dir is None:
         settings = load_config(config or find_config(skill_given=False)[0], overrides or ())

@@ -19,11 +19,11 @@ def draft_tasks(
     count: Count = 20,
 ) -> None:
     """Have a model add varied tasks to a small suite, in a new file for you to review."""
-    from skillopt.completion import is_scripted
-    from skillopt.inputs import load_inputs
-    from skillopt.report.text import dollars
+    from skillopt.core.scripted import is_scripted
+    from skillopt.core.text import dollars
     from skillopt.workflows import draft
     from skillopt.workflows.check import command_line
+    from skillopt.workflows.inputs import load_inputs
 
     inputs = load_inputs(
         skill_dir,

@@ -16,9 +16,9 @@ Address = Annotated[
 
 def fetch(job_id: JobId, address: Address = None, out: Out = None, store: StoreDir = None) -> None:
     """Bring the result of a `ray job submit` to this machine, ready for diff, apply and report."""
-    from skillopt.farm.job_api import run_beside
+    from skillopt.core.results import OptimizeResult
+    from skillopt.farm.ray_job_api import run_beside
     from skillopt.report.terminal import print_optimize
-    from skillopt.results import OptimizeResult
     from skillopt.store.store import DEFAULT_STORE
     from skillopt.workflows.fetch import receive
 
@@ -34,7 +34,7 @@ def fetch(job_id: JobId, address: Address = None, out: Out = None, store: StoreD
 
 def pack_job(job_id: JobId) -> None:
     """Print a job's result for `skillopt fetch` to read."""
-    from skillopt.workflows.parcel import pack
+    from skillopt.workflows.job_archive import pack
 
     for line in pack(job_id):
         print(line)

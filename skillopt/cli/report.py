@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from skillopt.cli.options import StoreDir
-from skillopt.errors import InputError
+from skillopt.core.errors import InputError
 
 Run = Annotated[str | None, typer.Argument(metavar="RUN", help="The start of a run's id; by default the latest run.")]
 Page = Annotated[Path | None, typer.Option("--out", help="An .html file, or a folder to put report.html in.")]

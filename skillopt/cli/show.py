@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from skillopt.workflows.forecast import Forecast
+    from skillopt.core.results import Forecast
 
 Result = TypeVar("Result", bound="BaseModel")
 

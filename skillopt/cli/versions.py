@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillopt.cli.options import AsJson, StoreDir
-from skillopt.errors import InputError
+from skillopt.core.errors import InputError
 
 if TYPE_CHECKING:
     from skillopt.store.store import Store
@@ -27,9 +27,9 @@ Force = Annotated[bool, typer.Option("--force", help="Apply it even if it is unp
 
 def history(skill_dir: Folder = None, store: StoreDir = None, as_json: AsJson = False) -> None:
     """List every version of a skill, with its scores and hypotheses."""
-    from skillopt.versions.history import history_of
-    from skillopt.versions.printing import print_history
-    from skillopt.versions.tracked import find_skill
+    from skillopt.workflows.versions.history import history_of
+    from skillopt.workflows.versions.printing import print_history
+    from skillopt.workflows.versions.tracked import find_skill
 
     with _opened(store) as opened:
         found = history_of(find_skill(opened, skill_dir))
@@ -41,9 +41,9 @@ def history(skill_dir: Folder = None, store: StoreDir = None, as_json: AsJson = 
 
 def diff(arguments: FolderAndPair = None, store: StoreDir = None) -> None:
     """Show the change between two versions; by default the latest run's original and finalist."""
-    from skillopt.versions.history import text_of
-    from skillopt.versions.printing import print_diff
-    from skillopt.versions.tracked import find_skill
+    from skillopt.workflows.versions.history import text_of
+    from skillopt.workflows.versions.printing import print_diff
+    from skillopt.workflows.versions.tracked import find_skill
 
     folder, names = _split(arguments, most_versions=2)
     old, new = ["original", *(names or ["finalist"])][-2:]
@@ -54,9 +54,9 @@ def diff(arguments: FolderAndPair = None, store: StoreDir = None) -> None:
 
 def apply(arguments: FolderAndVersion = None, store: StoreDir = None, force: Force = False) -> None:
     """Put a proven version, by default the latest finalist, into your SKILL.md."""
-    from skillopt.versions.printing import print_applied
-    from skillopt.versions.switch import apply_version
-    from skillopt.versions.tracked import find_skill
+    from skillopt.workflows.versions.printing import print_applied
+    from skillopt.workflows.versions.switch import apply_version
+    from skillopt.workflows.versions.tracked import find_skill
 
     folder, names = _split(arguments, most_versions=1)
     with _opened(store) as opened:
@@ -66,9 +66,9 @@ def apply(arguments: FolderAndVersion = None, store: StoreDir = None, force: For
 
 def rollback(arguments: FolderAndVersion = None, store: StoreDir = None) -> None:
     """Undo the last apply, or restore any version. What it replaces is kept."""
-    from skillopt.versions.printing import print_rolled_back
-    from skillopt.versions.switch import last_replaced, roll_back
-    from skillopt.versions.tracked import find_skill
+    from skillopt.workflows.versions.printing import print_rolled_back
+    from skillopt.workflows.versions.switch import last_replaced, roll_back
+    from skillopt.workflows.versions.tracked import find_skill
 
     folder, names = _split(arguments, most_versions=1)
     with _opened(store) as opened:

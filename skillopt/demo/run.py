@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from skillopt.config import RunnerConfig
+from skillopt.agents.claude.agent import choose_sandbox
+from skillopt.config.settings import RunnerConfig
+from skillopt.core.errors import InputError
 from skillopt.demo.example import CONFIG_NAME, packaged, write_example
 from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.server import ModelServer, Script
-from skillopt.errors import InputError
 from skillopt.report.terminal import print_optimize
 from skillopt.store.store import DEFAULT_STORE
-from skillopt.trial.setup import choose_sandbox
 from skillopt.workflows.optimize import optimize
 
 FOLDER_NAME = "skillopt-demo"

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import ray
 
-from skillopt.errors import InfrastructureError, InputError
+from skillopt.agents.claude.cli import claude_version, find_claude
+from skillopt.agents.claude.runner import TrialRunner
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.judgment import Judgment
+from skillopt.core.tasks import Task
+from skillopt.core.trials import TrialResult
 from skillopt.farm.scratch import Scratch
-from skillopt.judge.values import Judgment
-from skillopt.suite.values import Task
 from skillopt.trial import telemetry
 from skillopt.trial.bundles import BundleCache
-from skillopt.trial.claude import claude_version, find_claude
-from skillopt.trial.runner import TrialRunner
-from skillopt.trial.values import AgentSetup, TrialResult, TrialSpec
+from skillopt.trial.spec import AgentSetup, TrialSpec
 
 if TYPE_CHECKING:
     from skillopt.judge.judge import Judge

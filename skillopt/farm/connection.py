@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from skillopt.errors import InfrastructureError, InputError
+from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.farm.scratch import Scratch
 
 SLOT = "slot"

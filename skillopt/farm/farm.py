@@ -6,13 +6,13 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Self
 
-from skillopt.config import FarmConfig
+from skillopt.config.settings import FarmConfig
 from skillopt.farm.connection import connected, ray_environment, uses_cluster
-from skillopt.farm.job import keep_upload_on_head
+from skillopt.farm.events import Event, Job
 from skillopt.farm.mailbox import Mailbox
-from skillopt.farm.values import Event, Job
+from skillopt.farm.ray_job import keep_upload_on_head
 from skillopt.judge.judge import Judge
-from skillopt.trial.values import AgentSetup, Bundle
+from skillopt.trial.spec import AgentSetup, Bundle
 
 if TYPE_CHECKING:
     from skillopt.farm.scheduler import Scheduler
@@ -100,11 +100,11 @@ class Farm:
                     self._cluster_slots.set_exception(error)
 
     def _work(self, stack: ExitStack) -> None:
-        from skillopt.farm.engine import Engine
+        from skillopt.farm.loop import FarmLoop
         from skillopt.farm.pools import cluster_slots
 
         self._cluster_slots.set_result(cluster_slots()[1])
-        engine = Engine(
+        loop = FarmLoop(
             self._settings,
             self._agent,
             self._judge,
@@ -112,9 +112,9 @@ class Farm:
             mailbox=self._mailbox,
             events=self._events,
         )
-        stack.enter_context(closing(engine))
-        self._scheduler = engine.scheduler
+        stack.enter_context(closing(loop))
+        self._scheduler = loop.scheduler
         self._mailbox.wake()
         while not self._stopping:
-            engine.step()
+            loop.step()
             self.running, self.notice = self._scheduler.running, self._scheduler.notice

@@ -3,30 +3,20 @@
 import math
 import random
 
+from skillopt.core.failures import REASONS
+
 MAX_ATTEMPTS = 6
 LONGEST_WAIT_S = 60.0
-_RATE_LIMITS = ("rate_limit", "overloaded")
-# The same request is likely to fail the same way, or each attempt takes very long.
-_SECOND_ATTEMPT_ONLY = (
-    "invalid_request",
-    "unreadable",
-    "refusal",
-    "output_limit",
-    "context_overflow",
-    "api_timeout",
-    "hung",
-    "worker_error",
-)
 
 
 def is_rate_limit(reason: str) -> bool:
-    return reason in _RATE_LIMITS
+    return reason in REASONS and REASONS[reason].too_fast
 
 
 def retry_wait(reasons: list[str], key: str) -> float | None:
     """Seconds until the next attempt, after attempts that failed for these reasons. None: give up."""
     reason = reasons[-1]
-    if len(reasons) >= MAX_ATTEMPTS or (reason in _SECOND_ATTEMPT_ONLY and reasons.count(reason) > 1):
+    if len(reasons) >= MAX_ATTEMPTS or (REASONS[reason].one_retry and reasons.count(reason) > 1):
         return None
     # Rate limits are counted per minute, so their waits must add up to more than one.
     first = 4.0 if is_rate_limit(reason) else 1.0

@@ -13,13 +13,14 @@ from typing import Any
 import ray
 from ray.util.placement_group import PlacementGroup, placement_group, placement_group_table, remove_placement_group
 
-from skillopt.errors import InfrastructureError
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.failures import Failure
 from skillopt.farm.actors import JudgeActor, TrialActor
 from skillopt.farm.connection import SLOT
 from skillopt.farm.mailbox import Mailbox
-from skillopt.farm.workers import UNREACHABLE, Lost, Worker
+from skillopt.farm.workers import UNREACHABLE, Worker
 from skillopt.judge.judge import Judge
-from skillopt.trial.values import AgentSetup
+from skillopt.trial.spec import AgentSetup
 
 WORKSPACES_PER_ACTOR = 16
 CALLS_PER_JUDGE = 32
@@ -68,7 +69,7 @@ class _Pool:
         self.workers.remove(worker)
         self._mailbox.when_done(worker.close(), lambda _: worker.kill())
 
-    def _lost(self, worker: Worker, lost: Lost) -> None:
+    def _lost(self, worker: Worker, lost: Failure) -> None:
         self.workers.remove(worker)
         if lost.reason == UNREACHABLE:  # it may only have been slow, and then its successor will be too
             self._patience = min(2 * self._patience, _MOST_PATIENCE)
@@ -168,7 +169,7 @@ class TrialPool(_Pool):
                 del self._held[worker]
                 self._retire(worker)
 
-    def _lost(self, worker: Worker, lost: Lost) -> None:
+    def _lost(self, worker: Worker, lost: Failure) -> None:
         for slot in self._held.pop(worker):
             remove_placement_group(slot)
         super()._lost(worker, lost)

@@ -11,19 +11,22 @@ from typing import Any
 import pyarrow as pa
 import ray
 
-from skillopt.completion import ModelError
-from skillopt.errors import InfrastructureError, SkillOptError
+from skillopt.core.errors import InfrastructureError, SkillOptError
+from skillopt.core.failures import Failure
+from skillopt.core.judgment import Judgment
+from skillopt.core.secrets import redact
+from skillopt.core.trials import TrialRecord, TrialResult
+from skillopt.farm.events import Event, Finished, Job, Judged, Retried, Skipped
 from skillopt.farm.pacing import Limiter, is_rate_limit, retry_wait
 from skillopt.farm.pools import JudgePool, TrialPool
-from skillopt.farm.values import Event, Finished, Job, Judged, Retried, Skipped
-from skillopt.farm.workers import Lost
 from skillopt.judge.judge import Judge
-from skillopt.judge.values import Judgment
-from skillopt.trial.credentials import redact
-from skillopt.trial.values import AgentSetup, Bundle, TrialResult
+from skillopt.models.route import ModelError
+from skillopt.trial.spec import AgentSetup, Bundle
 
 JUDGING_LIMIT_S = 3600.0  # past every timeout and retry of the model call itself
 TRIAL_MARGIN_S = 900.0  # for fetching files and preparing the workspace
+
+_Setback = Failure | TrialRecord | ModelError  # each has a reason and a detail
 
 
 @dataclass(order=True)
@@ -32,7 +35,7 @@ class _Work:
     job: Job = field(compare=False)
     judging: bool = field(default=False, compare=False)
     result: TrialResult | None = field(default=None, compare=False)  # held until it is judged
-    failures: list[Lost] = field(default_factory=list, compare=False)
+    failures: list[_Setback] = field(default_factory=list, compare=False)
     wasted_usd: float = field(default=0.0, compare=False)
     failed_on: str = field(default="", compare=False)
 
@@ -141,12 +144,12 @@ class Scheduler:
         )
         return True
 
-    def _trial_ended(self, work: _Work, node: str, started_in: int, outcome: TrialResult | Lost | Exception) -> None:
+    def _trial_ended(self, work: _Work, node: str, started_in: int, outcome: TrialResult | Failure | Exception) -> None:
         stage = self._trials
         in_flight, stage.running = stage.running, stage.running - 1
         work.failed_on = node
         if not isinstance(outcome, TrialResult):
-            self._failed(work, self._as_lost(outcome), 0.0)
+            self._failed(work, self._as_failure(outcome), 0.0)
             return
         record = outcome.record
         if record.status == "fatal":
@@ -157,7 +160,7 @@ class Scheduler:
         elif record.status != "infrastructure":
             stage.limiter.succeeded(started_in)
         if record.status == "infrastructure":
-            self._failed(work, Lost(record.reason, record.detail), record.cost_usd)
+            self._failed(work, record, record.cost_usd)
         elif record.reason == "trial_budget" and work.wasted_usd:
             # The agent had less than its allowance, so running out is not its failure.
             self._failed(work, work.failures[-1], record.cost_usd)
@@ -179,7 +182,7 @@ class Scheduler:
         worker.call("score", work.job.task, _trace(work), limit_s=JUDGING_LIMIT_S, answer=answer)
         return True
 
-    def _judging_ended(self, work: _Work, started_in: int, outcome: Judgment | Lost | Exception) -> None:
+    def _judging_ended(self, work: _Work, started_in: int, outcome: Judgment | Failure | Exception) -> None:
         stage = self._judging
         in_flight, stage.running = stage.running, stage.running - 1
         if isinstance(outcome, Judgment):
@@ -188,20 +191,20 @@ class Scheduler:
         elif isinstance(outcome, ModelError) and not outcome.fatal:
             if is_rate_limit(outcome.reason):
                 stage.limiter.limited(started_in, in_flight, got_through=False)
-            self._failed(work, Lost(outcome.reason, str(outcome)), outcome.cost_usd)
+            self._failed(work, outcome, outcome.cost_usd)
         else:
-            self._failed(work, self._as_lost(outcome), 0.0)
+            self._failed(work, self._as_failure(outcome), 0.0)
 
-    def _as_lost(self, outcome: Lost | Exception) -> Lost:
+    def _as_failure(self, outcome: Failure | Exception) -> Failure:
         """An error of ours names a cause that no retry can cure."""
-        if isinstance(outcome, Lost):
+        if isinstance(outcome, Failure):
             return outcome
         if isinstance(outcome, SkillOptError):
             raise InfrastructureError(str(outcome))
         detail = redact(f"{type(outcome).__name__}: {outcome}", self._agent.credentials)
-        return Lost("workspace" if isinstance(outcome, OSError) else "worker_error", detail)
+        return Failure("workspace" if isinstance(outcome, OSError) else "worker_error", detail)
 
-    def _failed(self, work: _Work, failure: Lost, cost_usd: float | None) -> None:
+    def _failed(self, work: _Work, failure: _Setback, cost_usd: float | None) -> None:
         trial_id = work.job.spec.trial_id
         self._events.put(Retried(trial_id, failure.reason, cost_usd, by_judge=work.judging))
         work.failures.append(failure)

@@ -14,6 +14,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from skillopt.core.failures import Failure
 from skillopt.farm.mailbox import Mailbox
 
 PING_EVERY = 5
@@ -22,17 +23,9 @@ START_LIMIT = 180
 UNREACHABLE = "node_unreachable"
 
 
-@dataclass(frozen=True)
-class Lost:
-    """The call will never be answered, through no fault of its own."""
-
-    reason: str
-    detail: str
-
-
 @dataclass(eq=False)
 class _Call:
-    answer: Callable[[Any], None]  # gets the value, the exception that the method raised, or Lost
+    answer: Callable[[Any], None]  # gets the value, the exception that the method raised, or Failure
     ticks_left: float
 
 
@@ -46,7 +39,7 @@ class Worker:
         most_calls: int,
         patience: int,
         mailbox: Mailbox,
-        on_lost: Callable[["Worker", Lost], None],
+        on_lost: Callable[["Worker", Failure], None],
     ) -> None:
         self.node = node
         self.ready = False
@@ -83,20 +76,20 @@ class Worker:
             call.ticks_left -= 1
         limit = self._patience * (SILENCE_LIMIT + PING_EVERY if self.ready else START_LIMIT)
         if self._silence > limit:
-            self.lose(Lost(UNREACHABLE, f"An actor did not answer for {limit} s."))
+            self.lose(Failure(UNREACHABLE, f"for {limit} s"))
         elif any(call.ticks_left < 0 for call in self._calls):
-            self.lose(Lost("worker_died", "An actor was replaced because one of its calls hung."))
+            self.lose(Failure("worker_died", "it was replaced because one of its calls hung"))
         elif self.ready and self._silence == PING_EVERY:
             self._mailbox.when_done(self._actor.ping.remote().future(), self._heard)
 
-    def lose(self, lost: Lost) -> None:
+    def lose(self, lost: Failure) -> None:
         if not self.alive:
             return
         self.kill()
         calls, self._calls = self._calls, set()
         self._on_lost(self, lost)
         for call in calls:
-            call.answer(Lost("hung", "The call ran far past its time limit.") if call.ticks_left < 0 else lost)
+            call.answer(Failure("hung") if call.ticks_left < 0 else lost)
 
     def close(self) -> "Future[None]":
         """Asks the actor to end its work and remove its files. `kill` it when that is done."""
@@ -125,10 +118,10 @@ class Worker:
         call.answer(error.cause if isinstance(error, RayTaskError) else error or future.result())
 
 
-def _died(error: BaseException) -> Lost:
+def _died(error: BaseException) -> Failure:
     # Ray's messages begin with ids and end with the cause.
     cause = error.cause if isinstance(error, RayTaskError) else error
-    return Lost("worker_died", f"An actor or its node died ({str(cause).strip().rpartition(chr(10))[2][:300]})")
+    return Failure("worker_died", str(cause).strip().rpartition("\n")[2][:300])
 
 
 @cache

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from skillopt.judge.values import DimensionScore, Judgment
+from skillopt.core.judgment import DimensionScore, Judgment
 
 _WORST_SHOWN = 5
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import regex
 
+from skillopt.core.judgment import CheckResult
+from skillopt.core.tasks import Check, Task
+from skillopt.core.trace import Step
 from skillopt.judge.transcript import final_answer
-from skillopt.judge.values import CheckResult
-from skillopt.suite.values import Check, Task
-from skillopt.trial.trace import Step
 
 REGEX_TIMEOUT_S = 2.0
 

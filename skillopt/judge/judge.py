@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from functools import partial
 
-from skillopt.completion import ModelAccess, ModelError
-from skillopt.config import Config
-from skillopt.digest import digest
+from skillopt.config.settings import Config
+from skillopt.core.digest import digest
+from skillopt.core.formulas import composite, quality
+from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
+from skillopt.core.tasks import Task
+from skillopt.core.trace import Step, to_steps
+from skillopt.core.trials import TrialResult
 from skillopt.judge.checks import run_checks
 from skillopt.judge.rubric import Grades, require_complete, system_prompt, user_prompt
-from skillopt.judge.values import CheckResult, DimensionScore, FindingResult, Judgment
-from skillopt.llm import Model, Reply
-from skillopt.scoring.formulas import composite, quality
-from skillopt.suite.values import Task
-from skillopt.trial.trace import Step, to_steps
-from skillopt.trial.values import TrialResult
+from skillopt.models.model import Model, Reply
+from skillopt.models.route import ModelError, Route
 
 LONGEST_PROMPT_BYTES = 160_000  # more costs much and judges no better
 
@@ -33,9 +33,9 @@ def _needs_model(config: Config, task: Task) -> bool:
 
 
 class Judge:
-    def __init__(self, config: Config, access: ModelAccess | None) -> None:
+    def __init__(self, config: Config, access: Route | None) -> None:
         self._config = config
-        self._model = Model(config.judge, access) if access else None
+        self._model = Model(access) if access else None
 
     def warm_up(self) -> None:
         """Imports litellm now if the model needs it. In the first judgment, that would block the loop for seconds."""

@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from skillopt.config import Dimension
+from skillopt.config.settings import Dimension
+from skillopt.core.quoting import Part, Quote, fit, render, size
+from skillopt.core.tasks import Task
+from skillopt.core.trace import Step
 from skillopt.judge.transcript import transcript
-from skillopt.quoting import Part, Quote, fit, render, size
-from skillopt.suite.values import Task
-from skillopt.trial.trace import Step
 
 _INSTRUCTIONS = """\
 You grade one run of an AI agent on one task. Your scores are averaged over many runs to decide which version of the \

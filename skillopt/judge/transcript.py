@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from skillopt.quoting import Part, Quote, fit, shares, size
-from skillopt.trial.trace import Step
+from skillopt.core.quoting import Part, Quote, fit, shares, size
+from skillopt.core.trace import Step
 
 
 def final_answer(steps: Sequence[Step]) -> str:

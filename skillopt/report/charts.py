@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 from rich.text import Text
 
-from skillopt.scoring.values import Candidate, Change, TaskStats
-from skillopt.store.values import SpendEntry
+from skillopt.core.figures import Candidate, Change, TaskStats
+from skillopt.store.records import SpendEntry
 
 MOST_ROWS = 40
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from skillopt.judge.values import Judgment
-from skillopt.report.text import shorten
+from skillopt.core.judgment import Judgment
+from skillopt.core.text import shorten
+from skillopt.core.trace import Step, to_steps
+from skillopt.core.trials import TrialRecord
+from skillopt.store.records import TaskRecord, TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TaskRecord, TrialEntry
-from skillopt.trial.trace import Step, to_steps
-from skillopt.trial.values import TrialRecord
 
 PAGE_CHARACTERS = 6_000_000  # of conversation, shared equally by the trials
 TRIAL_CHARACTERS = 60_000

@@ -6,14 +6,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from skillopt.atomic import replacing
-from skillopt.report import charts, text
+from skillopt.core import text
+from skillopt.core.atomic import replacing
+from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.report import charts
 from skillopt.report.conversations import Conversations
 from skillopt.report.lineage import edits_behind
 from skillopt.report.stored import Result, find_run, result_of
-from skillopt.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.store.records import RunRecord, SpendEntry, TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord, SpendEntry, TrialEntry
 
 _SIDES = {"optimize": ("original", "finalist"), "compare": ("A", "B"), "eval": ("no skill", "with skill")}
 _FILTERS = ("score", "signed", "count", "percent", "seconds", "dollars", "plural", "moment", "shorten")

@@ -1,7 +1,7 @@
 """Which edits made a version."""
 
-from skillopt.results import OptimizeResult
-from skillopt.scoring.values import Hypothesis
+from skillopt.core.figures import Hypothesis
+from skillopt.core.results import OptimizeResult
 
 
 def edits_behind(result: OptimizeResult, candidate: str) -> list[Hypothesis]:

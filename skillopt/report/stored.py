@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from skillopt.errors import InputError
-from skillopt.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.core.errors import InputError
+from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord
 
 Result = OptimizeResult | CompareResult | EvalResult
 

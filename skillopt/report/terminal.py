@@ -4,19 +4,15 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 
-from skillopt.farm.job import in_job
-from skillopt.report.text import count, dollars, percent, score, seconds, signed
-from skillopt.results import CompareResult, EvalResult, OptimizeResult, RunResult, Usage
-from skillopt.scoring.values import Verdict
+from skillopt.core.figures import Verdict
+from skillopt.core.results import CompareResult, EvalResult, Forecast, OptimizeResult, RunResult, Usage
+from skillopt.core.text import count, dollars, percent, score, seconds, signed
+from skillopt.farm.ray_job import in_job
 from skillopt.store.store import DEFAULT_STORE
-
-if TYPE_CHECKING:
-    from skillopt.workflows.forecast import Forecast
 
 _COLOURS = {"improved": "green", "regressed": "red", "inconclusive": "yellow"}
 
@@ -65,7 +61,7 @@ def print_eval(result: EvalResult) -> None:
     _print_totals(console, result)
 
 
-def print_forecast(forecast: "Forecast") -> None:
+def print_forecast(forecast: Forecast) -> None:
     console = _console()
     for warning in forecast.warnings:
         console.print(f"warning: {warning}", style="yellow")

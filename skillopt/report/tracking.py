@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from skillopt.config import MlflowConfig
-from skillopt.errors import InfrastructureError, InputError
-from skillopt.report.mirror.values import Ending, Request, Status
+from skillopt.config.settings import MlflowConfig
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.report.mirror.messages import Ending, MirrorRequest, Status
 from skillopt.report.stored import result_of
+from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord
 
 CATCH_UP_S = 60.0  # the most that a finished run waits for a working MLflow
 LAST_TRY_S = 5.0  # and for one that was failing
@@ -109,7 +109,7 @@ class _Child:
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
         # Not as arguments: other users can read those, and the URI may hold a password.
-        self._send(Request(store=root, run_id=run_id, settings=settings).model_dump_json())
+        self._send(MirrorRequest(store=root, run_id=run_id, settings=settings).model_dump_json())
 
     def __enter__(self) -> "_Child":
         return self
@@ -144,7 +144,7 @@ def _is_off(settings: MlflowConfig) -> bool:
 
 
 def _uri(root: Path, settings: MlflowConfig) -> str:
-    return Request(store=root, run_id=None, settings=settings).uri
+    return MirrorRequest(store=root, run_id=None, settings=settings).uri
 
 
 def _location(root: Path, settings: MlflowConfig, status: Status) -> str:

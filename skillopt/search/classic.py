@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from skillopt.config import Config
-from skillopt.scoring.formulas import mean
-from skillopt.search.history import Mutant
-from skillopt.search.policy import Assignment, Entrant, Measurement, Policy, Setup, Stop, minibatch_size
-from skillopt.search.protocols import Score, Stage
-from skillopt.search.shares import Roles
+from skillopt.config.settings import Config
+from skillopt.core.formulas import mean
+from skillopt.measure.cells import Score, Stage
+from skillopt.search.logbook import Mutant
+from skillopt.search.policy import Entrant, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
+from skillopt.search.roles import Roles
 
 DEFAULT_ITERATIONS = 3
 DEFAULT_RUNS = 2
@@ -43,10 +43,10 @@ class Classic(Policy):
             return "iterations"
         return "budget" if self.runs.replan() < iteration_trials(self.roles, self.config) else None
 
-    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Assignment]) -> list[Assignment]:
+    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Minibatch]) -> list[Minibatch]:
         return [gepa_choice()]
 
-    def measure_parents(self, assignments: Sequence[Assignment]) -> list[Measurement]:
+    def measure_parents(self, assignments: Sequence[Minibatch]) -> list[Measurement]:
         ((text, tasks),) = assignments
         self._parent = self._measure(text, tasks, "parent")
         return [self._parent]
@@ -61,18 +61,18 @@ class Classic(Policy):
         before, after = self._parent.scores, self._mutant.scores
         shared, runs = [task for task in after if task in before], len(self._mutant.evidence)
         if not shared:
-            self.history.settle(mutant.text, "untested", "No task was scored for both it and its parent.", None, runs)
+            self.logbook.settle(mutant.text, "untested", "No task was scored for both it and its parent.", None, runs)
             return []
         old, new = sum(before[task] for task in shared), sum(after[task] for task in shared)
         gain, detail = (new - old) / len(shared), f"Summed blended score {new:.3f}, against its parent's {old:.3f}."
         if new <= old:
-            self.history.settle(mutant.text, "rejected", detail, gain, runs)
+            self.logbook.settle(mutant.text, "rejected", detail, gain, runs)
             return []
         scores = self._measure(mutant.text, self.roles.validation, "validation").scores
         if not scores or self.runs.out_of_budget:
-            self.history.settle(mutant.text, "untested", f"{detail} Its validation was cut short.", gain, runs)
+            self.logbook.settle(mutant.text, "untested", f"{detail} Its validation was cut short.", gain, runs)
             return []
-        self.history.settle(mutant.text, "supported", detail, gain, runs)
+        self.logbook.settle(mutant.text, "supported", detail, gain, runs)
         score = mean(list(scores.values()))
         self._validated[mutant.text] = max(score, self._validated.get(mutant.text, score))
         return [Entrant(mutant.text, (mutant.parent,), scores)]

@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from skillopt.config import Config
-from skillopt.scoring.effects import ASSUMED_NOISE
-from skillopt.scoring.formulas import mean
-from skillopt.scoring.gate import task_subject
-from skillopt.scoring.values import Candidate, Hypothesis, Verdict
+from skillopt.config.settings import Config
+from skillopt.core.figures import Candidate, Hypothesis, Verdict
+from skillopt.core.formulas import mean
+from skillopt.core.tasks import Task
+from skillopt.measure.cells import Trials
+from skillopt.measure.paired import ASSUMED_NOISE
 from skillopt.search import classic, race
-from skillopt.search.engine import run_engine
+from skillopt.search.gepa_loop import run_engine
 from skillopt.search.policy import Policy, Setup, Stop
-from skillopt.search.protocols import Observer, Proposer, Trials
+from skillopt.search.protocols import Observer, Proposer
+from skillopt.search.roles import roles
 from skillopt.search.runs import Reserve, Runs
-from skillopt.search.shares import Scope, roles, smallest_verdict, verdict_reserve, verdict_size
-from skillopt.search.verdict import reach_verdict, unchanged
-from skillopt.suite.values import Task
+from skillopt.verdict.gate import task_subject
+from skillopt.verdict.sizing import Scope, smallest_verdict, verdict_reserve, verdict_size
+from skillopt.verdict.verdict import reach_verdict, unchanged
 
 MOST_WIDTH = 16
 
@@ -101,8 +103,8 @@ def improve(
     )
     trials.hold_back(0)
     verdict = _verdict(policy, tasks, trials, attempt)
-    policy.history.conclude(policy.leader(), verdict.outcome)
-    candidates, hypotheses = list(policy.history.candidates.values()), policy.history.hypotheses
+    policy.logbook.conclude(policy.leader(), verdict.outcome)
+    candidates, hypotheses = list(policy.logbook.candidates.values()), policy.logbook.hypotheses
     return Improvement(policy.leader(), candidates, hypotheses, verdict, _ENDINGS[policy.stopped_because or "budget"])
 
 
@@ -122,7 +124,7 @@ def search(
     policy = kind(Setup(original, roles(tasks, config), config, width, Runs(trials, reserve), proposer, observer))
     frontier = run_engine(policy)
     policy.finish()
-    for text, candidate in policy.history.candidates.items():
+    for text, candidate in policy.logbook.candidates.items():
         qualities = policy.runs.qualities(text)
         candidate.on_frontier = text in frontier
         candidate.score = policy.score(text) if qualities else None
@@ -135,7 +137,7 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
     original, finalist, use = policy.original, policy.leader(), policy.roles
     if finalist == original:
         reason, next_step = _NOTHING_FOUND[policy.stopped_because]
-        if policy.stopped_because == "budget" and not any(item.runs for item in policy.history.hypotheses):
+        if policy.stopped_because == "budget" and not any(item.runs for item in policy.logbook.hypotheses):
             reason = "the budget ran out before any edit could be tried"
         return unchanged(use.scope, attempt, f"The skill is unchanged: {reason}.", next_step)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.runs.noise())

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from skillopt.config import Config
-from skillopt.scoring.values import EvaluationStats
-from skillopt.search.history import History, Mutant
-from skillopt.search.protocols import Observer, Proposer, Score, Stage
+from skillopt.config.settings import Config
+from skillopt.core.figures import EvaluationStats
+from skillopt.measure.cells import Score, Stage
+from skillopt.measure.statistics import evaluation_stats
+from skillopt.search.logbook import Logbook, Mutant
+from skillopt.search.protocols import Observer, Proposer
+from skillopt.search.roles import Roles
 from skillopt.search.runs import Runs
-from skillopt.search.shares import Roles
-from skillopt.search.statistics import evaluation_stats
 
-Assignment = tuple[str, tuple[str, ...]]  # a candidate and a minibatch
+Minibatch = tuple[str, tuple[str, ...]]  # a candidate and a minibatch
 Stop = Literal["budget", "iterations", "perfect", "refusals", "stalled", "unscored"]
 
 DEFAULT_MINIBATCH = 2
@@ -54,7 +55,7 @@ class Policy(ABC):
     def __init__(self, setup: Setup) -> None:
         self.original, self.roles, self.config = setup.original, setup.roles, setup.config
         self.runs, self.proposer, self.observer = setup.runs, setup.proposer, setup.observer
-        self.history = History(setup.original)
+        self.logbook = Logbook(setup.original)
         self.static = cache(setup.proposer.static)
         self.cycle = 0
         self.stopped_because: Stop | None = None
@@ -68,11 +69,11 @@ class Policy(ABC):
         """Asked before each round; None to go on."""
 
     @abstractmethod
-    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Assignment]) -> list[Assignment]:
+    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Minibatch]) -> list[Minibatch]:
         """The parents and minibatches of a round."""
 
     @abstractmethod
-    def measure_parents(self, assignments: Sequence[Assignment]) -> list[Measurement]: ...
+    def measure_parents(self, assignments: Sequence[Minibatch]) -> list[Measurement]: ...
 
     @abstractmethod
     def measure_mutants(self, mutants: Sequence[Mutant]) -> list[Measurement]: ...

@@ -3,50 +3,12 @@
 Resume is replay: a decision may depend on the answers to these calls and on the seed, and on nothing else.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
-from skillopt.scoring.values import EditNote, EvaluationStats, IterationStats, StaticScore
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One trial. Asking for the same cell again gives the same score and costs nothing."""
-
-    candidate: str  # the text of SKILL.md; opaque to the search
-    task: str
-    run: int
-    purpose: Literal["search", "original", "finalist"] = "search"  # the last two are the verdict's arms
-
-
-@dataclass(frozen=True)
-class Score:
-    cell: Cell
-    status: Literal["scored", "agent_failed", "skipped"]
-    quality: float | None  # 0 when the agent failed; None when skipped
-    dimensions: Mapping[str, float] = field(default_factory=dict)  # 1 to 5; empty unless a model judged it
-    reason: str = ""
-    trial_id: str = ""
-
-
-@dataclass(frozen=True)
-class Stage:
-    """Names a grid in progress lines and MLflow, as in `cycle1-mutant`."""
-
-    cycle: int
-    role: str  # baseline, parent, mutant, combined, validation, verdict
-
-
-class Trials(Protocol):
-    def run(self, cells: Sequence[Cell], stage: Stage) -> list[Score]:
-        """Runs the cells concurrently, starting them in order. Those past the budget are skipped, as "budget"."""
-
-    def affordable(self) -> int:
-        """How many new trials the budget is expected to cover, apart from those held back."""
-
-    def hold_back(self, trials: int) -> None:
-        """Keeps the price of this many trials out of reach until the next call; 0 releases it."""
+from skillopt.core.figures import EditNote, EvaluationStats, IterationStats, StaticScore
+from skillopt.measure.cells import Score
 
 
 @dataclass(frozen=True)

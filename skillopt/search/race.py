@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from skillopt.config import Config
-from skillopt.scoring.effects import Effects
-from skillopt.scoring.formulas import mean
-from skillopt.search.focus import Focus
-from skillopt.search.heats import Heats
-from skillopt.search.history import Mutant, Outcome
-from skillopt.search.policy import Assignment, Entrant, Measurement, Policy, Setup, Stop, minibatch_size
-from skillopt.search.protocols import Stage
-from skillopt.search.shares import Roles
+from skillopt.config.settings import Config
+from skillopt.core.formulas import mean
+from skillopt.measure.cells import Stage
+from skillopt.search.effects import Effects
+from skillopt.search.logbook import Mutant, Outcome
+from skillopt.search.policy import Entrant, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
+from skillopt.search.roles import Roles
+from skillopt.search.sampler import Sampler
+from skillopt.search.screening import Screening
 
 BASELINE_SHARE = 0.15  # of the search's trials, at most
 CLOSING_SHARE = 0.15  # at most, kept for the last combination and the tasks that the finalist has not met
@@ -52,8 +52,8 @@ class Race(Policy):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._effects = Effects(self.roles.searched, self.original)
-        self._heats = Heats(self.runs, self._effects, _first_stage_runs(self.config))
-        self._focus = Focus(self.roles, self.runs, self._effects, self.config.search.seed)
+        self._screening = Screening(self.runs, self._effects, _first_stage_runs(self.config))
+        self._sampler = Sampler(self.roles, self.runs, self._effects, self.config.search.seed)
         self._width = setup.width
         self._pool = [self.original]
         self._leader = self.original
@@ -61,7 +61,7 @@ class Race(Policy):
 
     def baseline(self) -> Mapping[str, float]:
         runs = _baseline_runs(self.roles, self.config)
-        tasks = self._focus.baseline_order()[: max(VALIDATION_TASKS, int(self.runs.left() * BASELINE_SHARE / runs))]
+        tasks = self._sampler.baseline_order()[: max(VALIDATION_TASKS, int(self.runs.left() * BASELINE_SHARE / runs))]
         self._run({(self.original, task): runs for task in tasks}, "baseline")
         return self._effects.scores(self.original) if self.runs.qualities(self.original) else {}
 
@@ -69,7 +69,7 @@ class Race(Policy):
         limit = self.config.skillopt.max_iterations
         if max(self.cycle, self._proposals) >= MOST_PROPOSALS if limit is None else self.cycle >= limit:
             return "iterations"
-        if not self._focus.unsolved(self._leader):
+        if not self._sampler.unsolved(self._leader):
             return "perfect"
         if self._proposals - self._proposals_at_last_mutant >= MOST_REFUSALS:
             return "refusals"
@@ -78,13 +78,13 @@ class Race(Policy):
         left = self.runs.replan() - (self._spare() if self.cycle else 0)
         return "budget" if left < proposal_trials(self.roles, self.config) else None
 
-    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Assignment]) -> list[Assignment]:
+    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Minibatch]) -> list[Minibatch]:
         affordable = (self.runs.left() - self._spare()) // proposal_trials(self.roles, self.config)
         # The first round leaves half for a second, which can build on what it found.
         count = max(1, min(self._width, affordable // 2 if self.cycle == 1 else affordable))
-        return self._focus.assignments(self._leader, frontier, count, minibatch_size(self.roles, self.config))
+        return self._sampler.assignments(self._leader, frontier, count, minibatch_size(self.roles, self.config))
 
-    def measure_parents(self, assignments: Sequence[Assignment]) -> list[Measurement]:
+    def measure_parents(self, assignments: Sequence[Minibatch]) -> list[Measurement]:
         """Runs with full marks show nothing to mend: such a minibatch is run once more, and dropped if that holds."""
         wanted: dict[tuple[str, str], int] = {}
         for text, tasks in assignments:
@@ -98,18 +98,18 @@ class Race(Policy):
         return measured
 
     def admits(self, text: str, parent: str) -> bool:
-        return text not in self.history.candidates
+        return text not in self.logbook.candidates
 
     def measure_mutants(self, mutants: Sequence[Mutant]) -> list[Measurement]:
         self._proposals_at_last_mutant = self._proposals
         for mutant in mutants:
             self._effects.add(mutant.text, mutant.parent, mutant.tasks)
         wanted = {(mutant.text, task): _first_stage_runs(self.config) for mutant in mutants for task in mutant.tasks}
-        self._heats.top_up(wanted, Stage(self.cycle, "mutant"))
+        self._screening.top_up(wanted, Stage(self.cycle, "mutant"))
         return [self._measurement(mutant.text, mutant.tasks) for mutant in mutants]
 
     def select(self, mutants: Sequence[Mutant]) -> list[Entrant]:
-        won, undecided = self._heats.race(mutants, self.cycle, self._spare())
+        won, undecided = self._screening.race(mutants, self.cycle, self._spare())
         for mutant in mutants:
             self._report(mutant.text, mutant.tasks, "mutant")
         winners = [mutant for mutant in won if self._gains(mutant)]
@@ -154,10 +154,10 @@ class Race(Policy):
             if merged is not None and merged != text:
                 text = merged
                 parts.append(mutant)
-        if text in self.history.candidates or not self.runs.left():
+        if text in self.logbook.candidates or not self.runs.left():
             return None
         self._effects.add(text, self._leader, self._moved(parts), borrows=[part.text for part in parts])
-        self.history.combined(text, self._leader, parts, self.cycle)
+        self.logbook.combined(text, self._leader, parts, self.cycle)
         return _Combination(text, tuple(parts))
 
     def _validate(self, winners: Sequence[Mutant], combination: _Combination | None) -> str:
@@ -189,21 +189,21 @@ class Race(Policy):
     def _settle(self, mutant: Mutant, outcome: Outcome, *, won: bool) -> None:
         runs = sum(map(len, self.runs.qualities(mutant.text).values()))
         if not runs:
-            self.history.settle(mutant.text, "untested", "None of its trials was scored.", None, 0)
+            self.logbook.settle(mutant.text, "untested", "None of its trials was scored.", None, 0)
             return
         aimed = self._effects.gain(mutant.text, mutant.parent, mutant.tasks)
         detail = f"Estimated gain on {', '.join(mutant.tasks)}: {aimed.mean:+.2f} (standard error {aimed.error:.2f})."
         if outcome == "supported":
-            self.history.accept(mutant.text)
+            self.logbook.accept(mutant.text)
         elif outcome == "untested":
             detail += " The budget ended before its race did."
         elif won:
             detail += " It gained on one task, but not over all of them."
-        self._focus.record(mutant.tasks, mended=outcome == "supported")
-        self.history.settle(mutant.text, outcome, detail, self._effects.gain(mutant.text, mutant.parent).mean, runs)
+        self._sampler.record(mutant.tasks, mended=outcome == "supported")
+        self.logbook.settle(mutant.text, outcome, detail, self._effects.gain(mutant.text, mutant.parent).mean, runs)
 
     def _run(self, wanted: Mapping[tuple[str, str], int], role: str) -> None:
-        if self._heats.top_up(wanted, Stage(self.cycle, role)):
+        if self._screening.top_up(wanted, Stage(self.cycle, role)):
             for text in dict.fromkeys(text for text, _ in wanted):
                 self._report(text, [task for other, task in wanted if other == text], role)
 
@@ -223,13 +223,13 @@ class Race(Policy):
         return self._effects.gain(mutant.text, mutant.parent).mean > 0
 
     def _flawless(self, text: str, tasks: Sequence[str]) -> bool:
-        return all(self._focus.flawless_runs(text, task) for task in tasks)
+        return all(self._sampler.flawless_runs(text, task) for task in tasks)
 
     def _moved(self, mutants: Sequence[Mutant]) -> list[str]:
-        return [task for mutant in mutants for task in self._heats.moved(mutant)]
+        return [task for mutant in mutants for task in self._screening.moved(mutant)]
 
     def _validation_tasks(self, text: str) -> list[str]:
-        return self._focus.validation_tasks(text, self._pool, VALIDATION_TASKS)
+        return self._sampler.validation_tasks(text, self._pool, VALIDATION_TASKS)
 
 
 def _first_stage_runs(config: Config) -> int:

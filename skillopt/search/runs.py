@@ -3,9 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from skillopt.scoring.effects import ASSUMED_NOISE
-from skillopt.scoring.paired import pooled_variance
-from skillopt.search.protocols import Cell, Score, Stage, Trials
+from skillopt.measure.cells import Cell, Score, Stage, Trials
+from skillopt.measure.paired import ASSUMED_NOISE, pooled_variance
 
 Reserve = Callable[[int, float], int]  # the trials to keep back, from the run's total and the noise
 TRUSTED_REPEATS = 6

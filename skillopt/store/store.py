@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
 
-from skillopt.errors import InfrastructureError, InputError
-from skillopt.stored import Stored
-from skillopt.trial.values import TrialRecord, TrialResult
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.stored import Stored
+from skillopt.core.trials import TrialRecord, TrialResult
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from skillopt.errors import InfrastructureError
+from skillopt.core.errors import InfrastructureError
 from skillopt.store.store import Store
 
 _CELLS = """

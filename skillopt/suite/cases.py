@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from skillopt.errors import InputError
-from skillopt.structured import Data, Table, as_bool, canonical, did_you_mean
+from skillopt.core.errors import InputError
+from skillopt.core.structured import Data, Table, as_bool, canonical, did_you_mean
+from skillopt.core.tasks import Split
 from skillopt.suite import shapes
 from skillopt.suite.criteria import Criteria, holds_criteria
 from skillopt.suite.fields import as_text, entries, first_key, is_empty
 from skillopt.suite.layout import find_cases
-from skillopt.suite.values import Split
 
 MAX_TASKS = 5000
 

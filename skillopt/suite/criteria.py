@@ -8,11 +8,11 @@ from typing import get_args
 
 import regex
 
-from skillopt.errors import InputError
-from skillopt.structured import Data, Table, as_bool, canonical, did_you_mean
+from skillopt.core.errors import InputError
+from skillopt.core.structured import Data, Table, as_bool, canonical, did_you_mean
+from skillopt.core.tasks import Check, CheckType
 from skillopt.suite import shapes
 from skillopt.suite.fields import as_text, entries, fields_of, first_key, is_empty
-from skillopt.suite.values import Check, CheckType
 
 _MAX_REPEATS = 100_000
 _NEGATED: dict[CheckType, CheckType] = {"contains": "not_contains", "regex": "not_regex"}

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from skillopt.files import File
-from skillopt.quoting import Quote, fit, render
-from skillopt.skill.values import Skill
-from skillopt.suite.values import Task
+from skillopt.core.artifact import Skill
+from skillopt.core.files import File
+from skillopt.core.quoting import Quote, fit, render
+from skillopt.core.tasks import Task
 
 SYSTEM = """\
 You write test tasks for a Claude Code skill. An agent gets one task's prompt and files, works alone with file and \

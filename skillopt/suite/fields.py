@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable
 
-from skillopt.errors import InputError
-from skillopt.structured import Data, Table, canonical
+from skillopt.core.errors import InputError
+from skillopt.core.structured import Data, Table, canonical
 
 
 def fields_of(table: Table, place: str) -> Table:

@@ -5,10 +5,10 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from skillopt.errors import InputError
-from skillopt.files import File
-from skillopt.folders import FileReader, is_within, real, walk
-from skillopt.structured import Data, Table
+from skillopt.core.errors import InputError
+from skillopt.core.files import File
+from skillopt.core.folders import FileReader, is_within, real, walk
+from skillopt.core.structured import Data, Table
 from skillopt.suite import shapes
 from skillopt.suite.cases import Case
 from skillopt.suite.fields import as_text, fields_of, first_key

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skillopt.structured import Data, Table, canonical
+from skillopt.core.structured import Data, Table, canonical
 from skillopt.suite import shapes
 from skillopt.suite.criteria import holds_criteria
 from skillopt.suite.fields import entries, fields_of, first_key, is_empty

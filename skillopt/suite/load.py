@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skillopt.config import SuiteEntry
-from skillopt.digest import digest
-from skillopt.errors import InputError
-from skillopt.files import File
-from skillopt.structured import did_you_mean
+from skillopt.config.settings import SuiteEntry
+from skillopt.core.digest import digest
+from skillopt.core.errors import InputError
+from skillopt.core.files import File
+from skillopt.core.structured import did_you_mean
+from skillopt.core.tasks import Task
 from skillopt.suite import shapes
 from skillopt.suite.cases import MAX_TASKS, Case
 from skillopt.suite.criteria import Criteria
 from skillopt.suite.fixtures import Fixtures
 from skillopt.suite.sources import Sources
 from skillopt.suite.splits import assign_splits
-from skillopt.suite.values import Task
 
 
 def build_tasks(

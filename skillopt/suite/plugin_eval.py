@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from skillopt.errors import InputError
-from skillopt.skill.frontmatter import read_frontmatter
-from skillopt.structured import Table, parse_yaml, read_data, read_text
+from skillopt.core.errors import InputError
+from skillopt.core.structured import Table, parse_yaml, read_data, read_text
 from skillopt.suite.fields import entries
+from skillopt.targets.frontmatter import read_frontmatter
 
 CASE_FILES = ("case.yaml", "prompt.md")
 

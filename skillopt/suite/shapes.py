@@ -2,7 +2,7 @@
 
 import re
 
-from skillopt.suite.values import CheckType, Split
+from skillopt.core.tasks import CheckType, Split
 
 
 def _words(text: str) -> tuple[str, ...]:

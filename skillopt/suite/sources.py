@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from skillopt.errors import InputError
-from skillopt.structured import Data, read_data
+from skillopt.core.errors import InputError
+from skillopt.core.structured import Data, read_data
 from skillopt.suite.cases import Case, read_cases
 from skillopt.suite.plugin_eval import CASE_FILES, is_case_folder, read_case_folder
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from skillopt.digest import digest
-from skillopt.suite.values import Split, Task
+from skillopt.core.digest import digest
+from skillopt.core.tasks import Split, Task
 
 MIN_TASKS_TO_SPLIT = 12
 _TEST_SHARE, _LEAST_SHARE, _MOST_SHARE = 0.375, 0.25, 0.5

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from skillopt.errors import InputError
+from skillopt.core.errors import InputError
 
 WORKSPACE = "/workspace"
 HOME = "/home/agent"

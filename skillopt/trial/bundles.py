@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
-from skillopt.digest import digest
-from skillopt.files import File, files_digest
+from skillopt.core.digest import digest
+from skillopt.core.files import File, files_digest
 from skillopt.trial.project import ProjectFile, project_files, unreadable
+from skillopt.trial.spec import Bundle
 from skillopt.trial.trees import remove_tree
-from skillopt.trial.values import Bundle
 
 
 def pack_files(files: Iterable[File], into: Path) -> Bundle | None:

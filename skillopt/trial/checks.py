@@ -3,25 +3,28 @@
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from skillopt.suite.values import Check
-from skillopt.trial.process import run_briefly
+from skillopt.core.tasks import Check
+from skillopt.trial.process import Command, run_briefly
 from skillopt.trial.project import git_patterns
-from skillopt.trial.sandbox import Sandbox
 from skillopt.trial.workspace import Workspace
 
 COMMAND_TIMEOUT_S = 300
 
 
 def run_check(
-    check: Check, workspace: Workspace, sandbox: Sandbox, timeout_s: float, cancelled: Callable[[], bool]
+    check: Check,
+    workspace: Workspace,
+    sandboxed: Callable[[str], Command],
+    timeout_s: float,
+    cancelled: Callable[[], bool],
 ) -> tuple[bool, str]:
-    """Whether it passed, and the evidence."""
+    """Whether it passed, and the evidence. `sandboxed` makes a shell script into a command in the agent's sandbox."""
     if check.type == "file_exists":
         found = _matches(check.value, workspace)
         return bool(found), f"found {', '.join(found[:5])}" if found else "no such file"
     seconds = min(timeout_s, COMMAND_TIMEOUT_S)
     script = check.value.encode(errors="replace").decode().replace("\0", "?")  # as an argument can hold it
-    exit_code, output = run_briefly(sandbox.check_command(script), seconds, cancelled)
+    exit_code, output = run_briefly(sandboxed(script), seconds, cancelled)
     ending = f"stopped after {seconds:g} s" if exit_code is None else f"exit {exit_code}"
     return exit_code == 0, f"{ending}\n{output}".strip()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from skillopt.errors import InputError
+from skillopt.core.errors import InputError
 
 MAX_PROJECT_BYTES = 1 << 30
 MAX_PROJECT_FILES = 100_000

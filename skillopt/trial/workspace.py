@@ -10,14 +10,14 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from skillopt.trial.repository import Repository
+from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import Entry, empty_folder, remove_tree, scan
-from skillopt.trial.values import TrialSpec
 
 CLI_SKILL_DIR = ".claude/skills"
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: str
     kind: Literal["created", "changed", "deleted"]
 
@@ -49,17 +49,17 @@ class Workspace:
             self._install(spec.skill_text, bundles[spec.skill_files] if spec.skill_files else None, *places)
         self._staged = self._scan()
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[FileChange]:
         """The files that differ from what the trial was given, shallowest first."""
         before = {path: entry for path, entry in self._staged.items() if not entry.is_folder}
         after = {path: entry for path, entry in self._scan().items() if not entry.is_folder}
         for path in sorted(before.keys() | after.keys(), key=lambda path: (path.count("/"), path)):
             if path not in before:
-                yield Change(path, "created")
+                yield FileChange(path, "created")
             elif path not in after:
-                yield Change(path, "deleted")
+                yield FileChange(path, "deleted")
             elif before[path] != after[path] and not self._only_touched(path, before[path], after[path]):
-                yield Change(path, "changed")
+                yield FileChange(path, "changed")
 
     def paths(self) -> list[str]:
         """Apart from the skill, whose own files would satisfy a check."""

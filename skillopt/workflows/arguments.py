@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from skillopt.config import Config
-from skillopt.inputs import Inputs, load_inputs
+from skillopt.config.settings import Config
+from skillopt.workflows.inputs import Inputs, load_inputs
 
 
 def as_path(path: Path | str | None) -> Path | None:

@@ -8,19 +8,22 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from skillopt.completion import ModelError, add_costs, is_scripted
-from skillopt.config import Config, JudgeConfig
-from skillopt.digest import digest
-from skillopt.errors import InputError
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import Config, JudgeConfig
+from skillopt.core.costs import add_costs
+from skillopt.core.digest import digest
+from skillopt.core.errors import InputError
+from skillopt.core.judgment import Judgment
+from skillopt.core.scripted import is_scripted
+from skillopt.core.tasks import Task
 from skillopt.judge.agreement import Calibration, Pair, by_dimension, on_findings, worst_disagreements
 from skillopt.judge.judge import Judge, judgment_key
-from skillopt.judge.values import Judgment
-from skillopt.ledger import estimate
-from skillopt.llm import model_access, run_calls
+from skillopt.measure.ledger import estimate
+from skillopt.models.model import run_calls
+from skillopt.models.route import ModelError
 from skillopt.report.stored import find_run
+from skillopt.store.records import RunRecord, TaskRecord, TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord, TaskRecord, TrialEntry
-from skillopt.suite.values import Task
 
 _AT_ONCE = 8
 
@@ -83,7 +86,7 @@ class _SecondJudge:
         self.warnings: list[str] = []
         self._store = store
         self._config = config
-        self._judge = Judge(config, model_access(config.judge, config.runner))
+        self._judge = Judge(config, route_to(config.judge, config.runner))
         self._typical_usd = estimate(config, ("judge",)).usd["judge"]
         self._errors: list[ModelError] = []
 

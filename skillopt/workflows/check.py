@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skillopt.inputs import Inputs, load_inputs, no_tasks_error
-from skillopt.skill.frontmatter import read_frontmatter
+from skillopt.core.tasks import Task
 from skillopt.suite.load import some
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
-from skillopt.suite.values import Task
+from skillopt.targets.frontmatter import read_frontmatter
+from skillopt.workflows.inputs import Inputs, load_inputs, no_tasks_error
 
 _LISTED_TASKS = 40
 

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skillopt.config import Config
-from skillopt.farm.job import announce_result, durable_paths
-from skillopt.inputs import Inputs
-from skillopt.output import CANDIDATE, require_writable, write_measurement
-from skillopt.results import CompareResult, Usage
-from skillopt.search.verdict import compare_arms, comparison_runs
-from skillopt.skill.load import load_skill
-from skillopt.skill.values import Skill
+from skillopt.config.settings import Config
+from skillopt.core.artifact import Skill
+from skillopt.core.results import CompareResult, Forecast, Usage
+from skillopt.farm.ray_job import announce_result, durable_paths
 from skillopt.store.store import DEFAULT_STORE
+from skillopt.targets.skill import load_skill
+from skillopt.verdict.verdict import compare_arms, comparison_runs
 from skillopt.workflows.arguments import as_path, read_inputs
-from skillopt.workflows.forecast import Forecast, forecast, require_budget, unspent_ledger
+from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
 from skillopt.workflows.identity import comparison_attempt
+from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.output import CANDIDATE, require_writable, write_measurement
 from skillopt.workflows.session import Request, open_session
 from skillopt.workflows.usage import usage
 

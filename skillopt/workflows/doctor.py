@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from skillopt.completion import CLI_PREFIX
-from skillopt.config import Config, ModelConfig, RunnerConfig
-from skillopt.errors import SkillOptError
-from skillopt.llm import model_access, probe
+from skillopt.agents.claude.agent import agent_command, choose_sandbox, mcp_servers, passed_on
+from skillopt.agents.claude.cli import claude_version
+from skillopt.agents.claude.credentials import find_credentials
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import Config, ModelConfig, RunnerConfig
+from skillopt.core.errors import SkillOptError
+from skillopt.core.secrets import secret_names
+from skillopt.models.model import probe
+from skillopt.models.route import CLI_PREFIX
 from skillopt.report.tracking import check_tracking, public_uri
-from skillopt.trial.claude import claude_version
-from skillopt.trial.credentials import find_credentials, secret_names
-from skillopt.trial.setup import agent_command, choose_sandbox, mcp_servers, passed_on
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def _models(config: Config, cli_failures: list[Finding]) -> Iterator[Finding]:
 
 
 def _model(settings: ModelConfig, runner: RunnerConfig) -> str:
-    cost = probe(settings, model_access(settings, runner))
+    cost = probe(route_to(settings, runner))
     return f"{settings.model} answered " + ("(its price is unknown)" if cost is None else f"(${cost:.4f})")
 
 

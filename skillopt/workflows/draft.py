@@ -8,12 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from skillopt.completion import add_costs, is_scripted
-from skillopt.digest import digest
-from skillopt.errors import InfrastructureError, InputError
-from skillopt.inputs import Inputs
-from skillopt.llm import Model, model_access, run_calls
+from skillopt.agents.routes import route_to
+from skillopt.core.costs import add_costs
+from skillopt.core.digest import digest
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.scripted import is_scripted
+from skillopt.models.model import Model, run_calls
 from skillopt.suite.drafting import SYSTEM, DraftedTasks, accept, as_case, drafting_prompt
+from skillopt.workflows.inputs import Inputs
 
 _TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
 _PROMPT_BYTES = 120_000
@@ -38,7 +40,7 @@ def draft_tasks(inputs: Inputs, wanted: int, say: Callable[[str], None]) -> Draf
     if not config.judge.enabled:
         raise InputError("drafted tasks are graded by a judge, and judge.model is none; name a judge first")
     path = _new_path(inputs)
-    model = Model(config.skillopt, model_access(config.skillopt, config.runner))
+    model = Model(route_to(config.skillopt, config.runner))
     say(f"Drafting {wanted} tasks with {model.name}. Cap: ${config.budget.max_usd:.2f} (budget.max_usd).")
     draft = Draft()
     try:

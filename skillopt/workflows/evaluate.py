@@ -6,20 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from skillopt.config import Config
-from skillopt.errors import InputError
-from skillopt.farm.job import announce_result, durable_paths
-from skillopt.inputs import Inputs
-from skillopt.output import require_writable, write_measurement
-from skillopt.results import EvalResult
-from skillopt.scoring.static import static_score
-from skillopt.search.protocols import Cell, Score, Stage
-from skillopt.search.statistics import evaluation_stats
-from skillopt.search.verdict import compare_arms
+from skillopt.config.settings import Config
+from skillopt.core.errors import InputError
+from skillopt.core.results import EvalResult, Forecast
+from skillopt.core.tasks import Task
+from skillopt.farm.ray_job import announce_result, durable_paths
+from skillopt.measure.cells import Cell, Score, Stage
+from skillopt.measure.statistics import evaluation_stats
+from skillopt.search.static import static_score
 from skillopt.store.store import DEFAULT_STORE
-from skillopt.suite.values import Task
+from skillopt.verdict.verdict import compare_arms
 from skillopt.workflows.arguments import as_path, read_inputs
-from skillopt.workflows.forecast import Forecast, forecast, require_budget, unspent_ledger
+from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
+from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.output import require_writable, write_measurement
 from skillopt.workflows.session import Request, Session, open_session
 from skillopt.workflows.usage import records_of, usage
 

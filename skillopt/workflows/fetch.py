@@ -6,16 +6,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillopt.errors import InfrastructureError, InputError
-from skillopt.inputs import Inputs
-from skillopt.output import BENCHMARK, choose_out_dir
+from skillopt.core.artifact import Skill
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.results import OptimizeResult
 from skillopt.report.stored import Result, result_of
-from skillopt.results import OptimizeResult
-from skillopt.skill.values import Skill
+from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.store.transfer import copy_run
-from skillopt.store.values import RunRecord
-from skillopt.workflows.parcel import Parcel, unpacked
+from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.job_archive import JobArchive, unpacked
+from skillopt.workflows.output import BENCHMARK, choose_out_dir
 
 
 @dataclass(frozen=True)
@@ -27,37 +27,39 @@ class Fetched:
 
 def receive(log: str, out: Path | None, store_dir: Path) -> Fetched:
     """`log` is that of a `skillopt pack-job`."""
-    with unpacked(log) as parcel:
-        here = {"skill_dir": str(parcel.skill_dir.resolve()), "store_root": str(store_dir.resolve())}
-        run = parcel.run.model_copy(update=here)
-        result = result_of(parcel.store, run)
+    with unpacked(log) as archive:
+        here = {"skill_dir": str(archive.skill_dir.resolve()), "store_root": str(store_dir.resolve())}
+        run = archive.run.model_copy(update=here)
+        result = result_of(archive.store, run)
         if result is None:
             raise InfrastructureError(f"Run {run.run_id} has no result in the job's store. Submit the job again.")
-        out_dir = _destination(parcel, out, store_dir)
+        out_dir = _destination(archive, out, store_dir)
         notes = []
         with Store(store_dir) as store:
             _refuse_namesake(store, run)
             try:
                 if isinstance(result, OptimizeResult):
                     result = result.model_copy(update={"out_dir": str(out_dir)})
-                    notes += _replace_folder(parcel, result, store)
+                    notes += _replace_folder(archive, result, store)
                 else:
-                    shutil.copytree(parcel.out_dir, out_dir, dirs_exist_ok=True)
+                    shutil.copytree(archive.out_dir, out_dir, dirs_exist_ok=True)
             except OSError as error:
                 raise InfrastructureError(f"Cannot write {out_dir}: {error}. Pass another --out.") from error
-            copy_run(parcel.store, store, run.run_id)
+            copy_run(archive.store, store, run.run_id)
             store.put(run.run_id, run)
             store.put(run.run_id, result)
-    if run.kind == "optimize" and not parcel.skill_dir.is_dir():
-        notes.append(f"There is no {parcel.skill_dir} here. To apply the result, fetch it where you submitted the job.")
+    if run.kind == "optimize" and not archive.skill_dir.is_dir():
+        notes.append(
+            f"There is no {archive.skill_dir} here. To apply the result, fetch it where you submitted the job."
+        )
     return Fetched(result, out_dir, notes)
 
 
-def _destination(parcel: Parcel, out: Path | None, store_dir: Path) -> Path:
-    run = parcel.run
+def _destination(archive: JobArchive, out: Path | None, store_dir: Path) -> Path:
+    run = archive.run
     if run.kind != "optimize":
         return (out or store_dir / "out" / f"{run.kind}-{run.run_id}").resolve()
-    inputs = Inputs(run.config, Skill(run.skill_name, run.original_text), parcel.skill_dir, (), None, (), ())
+    inputs = Inputs(run.config, Skill(run.skill_name, run.original_text), archive.skill_dir, (), None, (), ())
     return choose_out_dir(inputs, out, store_dir)[0]
 
 
@@ -71,12 +73,12 @@ def _refuse_namesake(store: Store, run: RunRecord) -> None:
         )
 
 
-def _replace_folder(parcel: Parcel, result: OptimizeResult, store: Store) -> list[str]:
+def _replace_folder(archive: JobArchive, result: OptimizeResult, store: Store) -> list[str]:
     out_dir, notes = Path(result.out_dir), []
-    (parcel.out_dir / BENCHMARK).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    (archive.out_dir / BENCHMARK).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
     out_dir.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".skillopt-", dir=out_dir.parent) as scratch:
-        new = shutil.copytree(parcel.out_dir, Path(scratch) / "new", symlinks=True)
+        new = shutil.copytree(archive.out_dir, Path(scratch) / "new", symlinks=True)
         if out_dir.exists() and any(out_dir.iterdir()):
             kept = store.root / "replaced" / f"{out_dir.name}-{time.time_ns()}"
             kept.parent.mkdir(exist_ok=True)

@@ -3,25 +3,11 @@
 import math
 from itertools import count
 
-from pydantic import BaseModel
-
-from skillopt.errors import InputError
-from skillopt.inputs import Inputs
-from skillopt.ledger import Ledger, estimate
+from skillopt.core.errors import InputError
+from skillopt.core.results import Forecast
+from skillopt.measure.ledger import Ledger, estimate
+from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.session import Kind, price_warnings, roles_needed
-
-
-class Forecast(BaseModel):
-    """What --dry-run shows."""
-
-    tasks: dict[str, int]  # by split
-    trials: dict[str, int]  # by purpose; upper limits
-    usd_per_trial: float | None  # None: a price is unknown
-    estimated_cost_usd: float | None
-    max_usd: float
-    detectable_gain: float | None = None
-    scope: str | None = None
-    warnings: list[str]
 
 
 def unspent_ledger(kind: Kind, inputs: Inputs) -> Ledger:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from skillopt.completion import is_scripted
-from skillopt.config import Config
-from skillopt.digest import candidate_id
-from skillopt.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.config.settings import Config
+from skillopt.core.digest import candidate_id
+from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.core.scripted import is_scripted
+from skillopt.store.records import Epoch, RunRecord
 from skillopt.store.store import Store
-from skillopt.store.values import Epoch, RunRecord
 
 # These say where and how fast a run happens. Paths and the runner count through their content instead.
 NOT_IN_RUN_ID: dict[str, Any] = {

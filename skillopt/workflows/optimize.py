@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skillopt.config import Config
-from skillopt.digest import candidate_id, digest
-from skillopt.farm.job import announce_result, durable_paths
-from skillopt.inputs import Inputs
-from skillopt.ledger import Ledger
-from skillopt.output import choose_out_dir, write_output
-from skillopt.results import OptimizeResult, Usage
-from skillopt.scoring.values import EvaluationStats, IterationStats
+from skillopt.config.settings import Config
+from skillopt.core.digest import candidate_id, digest
+from skillopt.core.figures import EvaluationStats, IterationStats
+from skillopt.core.results import Forecast, OptimizeResult, Usage
+from skillopt.farm.ray_job import announce_result, durable_paths
+from skillopt.measure.ledger import Ledger
+from skillopt.reflect.proposer import ModelProposer
 from skillopt.search.improve import Improvement, Plan, default_width, improve, plan
-from skillopt.search.proposer import ModelProposer
+from skillopt.store.records import SpendEntry
 from skillopt.store.store import DEFAULT_STORE, Store
-from skillopt.store.values import SpendEntry
 from skillopt.workflows.arguments import as_path, read_inputs
-from skillopt.workflows.forecast import Forecast, forecast, require_budget, unspent_ledger
+from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
 from skillopt.workflows.identity import verdict_attempt
+from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.output import choose_out_dir, write_output
 from skillopt.workflows.session import Request, Session, open_session
 from skillopt.workflows.usage import usage
 

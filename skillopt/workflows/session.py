@@ -9,26 +9,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from skillopt.completion import ModelAccess, is_scripted
-from skillopt.config import Config, ModelConfig
-from skillopt.digest import digest
+from skillopt.agents.claude.agent import prepare_agent
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import Config, ModelConfig
+from skillopt.core.artifact import Skill
+from skillopt.core.digest import digest
+from skillopt.core.results import CompareResult, EvalResult
+from skillopt.core.scripted import is_scripted
+from skillopt.core.tasks import Task
 from skillopt.farm.farm import Farm
-from skillopt.grid import Grid
-from skillopt.inputs import Inputs
-from skillopt.jobs import TrialContext, TrialSpecs
 from skillopt.judge.judge import Judge
-from skillopt.ledger import Ledger, Role, estimate, models_by_role
-from skillopt.llm import model_access
-from skillopt.report.progress import Progress
+from skillopt.measure.grid import Grid
+from skillopt.measure.ledger import Ledger, Role, estimate, models_by_role
+from skillopt.measure.progress import Progress
+from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.models.route import Route
 from skillopt.report.tracking import mirror
-from skillopt.results import CompareResult, EvalResult
-from skillopt.skill.values import Skill
+from skillopt.store.records import RunRecord, TaskRecord
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord, TaskRecord
-from skillopt.suite.values import Task
 from skillopt.trial.bundles import pack_project
-from skillopt.trial.setup import prepare_agent
 from skillopt.workflows.identity import current_epoch, deciding_settings, measuring_run_id
+from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.preflight import Preflight
 
 Kind = Literal["optimize", "eval", "compare"]
@@ -56,7 +57,7 @@ class Session:
     ledger: Ledger
     progress: Progress
     epoch: str
-    access: dict[Role, ModelAccess]
+    access: dict[Role, Route]
     started: float
 
     def summary(self) -> dict[str, Any]:
@@ -89,7 +90,7 @@ def open_session(request: Request) -> Iterator[Session]:
     roles = roles_needed(request.kind, inputs)
     hidden = [request.store.resolve(), *inputs.answer_key, *request.also_hidden]
     agent = prepare_agent(config, hidden)
-    models = {role: (model, model_access(model, config.runner)) for role, model in _models(config, roles).items()}
+    models = {role: (model, route_to(model, config.runner)) for role, model in _models(config, roles).items()}
     access = {role: found for role, (_, found) in models.items()}
 
     with ExitStack() as stack:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from skillopt.results import Usage
-from skillopt.search.protocols import Score
+from skillopt.core.results import Usage
+from skillopt.core.tasks import Task
+from skillopt.core.trials import TrialRecord
+from skillopt.measure.cells import Score
 from skillopt.store.store import Store
-from skillopt.suite.values import Task
-from skillopt.trial.values import TrialRecord
 
 
 def records_of(scores: Iterable[Score], store: Store) -> list[tuple[str, TrialRecord]]:

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from skillopt.config import RunnerConfig
-from skillopt.errors import InfrastructureError, InputError
-from skillopt.farm.job import announce_result, durable_paths, keep_upload_on_head
-from skillopt.judge.values import Judgment
-from skillopt.results import OptimizeResult
+from skillopt.config.settings import RunnerConfig
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.judgment import Judgment
+from skillopt.core.results import OptimizeResult
+from skillopt.farm.ray_job import announce_result, durable_paths, keep_upload_on_head
+from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord, TrialEntry
-from skillopt.workflows import parcel
+from skillopt.workflows import job_archive as parcel
 from skillopt.workflows.fetch import receive
 from tests.support.stored_run import FINALIST, ORIGINAL, add_trial, start_run, stored_optimization
 

@@ -9,7 +9,7 @@ import yaml
 from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 
 from skillopt.farm.connection import SLOT
-from skillopt.farm.job import VOLUME_VARIABLE
+from skillopt.farm.ray_job import VOLUME_VARIABLE
 
 ROOT = Path(__file__).parents[2]
 KUBERNETES = "1.33"

@@ -5,13 +5,13 @@ import random
 
 import pytest
 
+from skillopt.core.digest import candidate_id
 from skillopt.demo.example import SKILL_NAME, write_example
 from skillopt.demo.run import OVERRIDES
 from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.server import ModelServer
-from skillopt.digest import candidate_id
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
 from tests.support.cluster import API, SCRIPT, VOLUME, raised_cluster
 from tests.support.faults import assert_counted_once, finish
 from tests.support.project import Project, has_sandbox, make_project, role, script, wait_until

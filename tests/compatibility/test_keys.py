@@ -2,16 +2,16 @@
 
 import pytest
 
-from skillopt.config import Config
-from skillopt.digest import digest
-from skillopt.files import File
-from skillopt.jobs import TrialContext, TrialSpecs
+from skillopt.agents.claude.agent import prepare_agent
+from skillopt.config.settings import Config
+from skillopt.core.artifact import Skill
+from skillopt.core.digest import digest
+from skillopt.core.files import File
+from skillopt.core.tasks import Check, Task
 from skillopt.judge.judge import judgment_key
-from skillopt.search.protocols import Cell
-from skillopt.skill.values import Skill
-from skillopt.suite.values import Check, Task
-from skillopt.trial.setup import prepare_agent
-from skillopt.trial.values import Bundle
+from skillopt.measure.cells import Cell
+from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.trial.spec import Bundle
 from skillopt.workflows.identity import deciding_settings
 
 SKILL = Skill("triage", "Read the log.\n", (File("references/a.md", b"A\r\n"), File("run.sh", b"true\n", 0o755)))
@@ -50,8 +50,8 @@ CUSTOM_KEYS = {
 
 @pytest.fixture(autouse=True)
 def the_cli_of_the_first_release(monkeypatch):
-    monkeypatch.setattr("skillopt.trial.setup.claude_version", lambda _: "2.1.358")
-    monkeypatch.setattr("skillopt.trial.setup.choose_sandbox", lambda _: "bubblewrap")
+    monkeypatch.setattr("skillopt.agents.claude.agent.claude_version", lambda _: "2.1.358")
+    monkeypatch.setattr("skillopt.agents.claude.agent.choose_sandbox", lambda _: "bubblewrap")
 
 
 def keys_of(config):

@@ -13,14 +13,14 @@ from pathlib import Path
 import pytest
 
 import skillopt
-from skillopt.judge.values import Judgment
-from skillopt.results import CompareResult, EvalResult, OptimizeResult
-from skillopt.scoring.values import EvaluationStats, IterationStats
-from skillopt.search.proposer import ReflectionRecord
+from skillopt.core.figures import EvaluationStats, IterationStats
+from skillopt.core.judgment import Judgment
+from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
+from skillopt.core.trace import to_steps
+from skillopt.reflect.proposer import ReflectionRecord
+from skillopt.store.records import Epoch, Probe, RunRecord, SpendEntry, TaskRecord, TrialEntry, Waste
 from skillopt.store.store import STORE_FORMAT, Store
-from skillopt.store.values import Epoch, Probe, RunRecord, SpendEntry, TaskRecord, TrialEntry, Waste
-from skillopt.trial.trace import to_steps
-from skillopt.versions.values import KeptText, Replacement
+from skillopt.workflows.versions.records import KeptText, Replacement
 from tests.support.project import RULE, SIGN_OFF, SKILL, Project
 
 DOCUMENTS = (CompareResult, EvalResult, Judgment, KeptText, OptimizeResult, Probe, ReflectionRecord, Replacement)
@@ -45,8 +45,8 @@ def project(request, tmp_path):
 @pytest.fixture
 def as_before_the_run(project, monkeypatch):
     """Nothing listens at the model's address, so a call to it fails the test."""
-    monkeypatch.setattr("skillopt.trial.setup.claude_version", lambda _: CLI_VERSION)
-    monkeypatch.setattr("skillopt.trial.setup.choose_sandbox", lambda _: "bubblewrap")
+    monkeypatch.setattr("skillopt.agents.claude.agent.claude_version", lambda _: CLI_VERSION)
+    monkeypatch.setattr("skillopt.agents.claude.agent.choose_sandbox", lambda _: "bubblewrap")
     monkeypatch.chdir(project.root)
     (project.skill / "SKILL.md").write_text(SKILL)
     return project

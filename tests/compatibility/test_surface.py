@@ -7,9 +7,9 @@ from typer.main import get_command
 
 import skillopt
 from skillopt.cli.app import app
+from skillopt.core.results import Forecast
 from skillopt.judge.agreement import Calibration
-from skillopt.versions.values import History
-from skillopt.workflows.forecast import Forecast
+from skillopt.workflows.versions.records import History
 
 LISTED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
 

@@ -7,7 +7,7 @@ import sys
 from urllib.request import Request, urlopen
 
 from skillopt.demo.example import CONFIG_NAME, write_example
-from skillopt.inputs import load_inputs
+from skillopt.workflows.inputs import load_inputs
 
 
 def test_the_example_loads_cleanly_and_its_logs_hold_what_its_tasks_expect(tmp_path):

@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from skillopt.config import FarmConfig, RunnerConfig
+from skillopt.config.settings import FarmConfig, RunnerConfig
+from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.demo.server import ModelServer, Step
-from skillopt.errors import InfrastructureError, InputError
 from skillopt.farm.connection import uses_cluster
 from skillopt.farm.farm import Farm
-from skillopt.trial.values import AgentSetup
+from skillopt.trial.spec import AgentSetup
 from tests.support.project import alive, descendants, make_project, wait_until
 
 START_AND_STOP = """

@@ -11,24 +11,25 @@ from pathlib import Path
 import psutil
 import pytest
 
-from skillopt.config import Config
+from skillopt.agents.claude.agent import prepare_agent
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import Config
+from skillopt.core.digest import digest
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.files import File
+from skillopt.core.tasks import Check, Task
+from skillopt.core.trace import Step as TraceStep
+from skillopt.core.trace import to_table
+from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.demo.server import DUMMY_KEY, ModelServer, Step
-from skillopt.digest import digest
-from skillopt.errors import InfrastructureError
 from skillopt.farm.actors import JudgeActor
 from skillopt.farm.connection import connected, ray_environment
+from skillopt.farm.events import Finished, Job, Judged, Retried, Skipped
 from skillopt.farm.farm import Farm
 from skillopt.farm.pacing import MAX_ATTEMPTS, retry_wait
-from skillopt.farm.values import Finished, Job, Judged, Retried, Skipped
-from skillopt.files import File
 from skillopt.judge.judge import Judge
-from skillopt.llm import model_access
-from skillopt.suite.values import Check, Task
 from skillopt.trial.bundles import pack_files
-from skillopt.trial.setup import prepare_agent
-from skillopt.trial.trace import Step as TraceStep
-from skillopt.trial.trace import to_table
-from skillopt.trial.values import TrialRecord, TrialResult, TrialSpec
+from skillopt.trial.spec import TrialSpec
 from tests.support import project
 from tests.support.project import assert_all_end, has_sandbox, role, wait_until
 
@@ -56,7 +57,7 @@ def open_farm(monkeypatch):
                 monkeypatch.setenv(name, value)
             defaults = {"runner": {"sandbox": "auto" if has_sandbox() else "none"}}
             config = Config.model_validate(defaults | ({} if judged else {"judge": {"model": "none"}}) | sections)
-            judge = Judge(config, model_access(config.judge, config.runner) if judged else None)
+            judge = Judge(config, route_to(config.judge, config.runner) if judged else None)
             return stack.enter_context(Farm(config.farm, prepare_agent(config, []), judge)), server
 
         yield open_farm
@@ -228,7 +229,7 @@ def test_a_fatal_failure_comes_after_the_finished_results_and_stops_the_rest(ope
 
 
 def test_a_worker_with_another_cli_version_runs_no_trial(open_farm, monkeypatch):
-    monkeypatch.setattr("skillopt.trial.setup.claude_version", lambda _: "0.0.1")  # on the driver alone
+    monkeypatch.setattr("skillopt.agents.claude.agent.claude_version", lambda _: "0.0.1")  # on the driver alone
     farm, server = open_farm(lambda _: "done")
     farm.submit(job(0))
 

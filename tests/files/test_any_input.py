@@ -7,8 +7,8 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skillopt.config_file import load_config
-from skillopt.errors import InputError
+from skillopt.config.file import load_config
+from skillopt.core.errors import InputError
 from tests.support.user_files import read, write
 
 seeded = settings(

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from skillopt.core.files import File
+from skillopt.core.tasks import Task
 from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.server import ModelServer, Step
-from skillopt.files import File
-from skillopt.inputs import load_inputs
 from skillopt.suite.drafting import DraftedTask, accept
-from skillopt.suite.values import Task
+from skillopt.workflows.inputs import load_inputs
 from tests.support.project import Project, snapshot
 from tests.support.user_files import make_skill, write
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from skillopt.config import DEFAULT_DIMENSIONS, Config
-from skillopt.config_file import load_config
-from skillopt.inputs import load_inputs
+from skillopt.config.file import load_config
+from skillopt.config.settings import DEFAULT_DIMENSIONS, Config
+from skillopt.workflows.inputs import load_inputs
 from tests.support.user_files import make_skill, refusal_of, write
 
 PUBLISHED = """\

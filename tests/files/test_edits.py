@@ -5,10 +5,10 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skillopt.skill.document import parse, split_lines
-from skillopt.skill.edits import Edit, EditError, apply_edits
-from skillopt.skill.guard import refusal
-from skillopt.skill.merge import merge
+from skillopt.targets.document import parse, split_lines
+from skillopt.targets.edits import Edit, EditError, apply_edits
+from skillopt.targets.guard import refusal
+from skillopt.targets.merge import merge
 from tests.support.user_files import SKILL
 
 seeded = settings(

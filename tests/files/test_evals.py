@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from skillopt.inputs import load_inputs
-from skillopt.suite.values import Check, Task
+from skillopt.core.tasks import Check, Task
+from skillopt.workflows.inputs import load_inputs
 from tests.support.user_files import make_skill, read, refusal_of, write
 
 CASE = {"name": "a", "prompt": "Why?", "expected_findings": ["One", "Two"]}

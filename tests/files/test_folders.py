@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from skillopt.files import File
-from skillopt.inputs import load_inputs
-from skillopt.skill.load import load_skill
+from skillopt.core.files import File
+from skillopt.targets.skill import load_skill
+from skillopt.workflows.inputs import load_inputs
 from tests.support.user_files import SKILL, make_skill, read, refusal_of, write
 
 PNG = b"\x89PNG\r\n\x1a\n\0\xff"

@@ -1,7 +1,7 @@
 import pytest
 
-from skillopt.skill.guard import refusal
-from skillopt.suite.values import Task
+from skillopt.core.tasks import Task
+from skillopt.targets.guard import refusal
 from tests.support.user_files import SKILL
 
 FINDINGS = (

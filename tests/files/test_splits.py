@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from skillopt.core.tasks import Task
 from skillopt.suite.splits import assign_splits
-from skillopt.suite.values import Task
 
 
 def suite(count, prefix="task", **fields):

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from skillopt.config import JudgeConfig
+from skillopt.config.settings import JudgeConfig
+from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.demo.server import ModelServer, Step
-from skillopt.errors import InfrastructureError, InputError
+from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord
 from skillopt.workflows.calibrate import calibrate
 from tests.support.model import CLI, OPENAI, in_turn, serving
 from tests.support.project import Project, judge

@@ -1,9 +1,9 @@
 import pytest
 
+from skillopt.core.tasks import Check, Task
+from skillopt.core.trace import Step
 from skillopt.judge import checks
 from skillopt.judge.checks import run_checks
-from skillopt.suite.values import Check, Task
-from skillopt.trial.trace import Step
 
 STEPS = [
     Step("prompt", input="Find the cause."),

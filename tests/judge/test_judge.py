@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from skillopt.completion import ModelError
-from skillopt.config import Config
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import Config
+from skillopt.core.tasks import Check, Task
+from skillopt.core.trace import Step
 from skillopt.demo.scripted.reading import quoted, quotes
 from skillopt.demo.server import Step as Reply
 from skillopt.judge.judge import LONGEST_PROMPT_BYTES, Judge, judgment_key
-from skillopt.llm import model_access, run_calls
-from skillopt.suite.values import Check, Task
-from skillopt.trial.trace import Step
+from skillopt.models.model import run_calls
+from skillopt.models.route import ModelError
 from tests.support.model import CLI, OPENAI, grades, in_turn, serving, trial
 
 TASK = Task("outage", "Why is checkout down?", ("Names the database", "Advises a rollback"))
@@ -24,7 +25,7 @@ def configured(model=OPENAI, **settings):
 
 def score(result, task=TASK, config=None):
     config = config or configured()
-    judge = pickle.loads(pickle.dumps(Judge(config, model_access(config.judge, config.runner))))
+    judge = pickle.loads(pickle.dumps(Judge(config, route_to(config.judge, config.runner))))
     return run_calls(judge.score(task, result))
 
 

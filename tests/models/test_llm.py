@@ -9,13 +9,15 @@ import time
 import pytest
 from pydantic import BaseModel
 
-from skillopt import llm, providers
-from skillopt.completion import ModelError
-from skillopt.config import ModelConfig, RunnerConfig
+from skillopt.agents.claude import route as oneshot
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import ModelConfig, RunnerConfig
+from skillopt.core.errors import InfrastructureError
 from skillopt.demo.server import DUMMY_KEY, ModelServer, Step
-from skillopt.errors import InfrastructureError
-from skillopt.llm import Model, model_access, probe, run_calls
-from skillopt.trial import oneshot
+from skillopt.models import litellm_route as providers
+from skillopt.models import model as llm
+from skillopt.models.model import Model, probe, run_calls
+from skillopt.models.route import ModelError
 from tests.support.model import ANTHROPIC, CLI, OPENAI, in_turn, serving
 
 every_route = pytest.mark.parametrize("name", [CLI, OPENAI, ANTHROPIC])
@@ -35,7 +37,7 @@ GOOD = Step(data={"number": 7})
 
 def ask(name, prompt="Pick a number.", runner=None, api_base=None, **options):
     settings = ModelConfig(model=name, api_base=api_base)
-    model = Model(settings, model_access(settings, runner or RunnerConfig()))
+    model = Model(route_to(settings, runner or RunnerConfig()))
     return run_calls(model.ask("Be brief.", prompt, Answer, key="question", **options))
 
 
@@ -191,7 +193,7 @@ def test_a_local_server_needs_no_key():
 @pytest.mark.parametrize("name", [OPENAI, "gpt-4o"])
 def test_access_holds_one_providers_variables_and_hides_them(name):
     with serving(in_turn(GOOD)):
-        access = model_access(ModelConfig(model=name), RunnerConfig())
+        access = route_to(ModelConfig(model=name), RunnerConfig())
     assert sorted(access.credentials.env) == ["OPENAI_API_KEY", "OPENAI_BASE_URL"]
     assert DUMMY_KEY not in repr(access)
 
@@ -212,7 +214,7 @@ assert "FROM_DOT_ENV" not in os.environ
 """
     settings = [ModelConfig(model=name) for name in (OPENAI, ANTHROPIC, CLI)]
     with serving(in_turn(Step(data={"ready": True}))) as server:
-        sent = pickle.dumps((settings, [model_access(each, RunnerConfig()) for each in settings]))
+        sent = pickle.dumps((settings, [route_to(each, RunnerConfig()) for each in settings]))
         bare = {name: os.environ[name] for name in ("PATH", "HOME", "SKILLOPT_CLAUDE")}
         done = subprocess.run([sys.executable, "-c", program], input=sent, capture_output=True, cwd=tmp_path, env=bare)
     assert (done.returncode, done.stdout, done.stderr.decode()) == (0, b"", "")
@@ -229,7 +231,7 @@ def test_a_probe_gives_up_on_a_model_that_never_answers(monkeypatch):
     monkeypatch.setattr(llm, "PROBE_TIMEOUT_S", 0.3)
     settings = ModelConfig(model=CLI)
     with serving(in_turn(Step(hang=True))), pytest.raises(InfrastructureError, match="Check api_base"):
-        probe(settings, model_access(settings, RunnerConfig()))
+        probe(route_to(settings, RunnerConfig()))
 
 
 def test_calls_work_from_inside_a_running_loop_as_in_a_notebook():

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from skillopt.completion import ModelError
-from skillopt.config import ModelConfig, RunnerConfig
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import ModelConfig, RunnerConfig
 from skillopt.demo.server import Step
-from skillopt.llm import Model, Probe, model_access, run_calls
+from skillopt.models.model import Model, run_calls
+from skillopt.models.route import ModelError
+from skillopt.store.records import Probe
 from tests.support.model import CLI, in_turn, serving
 from tests.support.project import assert_all_end, descendants, wait_until
 
@@ -16,7 +18,7 @@ READY = Step(data={"ready": True})
 
 def ask(prompt, key="question"):
     settings = ModelConfig(model=CLI)
-    return run_calls(Model(settings, model_access(settings, RunnerConfig())).ask("System.", prompt, Probe, key=key))
+    return run_calls(Model(route_to(settings, RunnerConfig())).ask("System.", prompt, Probe, key=key))
 
 
 @pytest.mark.parametrize("opening", ["/clear ", "--help ", "! ls ", "日本語 \u2028 "])
@@ -64,8 +66,8 @@ def test_a_cli_that_rejects_its_arguments_is_fatal(tmp_path, monkeypatch):
 def test_killing_the_caller_ends_the_cli_and_removes_its_home():
     program = """
 from skillopt.config import ModelConfig, RunnerConfig
-from skillopt.llm import model_access, probe
-probe(ModelConfig(), model_access(ModelConfig(), RunnerConfig()))
+from skillopt.llm import route_to, probe
+probe(ModelConfig(), route_to(ModelConfig(), RunnerConfig()))
 """
     with serving(in_turn(Step(hang=True))) as server, subprocess.Popen([sys.executable, "-c", program]) as caller:
         try:

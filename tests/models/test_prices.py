@@ -3,10 +3,11 @@ import sys
 
 import pytest
 
-from skillopt.config import ModelConfig, RunnerConfig
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import ModelConfig, RunnerConfig
 from skillopt.demo.server import Step
-from skillopt.llm import model_access, probe
-from skillopt.prices import estimate_usd
+from skillopt.models.model import probe
+from skillopt.models.prices import estimate_usd
 from tests.support.model import in_turn, serving
 
 
@@ -35,7 +36,7 @@ def test_an_unknown_price_is_none(model):
 def test_an_alias_is_priced_as_the_cli_prices_it(alias):
     settings = ModelConfig(model=f"claude-cli/{alias}")
     with serving(in_turn(Step(data={"ready": True}, input_tokens=9000, output_tokens=700))):
-        reported = probe(settings, model_access(settings, RunnerConfig()))
+        reported = probe(route_to(settings, RunnerConfig()))
     assert estimate_usd(settings.model, 9000, 700) == pytest.approx(reported)
 
 
@@ -44,13 +45,13 @@ def test_litellm_is_imported_only_for_a_judge_that_needs_it():
 import sys
 from skillopt.config import Config
 from skillopt.judge.judge import Judge
-from skillopt.llm import model_access
+from skillopt.llm import route_to
 from skillopt.prices import estimate_usd
 assert estimate_usd("openai/gpt-4o", 1, 1)
 Judge(Config(judge={"model": "none"}), None).warm_up()
 for model, imported in (("claude-cli/sonnet", False), ("openai/gpt-4o", True)):
     config = Config(judge={"model": model})
-    Judge(config, model_access(config.judge, config.runner)).warm_up()
+    Judge(config, route_to(config.judge, config.runner)).warm_up()
     assert ("litellm" in sys.modules) == imported
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skillopt.quoting import Quote, clip, fit, render, shares
+from skillopt.core.quoting import Quote, clip, fit, render, shares
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 

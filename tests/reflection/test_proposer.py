@@ -2,23 +2,24 @@ from dataclasses import replace
 
 import pytest
 
-from skillopt.config import Config, Dimension
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import Config, Dimension
+from skillopt.core.artifact import Skill
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.figures import EditNote
+from skillopt.core.files import File
+from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
+from skillopt.core.tasks import Task
+from skillopt.core.trace import Step
 from skillopt.demo.scripted.reading import quoted
 from skillopt.demo.server import Step as Reply
-from skillopt.errors import InfrastructureError
-from skillopt.files import File
 from skillopt.judge.judge import judgment_key
-from skillopt.judge.values import CheckResult, DimensionScore, FindingResult, Judgment
-from skillopt.llm import model_access
-from skillopt.scoring.values import EditNote
-from skillopt.search.angles import LOADING
-from skillopt.search.feedback import label, related_sections
-from skillopt.search.proposer import EVIDENCE_BYTES, ModelProposer
-from skillopt.search.protocols import Cell, ProposalRequest, Score
-from skillopt.skill.values import Skill
+from skillopt.measure.cells import Cell, Score
+from skillopt.reflect.assignments import LOADING
+from skillopt.reflect.feedback import label, related_sections
+from skillopt.reflect.proposer import EVIDENCE_BYTES, ModelProposer
+from skillopt.search.protocols import ProposalRequest
 from skillopt.store.store import Store
-from skillopt.suite.values import Task
-from skillopt.trial.trace import Step
 from tests.support.model import CLI, OPENAI, in_turn, serving, trial
 
 TEXT = """\
@@ -84,7 +85,7 @@ class Bench:
 
     def proposer(self, model=OPENAI, epoch="0", skill=SKILL, **settings):
         config = Config.model_validate({"skillopt": {"model": model, **settings}})
-        access = model_access(config.skillopt, config.runner)
+        access = route_to(config.skillopt, config.runner)
         return ModelProposer(config, skill, TASKS, store=self.store, access=access, epoch=epoch, charge=self.charge)
 
     def charge(self, usd, reused):

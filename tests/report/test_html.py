@@ -6,13 +6,13 @@ from html.parser import HTMLParser
 
 import pytest
 
-from skillopt.config import Config
+from skillopt.config.settings import Config
+from skillopt.core.figures import Change, DimensionStats, TaskStats
+from skillopt.core.results import CompareResult, Costs, EvalResult, Usage
+from skillopt.core.trace import Step
 from skillopt.report import conversations
 from skillopt.report.html import write_report
-from skillopt.results import CompareResult, Costs, EvalResult, Usage
-from skillopt.scoring.values import Change, DimensionStats, TaskStats
 from skillopt.store.store import Store
-from skillopt.trial.trace import Step
 from tests.support import stored_run
 from tests.support.project import RULE, Project
 from tests.support.stored_run import (

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from skillopt.config import MlflowConfig
+from skillopt.config.settings import MlflowConfig
 from skillopt.demo.server import ModelServer
 from skillopt.report.tracking import check_tracking, mirror
 from skillopt.store.store import Store

@@ -12,15 +12,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skillopt.config import Config, Dimension, MlflowConfig
-from skillopt.digest import candidate_id
-from skillopt.errors import InfrastructureError
-from skillopt.judge.values import DimensionScore, Judgment
+from skillopt.config.settings import Config, Dimension, MlflowConfig
+from skillopt.core.digest import candidate_id
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.judgment import DimensionScore, Judgment
 from skillopt.report.mirror.runs import safe_name, trial_run
-from skillopt.report.mirror.values import Request
 from skillopt.report.tracking import _problem, check_tracking, mirror
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
+from skillopt.workflows.session import Request
 from tests.support import stored_run
 from tests.support.mlflow_reader import EVALUATION_METRICS, PARENT_METRICS, TASK_FIGURES, TRIAL_METRICS, Mirrored
 from tests.support.project import Project, assert_all_end, descendants

@@ -1,8 +1,8 @@
 import numpy as np
 from pytest import approx
 
-from skillopt.scoring import effects
-from skillopt.scoring.effects import Effects
+from skillopt.search import effects
+from skillopt.search.effects import Effects
 
 
 def test_it_equals_plain_bayesian_regression():

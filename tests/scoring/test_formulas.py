@@ -3,14 +3,14 @@
 import pytest
 from pytest import approx
 
-from skillopt.config import DEFAULT_DIMENSIONS, Config
-from skillopt.digest import candidate_id
-from skillopt.scoring.formulas import blended, ci95, composite, quality
-from skillopt.scoring.static import static_score
-from skillopt.scoring.values import StaticScore
-from skillopt.search.protocols import Cell, Score, Stage
-from skillopt.search.statistics import evaluation_stats
-from skillopt.suite.values import Task
+from skillopt.config.settings import DEFAULT_DIMENSIONS, Config
+from skillopt.core.digest import candidate_id
+from skillopt.core.figures import StaticScore
+from skillopt.core.formulas import blended, ci95, composite, quality
+from skillopt.core.tasks import Task
+from skillopt.measure.cells import Cell, Score, Stage
+from skillopt.measure.statistics import evaluation_stats
+from skillopt.search.static import static_score
 
 
 def test_composite_is_the_weighted_share_of_the_top_score():

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from skillopt.scoring.paired import across_tasks_p_value, holm, paired_difference
+from skillopt.measure.paired import across_tasks_p_value, holm, paired_difference
 
 NOISY = [([0.5, 0.7, 0.6], [0.9, 0.5, 0.7]), ([0.2, 0.4, 0.3], [0.3, 0.5, 0.55]), ([0.9, 0.8], [0.7, 1.0, 0.9])]
 

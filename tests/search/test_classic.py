@@ -5,7 +5,7 @@ import pytest
 from gepa.core.adapter import EvaluationBatch
 from pytest import approx
 
-from skillopt.scoring.values import StaticScore
+from skillopt.core.figures import StaticScore
 from tests.support.search import ORIGINAL, Script, suite
 
 CLASSIC = {"search": {"policy": "classic"}}

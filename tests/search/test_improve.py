@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from benchmarks.search.simulation import ORIGINAL, Simulation
 from benchmarks.search.worlds import World
-from skillopt.config import Config
-from skillopt.errors import InfrastructureError
+from skillopt.config.settings import Config
+from skillopt.core.errors import InfrastructureError
 from skillopt.search.improve import improve, plan
 from skillopt.search.protocols import Proposal
-from skillopt.skill.guard import refusal
+from skillopt.targets.guard import refusal
 from tests.support.search import Script, suite
 
 either_policy = pytest.mark.parametrize("policy", ["race", "classic"])

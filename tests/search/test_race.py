@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from skillopt.scoring.values import StaticScore
+from skillopt.core.figures import StaticScore
 from tests.support.search import ORIGINAL, Script, suite
 
 ONE_ROUND = {"skillopt": {"max_iterations": 1}}

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from skillopt.search.verdict import compare_arms, comparison_runs, level
+from skillopt.verdict.verdict import compare_arms, comparison_runs, level
 from tests.support.search import Script, suite
 
 

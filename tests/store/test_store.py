@@ -2,12 +2,12 @@ import sqlite3
 
 import pytest
 
-from skillopt.digest import candidate_id, digest
-from skillopt.errors import InfrastructureError, InputError
+from skillopt.core.digest import candidate_id, digest
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.trace import Step, to_steps, to_table
+from skillopt.core.trials import TrialRecord, TrialResult
+from skillopt.store.records import Epoch, Probe
 from skillopt.store.store import STORE_FORMAT, Store
-from skillopt.store.values import Epoch, Probe
-from skillopt.trial.trace import Step, to_steps, to_table
-from skillopt.trial.values import TrialRecord, TrialResult
 
 
 def test_a_trial_comes_back_whole_after_reopening(tmp_path):

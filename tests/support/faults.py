@@ -7,8 +7,8 @@ from collections import Counter
 from contextlib import closing
 
 from skillopt.demo.server import ModelServer, Request, Step
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
 from tests.support.project import has_sandbox, make_project, role, script, wait_until
 
 # Those of the `finished_run` fixture, which is then the unbroken run to compare with.

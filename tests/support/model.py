@@ -4,11 +4,11 @@ import os
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from skillopt import llm
-from skillopt.config import DEFAULT_DIMENSIONS
+from skillopt.config.settings import DEFAULT_DIMENSIONS
+from skillopt.core.trace import to_table
+from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.demo.server import ModelServer, Step
-from skillopt.trial.trace import to_table
-from skillopt.trial.values import TrialRecord, TrialResult
+from skillopt.models import model as llm
 
 CLI = "claude-cli/sonnet"
 OPENAI = "openai/gpt-4o"

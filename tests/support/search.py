@@ -1,10 +1,11 @@
 """Scripted trials and proposals for the search, with a record of what it asked for."""
 
-from skillopt.config import Config
-from skillopt.scoring.values import EditNote, StaticScore
+from skillopt.config.settings import Config
+from skillopt.core.figures import EditNote, StaticScore
+from skillopt.core.tasks import Task
+from skillopt.measure.cells import Score
 from skillopt.search.improve import improve
-from skillopt.search.protocols import Proposal, Score
-from skillopt.suite.values import Task
+from skillopt.search.protocols import Proposal
 
 ORIGINAL = "original"
 

@@ -1,10 +1,9 @@
 """A store filled by hand, for tests of what reads one. Its figures are made up."""
 
-from skillopt.config import Config
-from skillopt.digest import candidate_id, digest
-from skillopt.judge.values import CheckResult, DimensionScore, FindingResult, Judgment
-from skillopt.results import Costs, OptimizeResult, TrialCounts, Usage
-from skillopt.scoring.values import (
+from skillopt.config.settings import Config
+from skillopt.core.artifact import Skill
+from skillopt.core.digest import candidate_id, digest
+from skillopt.core.figures import (
     Candidate,
     Change,
     DimensionStats,
@@ -15,10 +14,11 @@ from skillopt.scoring.values import (
     TaskStats,
     Verdict,
 )
-from skillopt.skill.values import Skill
-from skillopt.store.values import RunRecord, SpendEntry, TaskRecord, TrialEntry
-from skillopt.trial.trace import Step, to_table
-from skillopt.trial.values import TrialRecord, TrialResult
+from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
+from skillopt.core.results import Costs, OptimizeResult, TrialCounts, Usage
+from skillopt.core.trace import Step, to_table
+from skillopt.core.trials import TrialRecord, TrialResult
+from skillopt.store.records import RunRecord, SpendEntry, TaskRecord, TrialEntry
 
 ORIGINAL = "---\nname: triage\ndescription: Triage an incident.\n---\n\n# Steps\n\n1. Read the log.\n2. Report.\n"
 FINALIST = ORIGINAL.replace("2. Report.", "2. Find the first error.\n3. Report it with its time.")

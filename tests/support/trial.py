@@ -11,15 +11,16 @@ from unittest.mock import patch
 import psutil
 import pytest
 
-from skillopt.config import Config, RunnerConfig
+from skillopt.agents.claude.agent import choose_sandbox, mcp_servers, passed_on
+from skillopt.agents.claude.credentials import find_credentials
+from skillopt.agents.claude.runner import TrialRunner
+from skillopt.config.settings import Config, RunnerConfig
+from skillopt.core.errors import InputError
+from skillopt.core.trace import to_steps
+from skillopt.core.trials import TrialRecord
 from skillopt.demo.server import ModelServer, Step
-from skillopt.errors import InputError
 from skillopt.trial.bundles import BundleCache, pack_files, pack_project
-from skillopt.trial.credentials import find_credentials
-from skillopt.trial.runner import TrialRunner
-from skillopt.trial.setup import choose_sandbox, mcp_servers, passed_on
-from skillopt.trial.trace import to_steps
-from skillopt.trial.values import AgentSetup, TrialRecord, TrialSpec
+from skillopt.trial.spec import AgentSetup, TrialSpec
 
 SKILL = "---\nname: greet\ndescription: Greets people.\n---\nAlways greet in French.\n"
 LOAD = Step(tool="Skill", input={"skill": "greet"})

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from skillopt.errors import InputError
-from skillopt.inputs import load_inputs
+from skillopt.core.errors import InputError
+from skillopt.workflows.inputs import load_inputs
 
 SKILL = """\
 ---

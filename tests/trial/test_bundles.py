@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from skillopt.errors import InputError
-from skillopt.files import File
+from skillopt.core.errors import InputError
+from skillopt.core.files import File
 from skillopt.trial.bundles import BundleCache, pack_files, pack_project
 from skillopt.trial.project import project_files
 from tests.support.trial import SKILL, write

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from skillopt.agents.claude.events import MAX_EVENT_BYTES, Transcript
 from skillopt.demo.server import DUMMY_KEY, Step, sequence
-from skillopt.trial.text import TRACE_CHARS, Cleaner
-from skillopt.trial.transcript import MAX_EVENT_BYTES, Transcript
+from skillopt.trial.cleaner import TRACE_CHARS, Cleaner
 from tests.support.trial import bash, bench, trial, write
 
 NO_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "0"}

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from skillopt.agents.claude.runner import TrialRunner
+from skillopt.core.files import File
+from skillopt.core.tasks import Check
 from skillopt.demo.server import DUMMY_KEY, Step, sequence
-from skillopt.files import File
-from skillopt.suite.values import Check
 from skillopt.trial.receiver import Receiver
-from skillopt.trial.runner import TrialRunner
 from tests.support.trial import LOAD, SKILL, bash, bench, read, trial, write
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\x00\xff\xfe"

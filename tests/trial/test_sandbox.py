@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from skillopt.core.files import File
 from skillopt.demo.server import DUMMY_KEY, Step, sequence
-from skillopt.files import File
 from tests.support.project import alive
 from tests.support.trial import bash, bench, eventually, read, require, running, sleeper, trial, write
 

@@ -3,11 +3,12 @@ import shutil
 
 import pytest
 
-from skillopt.config import Config
-from skillopt.errors import InputError
-from skillopt.trial.claude import find_claude
-from skillopt.trial.credentials import credential_env, find_credentials, redact
-from skillopt.trial.setup import prepare_agent
+from skillopt.agents.claude.agent import prepare_agent
+from skillopt.agents.claude.cli import find_claude
+from skillopt.agents.claude.credentials import credential_env, find_credentials
+from skillopt.config.settings import Config
+from skillopt.core.errors import InputError
+from skillopt.core.secrets import redact
 from tests.support.trial import require, write
 
 

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import scan
-from skillopt.trial.values import TrialSpec
 from skillopt.trial.workspace import Workspace
 from tests.support.trial import SKILL, write
 

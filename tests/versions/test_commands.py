@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from skillopt.cli.app import main
-from skillopt.digest import candidate_id
+from skillopt.core.digest import candidate_id
 from skillopt.store.store import Store
 from tests.support.stored_run import FINALIST, LOSER, ORIGINAL, finish_run, start_run
 

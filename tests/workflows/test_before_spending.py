@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from skillopt.inputs import load_inputs
+from skillopt.workflows.inputs import load_inputs
 from tests.support.project import make_project, snapshot
 
 

@@ -4,21 +4,21 @@ import random
 
 import pytest
 
-from skillopt.config import Config
-from skillopt.errors import InfrastructureError
-from skillopt.farm.values import Finished, Judged, Retried, Skipped
-from skillopt.grid import Grid
-from skillopt.jobs import TrialContext, TrialSpecs
-from skillopt.judge.values import Judgment
-from skillopt.ledger import Ledger, estimate
-from skillopt.report.progress import Progress
-from skillopt.search.protocols import Cell, Stage
-from skillopt.skill.values import Skill
+from skillopt.config.settings import Config
+from skillopt.core.artifact import Skill
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.judgment import Judgment
+from skillopt.core.tasks import Task
+from skillopt.core.trace import to_table
+from skillopt.core.trials import TrialRecord, TrialResult
+from skillopt.farm.events import Finished, Judged, Retried, Skipped
+from skillopt.measure.cells import Cell, Stage
+from skillopt.measure.grid import Grid
+from skillopt.measure.ledger import Ledger, estimate
+from skillopt.measure.progress import Progress
+from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord, TrialEntry
-from skillopt.suite.values import Task
-from skillopt.trial.trace import to_table
-from skillopt.trial.values import TrialRecord, TrialResult
 
 STAGE = Stage(0, "baseline")
 TASKS = [Task("a", "Do a."), Task("b", "Do b.")]

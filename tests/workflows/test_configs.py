@@ -6,8 +6,8 @@ import pytest
 import yaml
 from pydantic import BaseModel
 
-from skillopt.config import Config
-from skillopt.inputs import load_inputs
+from skillopt.config.settings import Config
+from skillopt.workflows.inputs import load_inputs
 from tests.support.project import make_project
 
 CONFIGS = Path(__file__).parents[2] / "configs"

@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from skillopt.config import Config
-from skillopt.files import File
-from skillopt.jobs import TrialContext, TrialSpecs
-from skillopt.search.protocols import Cell
-from skillopt.skill.values import Skill
+from skillopt.config.settings import Config
+from skillopt.core.artifact import Skill
+from skillopt.core.files import File
+from skillopt.core.tasks import Check, Task
+from skillopt.measure.cells import Cell
+from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord
-from skillopt.suite.values import Check, Task
-from skillopt.trial.values import Bundle
+from skillopt.trial.spec import Bundle
 from skillopt.workflows.identity import deciding_settings, verdict_attempt
 
 TASK = Task("t", "Do it.")

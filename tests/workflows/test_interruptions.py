@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from skillopt.demo.server import ModelServer, Step
+from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import RunRecord, TrialEntry
 from tests.support.project import assert_all_end, descendants, make_project, role, script, wait_until
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from skillopt.core.results import OptimizeResult
 from skillopt.demo.server import ModelServer, Step
-from skillopt.results import OptimizeResult
 from skillopt.store.store import Store
 from tests.support.project import RULE, SKILL, Project, make_project, script
 

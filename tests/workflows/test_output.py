@@ -1,7 +1,7 @@
 import pytest
 
-from skillopt.inputs import load_inputs
-from skillopt.output import choose_out_dir
+from skillopt.workflows.inputs import load_inputs
+from skillopt.workflows.output import choose_out_dir
 from tests.support.project import make_project
 
 

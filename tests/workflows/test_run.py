@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from skillopt.demo.server import ModelServer, Step
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
 from tests.support.project import FINDING, RULE, SKILL, Project, agent, make_project, role, script, snapshot
 
 PUBLISHED_KEYS = """\

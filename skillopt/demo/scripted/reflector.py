@@ -7,8 +7,8 @@ from typing import Literal
 from skillopt.demo.example import SKILL_NAME
 from skillopt.demo.scripted.reading import keywords, quoted
 from skillopt.demo.wire import Json, Request
-from skillopt.search.angles import LENSES, LOADING
-from skillopt.skill.document import parse
+from skillopt.reflect.assignments import LENSES, LOADING
+from skillopt.targets.document import parse
 
 
 @dataclass(frozen=True)

@@ -11,29 +11,29 @@ from typing import TypeVar
 
 from mlflow.entities import Metric, Param, RunTag, Span
 from mlflow.tracing.client import TracingClient
-from pydantic import BaseModel
 
-from skillopt.digest import digest
-from skillopt.judge.values import Judgment
+from skillopt.core.digest import digest
+from skillopt.core.figures import EvaluationStats, IterationStats
+from skillopt.core.judgment import Judgment
+from skillopt.core.stored import Stored
 from skillopt.report.mirror import runs
 from skillopt.report.mirror.destination import connect, experiment_id
+from skillopt.report.mirror.messages import MirrorRequest, Status
 from skillopt.report.mirror.spans import trial_spans
-from skillopt.report.mirror.values import Request, Status
 from skillopt.report.stored import find_run, result_of
-from skillopt.scoring.values import EvaluationStats, IterationStats
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
 
 TRIALS_PER_BATCH = 20
 _PARENT = "parent"
 
-Entry = TypeVar("Entry", bound=BaseModel)
+Entry = TypeVar("Entry", bound=Stored)
 
 
 class Copier:
     """Throw it away after any error."""
 
-    def __init__(self, store: Store, run_id: str, request: Request) -> None:
+    def __init__(self, store: Store, run_id: str, request: MirrorRequest) -> None:
         self._store = store
         self._run = find_run(store, run_id)
         self._client = connect(request)

@@ -8,10 +8,10 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from skillopt.report.mirror.values import Request, sqlite_uri
+from skillopt.report.mirror.messages import MirrorRequest, sqlite_uri
 
 
-def connect(request: Request) -> MlflowClient:
+def connect(request: MirrorRequest) -> MlflowClient:
     if not request.settings.tracking_uri:
         with FileLock(request.store / "locks" / "mlflow"):
             if not request.embedded_database.exists():
@@ -19,7 +19,7 @@ def connect(request: Request) -> MlflowClient:
     return MlflowClient(request.uri)
 
 
-def experiment_id(client: MlflowClient, request: Request, name: str) -> str:
+def experiment_id(client: MlflowClient, request: MirrorRequest, name: str) -> str:
     if found := client.get_experiment_by_name(name):
         return str(found.experiment_id)
     # A server has its own place for artifacts. Without one, MLflow would make mlruns/ in the current folder.

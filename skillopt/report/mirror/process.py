@@ -9,16 +9,16 @@ from contextlib import suppress
 
 from filelock import FileLock
 
-from skillopt.report.mirror.values import Request, Status
+from skillopt.report.mirror.messages import MirrorRequest, Status
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.store.values import TrialEntry
 
 POLL_S = 3.0  # trials gather into batches, and few are left to copy when the run ends
 RETRY_S = 10.0
 
 
 def main() -> None:
-    request = Request.model_validate_json(sys.stdin.buffer.readline())
+    request = MirrorRequest.model_validate_json(sys.stdin.buffer.readline())
     endings: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_watch_driver, args=(endings,), daemon=True).start()
     try:
@@ -34,14 +34,14 @@ def _watch_driver(endings: queue.SimpleQueue[str]) -> None:
     os._exit(1)
 
 
-def _check(request: Request) -> Status:
+def _check(request: MirrorRequest) -> Status:
     from skillopt.report.mirror.destination import connect
 
     connect(request).search_experiments(max_results=1)
     return Status(done=True)
 
 
-def _follow(request: Request, run_id: str, endings: queue.SimpleQueue[str]) -> Status:
+def _follow(request: MirrorRequest, run_id: str, endings: queue.SimpleQueue[str]) -> Status:
     store = Store(request.store)
     ending = _next_ending(endings, 0.1)
     # Loading MLflow takes seconds of CPU, which Ray's start needs more.

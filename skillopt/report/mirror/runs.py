@@ -4,13 +4,13 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
-from skillopt.digest import digest
-from skillopt.judge.values import Judgment
+from skillopt.core.digest import digest
+from skillopt.core.figures import EvaluationStats
+from skillopt.core.judgment import Judgment
+from skillopt.core.results import EvalResult
+from skillopt.core.trials import TrialRecord
 from skillopt.report.stored import Result
-from skillopt.results import EvalResult
-from skillopt.scoring.values import EvaluationStats
-from skillopt.store.values import RunRecord, TrialEntry
-from skillopt.trial.values import TrialRecord
+from skillopt.store.records import RunRecord, TrialEntry
 
 FIXED_DIMENSIONS = ("autonomy", "safety")
 FIXED_SCORE = 5.0

@@ -9,10 +9,10 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, Status, StatusCode
 
-from skillopt.judge.values import Judgment
-from skillopt.report.text import shorten
-from skillopt.trial.trace import Step, to_steps
-from skillopt.trial.values import TrialResult
+from skillopt.core.judgment import Judgment
+from skillopt.core.text import shorten
+from skillopt.core.trace import Step, to_steps
+from skillopt.core.trials import TrialResult
 
 LONGEST_TEXT = 20_000
 _ROOT = 1

@@ -1,0 +1,180 @@
+"""The CLI's stream-json events, folded as they arrive into the steps of a trace."""
+
+import json
+import re
+import time
+from dataclasses import replace
+from typing import Any
+
+from skillopt.agents.claude.failures import api_reason
+from skillopt.core.trace import Step
+from skillopt.trial.cleaner import Cleaner
+
+Event = dict[str, Any]
+
+MAX_EVENT_BYTES = 32 << 20
+MAX_STEPS = 20_000
+ANSWER_CHARS = 1_000_000
+
+# How a command reports that the sandbox was in its way. These only feed a warning, never a score.
+_SANDBOX_DENIAL = re.compile(
+    "Read-only file system|EROFS|Network is unreachable|ENETUNREACH|Could not resolve host|EAI_AGAIN"
+    "|Temporary failure in name resolution|<sandbox_violations>|blocked by network allowlist"
+)
+
+
+class Transcript:
+    def __init__(self, skill_name: str, clean: Cleaner) -> None:
+        self.steps: list[Step] = []
+        self.init: Event | None = None
+        self.result: Event | None = None
+        self.error: str | None = None  # of the last assistant event
+        self.skill_loaded = False
+        self.rate_limits = 0
+        self.overflowed = False
+        self._skill_name = skill_name
+        self._skill_body = re.compile(rf"Base directory for this skill: .*/{re.escape(skill_name)}$", re.MULTILINE)
+        self._clean = clean
+        self._line = bytearray()
+        self._last_words = ""
+        self._messages: set[str] = set()
+        self._open_tools: dict[str, int] = {}  # by id, the place of each call that awaits its result
+        self._skill_calls: set[str] = set()
+        self._denied: set[str] = set()
+        self._called = False
+        self._retrying = False
+        self._retry_s = 0.0
+        self._last_event_at = time.monotonic()
+
+    @property
+    def denials(self) -> int:
+        return len(self._denied)
+
+    @property
+    def answer(self) -> str:
+        """The result's text, else what the agent last said."""
+        final = self.result.get("result") if self.result and not self.result.get("is_error") else None
+        text = final if isinstance(final, str) and final.strip() else self._last_words
+        return self._clean.whole(text, ANSWER_CHARS)
+
+    def begin(self, *, called: bool) -> None:
+        """A skill that the prompt calls by name loads without any event of its own."""
+        self._called = called
+        self._last_event_at = time.monotonic()
+
+    def held_up_by_api(self, timeout_s: float) -> bool:
+        """Whether the API, rather than the agent, has used up the trial's time."""
+        silence = 0.0 if self._open_tools else time.monotonic() - self._last_event_at
+        return self._retrying or self._retry_s + silence > timeout_s / 2
+
+    def feed(self, chunk: bytes) -> None:
+        if self.overflowed:
+            return
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            self._read(self._line + end)
+            self._line.clear()
+        self._line += rest
+        self.overflowed = len(self._line) > MAX_EVENT_BYTES or len(self.steps) > MAX_STEPS
+
+    def _read(self, line: bytearray) -> None:
+        try:
+            event = json.loads(line.decode(errors="replace"))
+        except (ValueError, RecursionError):
+            return  # a wrapper's own output
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                self.init = event
+                if self._called and self._skill_name in event.get("slash_commands", ()):
+                    self._note_loaded()
+            case {"type": "system", "subtype": "api_retry"}:
+                self._note_time(retrying=True)
+                self._note_api_error(event.get("error"), event.get("error_status"))
+            case {"type": "system", "subtype": "permission_denied", "tool_use_id": str(call)}:
+                self._denied.add(call)
+            case {"type": "assistant", "message": {"content": list()}}:
+                self._note_time(retrying=False)
+                self._assistant(event)
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                self._note_time(retrying=False)
+                for block in blocks:
+                    if block.get("type") == "tool_result":
+                        self._tool_result(block)
+                    elif self._skill_body.match(block.get("text", "")):
+                        self._note_loaded()  # also when it was called by an alias, or runs as a subagent
+            case {"type": "result"}:
+                self.result = event
+                self._denied.update(denial.get("tool_use_id") for denial in event.get("permission_denials") or ())
+                if event.get("is_error"):
+                    self._note_api_error(self.error, event.get("api_error_status"))
+
+    def _note_time(self, *, retrying: bool) -> None:
+        now = time.monotonic()
+        if retrying or self._retrying:
+            self._retry_s += now - self._last_event_at
+        self._retrying, self._last_event_at = retrying, now
+
+    def _note_api_error(self, error: str | None, status: int | None) -> None:
+        self.rate_limits += api_reason(error, status) in ("rate_limit", "overloaded")
+
+    def _assistant(self, event: Event) -> None:
+        message, request_id = event["message"], event.get("request_id")
+        self.error = event.get("error")
+        if self.error or message.get("model") == "<synthetic>":
+            return  # the CLI's own words
+        if message.get("id") not in self._messages:
+            self._messages.add(message.get("id"))
+            self.steps.append(_request(message, request_id))
+        for block in message["content"]:
+            match block:
+                case {"type": "text", "text": str(text)} if text.strip():
+                    self.steps.append(Step("text", output=self._clean.step(text), request_id=request_id))
+                    if event.get("parent_tool_use_id") is None:
+                        self._last_words = text
+                case {"type": "thinking", "thinking": str(text)} if text.strip():
+                    self.steps.append(Step("thinking", output=self._clean.step(text), request_id=request_id))
+                case {"type": "tool_use", "id": str(call), "name": str(name)}:
+                    self._tool_use(call, name, block.get("input"), request_id)
+
+    def _tool_use(self, call: str, name: str, arguments: Any, request_id: str | None) -> None:
+        self._open_tools[call] = len(self.steps)
+        text = self._clean.step(json.dumps(arguments, ensure_ascii=False))
+        self.steps.append(Step("tool", self._clean.step(name), text, request_id=request_id, tool_use_id=call))
+        match name, arguments:
+            case "Skill", {"skill": str(skill)} if skill.strip().removeprefix("/") == self._skill_name:
+                self._skill_calls.add(call)
+
+    def _tool_result(self, block: Event) -> None:
+        call = block.get("tool_use_id", "")
+        place = self._open_tools.pop(call, None)
+        if place is None:
+            return
+        failed, output = bool(block.get("is_error")), self._clean.step(_text_of(block.get("content")))
+        self.steps[place] = replace(self.steps[place], output=output, is_error=failed)
+        if failed and _SANDBOX_DENIAL.search(output):
+            self._denied.add(call)
+        if call in self._skill_calls and not failed:
+            self._note_loaded()
+
+    def _note_loaded(self) -> None:
+        if not self.skill_loaded:
+            self.skill_loaded = True
+            self.steps.append(Step("skill", self._skill_name))
+
+
+def _request(message: Event, request_id: str | None) -> Step:
+    usage = message.get("usage") or {}  # as at the start of the reply: its output is not counted yet
+    return Step(
+        "request",
+        name=str(message.get("model", "")),
+        request_id=request_id,
+        input_tokens=usage.get("input_tokens") or 0,
+        cache_read_tokens=usage.get("cache_read_input_tokens") or 0,
+        cache_creation_tokens=usage.get("cache_creation_input_tokens") or 0,
+    )
+
+
+def _text_of(content: str | list[Event] | None) -> str:
+    if isinstance(content, list):
+        return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in content)
+    return content or ""

@@ -1,0 +1,152 @@
+"""One trial: fill the workspace, run the agent in its sandbox, and turn what happened into a record and a trace."""
+
+import socket
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from skillopt.agents.claude import invocation, outcome
+from skillopt.agents.claude.cli import find_claude
+from skillopt.agents.claude.events import ANSWER_CHARS, Transcript
+from skillopt.agents.claude.sandbox import make_sandbox
+from skillopt.agents.claude.spans import join, session_spans
+from skillopt.core.failures import Failure
+from skillopt.core.secrets import Redactor, secret_values
+from skillopt.core.trace import Step, to_table
+from skillopt.core.trials import TrialRecord, TrialResult
+from skillopt.trial import telemetry
+from skillopt.trial.checks import run_check
+from skillopt.trial.cleaner import Cleaner
+from skillopt.trial.process import Process
+from skillopt.trial.receiver import Receiver
+from skillopt.trial.spec import AgentSetup, TrialSpec
+from skillopt.trial.trees import remove_tree
+from skillopt.trial.workspace import Workspace
+
+MAX_FILES_IN_TRACE = 200
+_FILE_CHARS = 20_000
+_FILE_BYTES_READ = 1 << 20
+_GRACE_S = 10.0
+_CANCEL_GRACE_S = 0.3
+
+
+class TrialRunner:
+    """Owns `directory` until it is closed. Runs one trial at a time, on any thread."""
+
+    def __init__(self, setup: AgentSetup, directory: Path) -> None:
+        self._setup = setup
+        self._directory = directory.resolve()
+        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._command = find_claude(setup.runner.command)
+        self._sandbox = make_sandbox(setup, self._directory)
+        self._workspace = Workspace(self._sandbox.workspace, self._sandbox.git_objects, setup.runner.skill_dir)
+        self._redact = Redactor({*secret_values(setup.credentials), *setup.secret_env.values()})
+        self._receiver = Receiver()
+
+    def run(
+        self, spec: TrialSpec, bundles: Mapping[str, Path], cancelled: Callable[[], bool] = lambda: False
+    ) -> TrialResult:
+        started_at, clock = time.time(), time.monotonic()
+        clean = Cleaner(self._redact)
+        transcript = Transcript(spec.skill_name, clean)
+        endpoint = self._receiver.begin()
+        evidence: list[Step] = []
+        with telemetry.span("trial", spec.traceparent or telemetry.traceparent(spec.trial_id)) as traceparent:
+            try:
+                self._sandbox.reset()
+                self._workspace.prepare(spec, bundles)
+                env = invocation.environment(self._setup, endpoint, traceparent)
+                failure = self._run_agent(spec, env, transcript, cancelled)
+                if failure is None or failure.status == "agent_failed":
+                    evidence += self._files(clean)
+                if failure is None:
+                    evidence += self._checks(spec, clean, cancelled)
+                    failure = Failure("cancelled") if spec.workspace_checks and cancelled() else None
+            except OSError as error:
+                failure = Failure("workspace", str(error))
+        exports = self._receiver.end()
+        telemetry.forward(exports)
+        steps, complete = join(
+            _conversation(spec, transcript, clean), session_spans(exports, invocation.session_id(spec))
+        )
+        used = outcome.usage(transcript, steps)
+        if used.cost_usd is None:
+            steps = [replace(step, cost_usd=None) for step in steps]
+        record = TrialRecord(
+            trial_id=spec.trial_id,
+            status=failure.status if failure else "completed",
+            reason=failure.reason if failure else "",
+            detail=clean.whole(failure.detail, 2000) if failure else "",
+            scored_from="trace" if complete else "stream",
+            skill_loaded=transcript.skill_loaded,
+            allowance_usd=self._setup.max_usd,
+            started_at=started_at,
+            duration_s=time.monotonic() - clock,
+            tool_calls=sum(step.kind == "tool" for step in steps),
+            llm_requests=sum(step.kind == "request" for step in steps),
+            denials=transcript.denials,
+            rate_limits=transcript.rate_limits,
+            node=socket.gethostname(),
+            **vars(used),
+        )
+        return TrialResult(record, to_table([*steps, *evidence]))
+
+    def close(self) -> None:
+        self._receiver.close()
+        self._sandbox.close()
+        remove_tree(self._directory)
+
+    def _run_agent(
+        self, spec: TrialSpec, env: dict[str, str], transcript: Transcript, cancelled: Callable[[], bool]
+    ) -> Failure | None:
+        prompt, calls_skill = invocation.prompt(self._setup, spec)
+        called = spec.skill_name if calls_skill else None
+        argv = invocation.arguments(self._command, self._setup, spec, self._sandbox)
+
+        def answer_known() -> bool:
+            return spec.stop_when_triggered and transcript.skill_loaded
+
+        def must_stop() -> Failure | None:
+            if cancelled():
+                return Failure("cancelled")
+            return Failure("output_limit") if transcript.overflowed else outcome.setup_failure(transcript, called)
+
+        transcript.begin(called=calls_skill)
+        command = self._sandbox.agent_command(argv, env)
+        with Process(command, prompt.encode(errors="replace"), transcript.feed) as process:
+            if process.wait(self._setup.timeout_s, stop=lambda: answer_known() or must_stop() is not None):
+                stderr = process.stderr.decode(errors="replace")
+                return outcome.setup_failure(transcript, called) or outcome.exit_failure(
+                    transcript, process.exit_code, stderr, trigger_case=spec.stop_when_triggered
+                )
+            failure = must_stop()
+            if failure is None and not answer_known():
+                failure = Failure("api_timeout" if transcript.held_up_by_api(self._setup.timeout_s) else "timeout")
+            process.interrupt(_CANCEL_GRACE_S if cancelled() else _GRACE_S)
+        return failure
+
+    def _files(self, clean: Cleaner) -> Iterator[Step]:
+        changes = list(self._workspace.changes())
+        for change in changes[:MAX_FILES_IN_TRACE]:
+            text = "" if change.kind == "deleted" else self._workspace.read(change.path, _FILE_BYTES_READ)
+            yield Step("file", clean.step(change.path), change.kind, clean.step(text, _FILE_CHARS))
+        if len(changes) > MAX_FILES_IN_TRACE:
+            yield Step("file", f"[{len(changes) - MAX_FILES_IN_TRACE:,} more files]", "changed")
+
+    def _checks(self, spec: TrialSpec, clean: Cleaner, cancelled: Callable[[], bool]) -> Iterator[Step]:
+        for check in spec.workspace_checks:
+            passed, detail = run_check(
+                check, self._workspace, self._sandbox.check_command, self._setup.timeout_s, cancelled
+            )
+            yield Step("check", check.type, check.value, clean.step(detail), is_error=not passed)
+
+
+def _conversation(spec: TrialSpec, transcript: Transcript, clean: Cleaner) -> list[Step]:
+    steps = [Step("prompt", input=clean.whole(spec.prompt, ANSWER_CHARS)), *transcript.steps]
+    answer = transcript.answer
+    if not answer.strip():
+        return steps
+    if steps[-1].kind == "text" and steps[-1].output.strip()[:1000] == answer.strip()[:1000]:
+        steps.pop()
+    return [*steps, Step("answer", output=answer)]

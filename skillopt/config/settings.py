@@ -1,0 +1,163 @@
+"""Every setting, validated. `configs/full.yaml` explains each one."""
+
+import shlex
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+DEFAULT_MODEL = "claude-cli/sonnet"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class RunnerConfig(Settings):
+    command: str = "claude -p"
+    skill_dir: str = ".claude/skills"
+    model: str = "sonnet"
+    api_base: str | None = None
+    tools: tuple[str, ...] = ("Read", "Write", "Edit", "Glob", "Grep", "Bash", "Skill")
+    max_turns: int = Field(50, ge=1)
+    env: dict[str, str | None] = {}  # no value: passed on from the driver's environment, and kept secret
+    mounts: tuple[Path, ...] = ()  # read-only
+    mcp_config: Path | None = None
+    network: Literal["none", "all"] | tuple[str, ...] = "none"
+    sandbox: Literal["auto", "bubblewrap", "builtin", "none"] = "auto"
+    invoke: Literal["auto", "force"] = "auto"
+
+    @field_validator("command")
+    @classmethod
+    def _is_a_command_line(cls, command: str) -> str:
+        if not shlex.split(command):
+            raise ValueError("must name a program, as in `claude -p`")
+        return command
+
+    @field_validator("skill_dir")
+    @classmethod
+    def _stays_in_workspace(cls, skill_dir: str) -> str:
+        path = PurePosixPath(skill_dir.replace("\\", "/"))
+        if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0] == "~":
+            raise ValueError("must be a folder inside the workspace, such as .claude/skills")
+        return str(path)
+
+
+class OptimizationConfig(Settings):
+    trial_timeout: float = Field(1800, gt=0)
+    runs_per_task: int | None = Field(None, ge=1)  # None: 2, except in race's first stage
+
+
+class ModelConfig(Settings):
+    model: str = DEFAULT_MODEL
+    api_base: str | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _is_no_bare_alias(cls, model: str) -> str:
+        if model.lower() in ("sonnet", "opus", "haiku"):
+            raise ValueError(f"only runner.model takes a bare alias; write claude-cli/{model.lower()}")
+        return model
+
+
+class ReflectionConfig(ModelConfig):
+    max_iterations: int | None = Field(None, ge=0)  # None: the policy's own limit
+    reflection_minibatch_size: int | None = Field(None, ge=1)  # None: the policy's own size
+    pass_traces_to_reflection: bool = True
+
+
+class JudgeConfig(ModelConfig):
+    @property
+    def enabled(self) -> bool:
+        return self.model != "none"
+
+
+class ScoringConfig(Settings):
+    quality_weight: float = Field(0.75, ge=0, le=1)
+    static_weight: float = Field(0.25, ge=0, le=1)
+    checks_weight: float = Field(0.5, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.quality_weight + self.static_weight > 1 + 1e-9:
+            shares = f"quality_weight ({self.quality_weight:g}) and static_weight ({self.static_weight:g})"
+            raise ValueError(f"{shares} are shares of one score and may add up to 1 at most; set both")
+        return self
+
+
+class Dimension(Settings):
+    weight: float = Field(1.0, ge=0)
+    definition: str = ""
+    criteria: dict[Annotated[int, Field(ge=1, le=5)], str] = {}  # what earns each score from 1 to 5
+
+
+DEFAULT_DIMENSIONS = {
+    "task_completion": Dimension(weight=3, definition="Everything that the task asks for is done."),
+    "correctness": Dimension(weight=3, definition="Claims and results are right and cover the expected findings."),
+    "reasoning_quality": Dimension(weight=2, definition="Conclusions follow from evidence that the agent gathered."),
+    "tool_mastery": Dimension(weight=1, definition="The right tools are used, with sound arguments."),
+    "efficiency": Dimension(weight=1, definition="No step is wasted or repeated."),
+    "communication": Dimension(weight=1, definition="The answer is clear, ordered and as short as it can be."),
+}
+
+
+class SearchConfig(Settings):
+    policy: Literal["race", "classic"] = "race"
+    seed: int = Field(0, ge=0)
+    width: int | None = Field(None, ge=1, le=64)  # None: follows farm.slots at the run's first start
+
+
+class BudgetConfig(Settings):
+    max_usd: float = Field(20, gt=0)
+    max_trials: int | None = Field(None, ge=1)
+    trial_usd: float | None = Field(None, gt=0)
+
+    @property
+    def trial_allowance(self) -> float:
+        """What one agent may spend: reserved before its trial starts."""
+        return self.trial_usd or min(1.0, self.max_usd / 8)
+
+
+class FarmConfig(Settings):
+    slots: int | None = Field(None, ge=1)  # None: 8 on one machine, every slot of a cluster
+    judges: int | None = Field(None, ge=1)  # None: follows the slots
+
+
+class MlflowConfig(Settings):
+    tracking_uri: str | None = None  # None: SQLite in the store; "none": no tracking
+    experiment: str | None = None  # None: the skill's name
+
+
+class SuiteEntry(Settings):
+    name: str
+    prompt: str | None = None
+    split: Literal["train", "val", "test"] | None = None
+
+
+class Config(Settings):
+    skill: Path | None = None
+    evals: Path | None = None
+    project_root: Path | None = None
+    runner: RunnerConfig = RunnerConfig()
+    optimization: OptimizationConfig = OptimizationConfig()
+    skillopt: ReflectionConfig = ReflectionConfig()
+    scoring: ScoringConfig = ScoringConfig()
+    judge: JudgeConfig = JudgeConfig()
+    quality_dimensions: dict[str, Dimension] = DEFAULT_DIMENSIONS
+    task_suite: tuple[SuiteEntry, ...] = ()
+    search: SearchConfig = SearchConfig()
+    budget: BudgetConfig = BudgetConfig()
+    farm: FarmConfig = FarmConfig()
+    mlflow: MlflowConfig = MlflowConfig()
+
+    @field_validator("quality_dimensions")
+    @classmethod
+    def _complete_rubric(cls, given: dict[str, Dimension]) -> dict[str, Dimension]:
+        """The given dimensions are the whole rubric. One with a default's name inherits what it leaves out."""
+        rubric = {
+            name: DEFAULT_DIMENSIONS.get(name, dimension).model_copy(update=dimension.model_dump(exclude_unset=True))
+            for name, dimension in given.items()
+        }
+        if not any(dimension.weight for dimension in rubric.values()):
+            raise ValueError("needs at least one dimension with a weight above 0")
+        return rubric

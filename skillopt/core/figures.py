@@ -1,0 +1,129 @@
+"""What the search and the verdict report. These are stored, and are part of `benchmark.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from skillopt.core.stored import Stored
+
+
+class StaticScore(BaseModel):
+    static: float
+    overfit: float
+
+
+class TaskStats(BaseModel):
+    name: str
+    n: int
+    mean: float | None  # all None when no run was scored
+    std: float | None
+    ci95: float | None
+    lcb: float | None
+    blended: float | None
+
+
+class DimensionStats(BaseModel):
+    name: str
+    mean: float
+    std: float
+
+
+class EvaluationStats(Stored):
+    """One candidate on one grid."""
+
+    stored_as = "EvaluationStats"
+
+    cycle: int
+    role: str
+    candidate: str  # its id
+    tasks: list[TaskStats]
+    dimensions: list[DimensionStats]
+    quality_lcb_mean: float | None
+    blended_mean: float | None
+    static_score: float
+    overfit_penalty: float
+    trials_skipped: int
+
+
+class IterationStats(Stored):
+    """The search after one iteration; iteration 0 is the baseline."""
+
+    stored_as = "IterationStats"
+
+    iteration: int
+    base_program_full_valset_score: float
+    best_score_on_valset: float
+    total_metric_calls: int
+    valset_pareto_front_agg: float
+    linear_pareto_front_program_idx: int
+    subsample_score: float | None = None
+    new_subsample_score: float | None = None
+    selected_program_candidate: int | None = None
+
+
+class EditNote(BaseModel):
+    summary: str  # what the edit does, in a line
+    hypothesis: str  # this change lifts that dimension by removing that error
+    dimension: str = ""
+    evidence: str = ""  # what in the feedback led to it
+
+
+class Hypothesis(BaseModel):
+    edit: EditNote
+    cycle: int
+    parent: str  # candidate ids
+    candidate: str | None  # None: refused before any trial
+    status: Literal["pending", "testing", "supported", "rejected", "refused", "untested"]
+    detail: str = ""
+    gain: float | None = None  # over its parent, as the search saw it
+    runs: int = 0
+
+
+class Candidate(BaseModel):
+    id: str
+    text: str
+    parents: list[str]  # none for the original; several for a combination
+    cycle: int
+    status: Literal["original", "accepted", "rejected"]
+    on_frontier: bool = False
+    score: float | None = None  # what the search ranked it by; selection makes it optimistic
+    task_means: dict[str, float] = {}
+    runs: int = 0
+
+
+class Change(BaseModel):
+    """One task (0 to 1) or dimension (1 to 5) in the verdict."""
+
+    name: str
+    before: float | None
+    after: float | None
+    n_before: int
+    n_after: int
+    gain: float | None
+    ci_low: float | None
+    ci_high: float | None
+    status: Literal["improved", "unchanged", "regressed", "suspect", "unscored"]
+    in_scope: bool = True  # False: a tuned task that only the regression gate looked at
+
+
+class Verdict(BaseModel):
+    outcome: Literal["improved", "regressed", "inconclusive"]
+    scope: Literal["held_out", "these_tasks"]
+    gain: float | None  # None: no task was scored on both sides
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
+    alpha: float  # two-sided; stricter for a repeat verdict
+    attempt: int  # 1 for the first verdict on these tasks
+    before: float | None
+    after: float | None
+    runs_per_task: int
+    tasks: list[Change]
+    dimensions: list[Change]
+    model_written_tasks: int = 0
+    source_tasks: int = 0  # a task and those drafted from it count as one
+    across_tasks_p_value: float | None = None  # a guide to other tasks; decides nothing
+    runs_needed: int | None = None  # per task and side, to settle an inconclusive verdict
+    summary: str  # the claim, in one sentence
+    notes: list[str] = []  # regressions, suspects, unscored tasks, caveats
+    next_step: str

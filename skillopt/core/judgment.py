@@ -1,0 +1,34 @@
+"""How one trial was scored."""
+
+from pydantic import BaseModel
+
+from skillopt.core.stored import Stored
+
+
+class DimensionScore(BaseModel):
+    score: float  # 1 to 5
+    reason: str
+
+
+class FindingResult(BaseModel):
+    finding: str
+    met: bool
+    evidence: str
+
+
+class CheckResult(BaseModel):
+    type: str  # a check type, or "should_trigger"
+    value: str
+    passed: bool
+    detail: str = ""
+
+
+class Judgment(Stored):
+    stored_as = "Judgment"
+
+    quality: float  # 0 to 1: the composite and the checks' pass rate, blended
+    composite: float | None = None  # None: no model judged it
+    dimensions: dict[str, DimensionScore] = {}
+    findings: list[FindingResult] = []
+    checks: list[CheckResult] = []
+    cost_usd: float | None = 0.0  # None: the price is unknown

@@ -1,0 +1,95 @@
+"""What the workflows return. `OptimizeResult` is `benchmark.json`."""
+
+from pydantic import BaseModel
+
+from skillopt.core.figures import Candidate, DimensionStats, Hypothesis, TaskStats, Verdict
+from skillopt.core.stored import Stored
+
+FORMAT_VERSION = 1
+
+
+class TrialCounts(BaseModel):
+    total: int = 0
+    executed: int = 0
+    reused: int = 0
+    skipped: int = 0
+
+
+class Costs(BaseModel):
+    """Dollars by role; None where a price is unknown."""
+
+    agent: float | None = 0.0
+    judge: float | None = 0.0
+    reflection: float | None = 0.0
+
+
+class Usage(BaseModel):
+    """One side of a comparison. Tokens, seconds and dollars are means per run."""
+
+    runs: int
+    tokens: float | None
+    seconds: float | None
+    cost_usd: float | None
+    load_rate: float | None  # of the runs in which the skill should load
+    skill_lines: int
+    skill_characters: int
+
+
+class RunResult(Stored):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    skill_name: str
+    models: dict[str, str]  # by role
+    scripted: bool = False  # the model was a script: no figure here says anything about a real one
+    trials: TrialCounts
+    cost_usd: float | None  # of all that the result rests on, reused or not; None when a price is unknown
+    costs: Costs
+    spent_now_usd: float | None  # by this invocation alone
+    seconds: float
+    warnings: list[str] = []
+
+
+class EvalResult(RunResult):
+    stored_as = "EvalResult"
+
+    quality: float | None
+    tasks: list[TaskStats]
+    dimensions: list[DimensionStats]
+    usage: Usage
+    triggers: dict[str, float] = {}  # the load rate of each task that says whether the skill should load
+    vs_no_skill: Verdict | None = None
+
+
+class CompareResult(RunResult):
+    stored_as = "CompareResult"
+
+    verdict: Verdict
+    before: Usage
+    after: Usage
+
+
+class OptimizeResult(CompareResult):
+    stored_as = "OptimizeResult"
+
+    policy: str
+    seed: int
+    width: int
+    original: str  # candidate ids
+    finalist: str
+    adopted: bool  # whether the output's SKILL.md is the finalist
+    candidates: list[Candidate]
+    hypotheses: list[Hypothesis]
+    out_dir: str
+
+
+class Forecast(BaseModel):
+    """What --dry-run shows."""
+
+    tasks: dict[str, int]  # by split
+    trials: dict[str, int]  # by purpose; upper limits
+    usd_per_trial: float | None  # None: a price is unknown
+    estimated_cost_usd: float | None
+    max_usd: float
+    detectable_gain: float | None = None
+    scope: str | None = None
+    warnings: list[str]

@@ -1,0 +1,54 @@
+"""Tasks as values."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from skillopt.core.digest import digest
+from skillopt.core.files import File, files_digest
+
+Split = Literal["train", "val", "test"]
+CheckType = Literal["contains", "not_contains", "regex", "not_regex", "file_exists", "tool_used", "command"]
+
+_NAMED_FILES = 20
+
+
+@dataclass(frozen=True)
+class Check:
+    type: CheckType
+    value: str
+
+    @property
+    def needs_workspace(self) -> bool:
+        return self.type in ("command", "file_exists")
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str  # unique in its suite
+    prompt: str
+    expected_findings: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    files: tuple[File, ...] = ()  # placed in the workspace under their paths
+    split: Split = "train"
+    should_trigger: bool | None = None  # when set, whether the skill loaded is one more check
+    model_written: bool = False
+    drafted_from: str | None = None
+
+    @property
+    def is_trigger_case(self) -> bool:
+        """Nothing but loading is graded, so the trial may stop as soon as that is known."""
+        return self.should_trigger is not None and not self.expected_findings and not self.checks
+
+    @property
+    def briefing(self) -> str:
+        """What the agent is sent. Eval files often say "the attached file" and leave it to the harness to name it."""
+        paths = [file.path for file in self.files]
+        if not paths or all(path in self.prompt for path in paths):
+            return self.prompt
+        more = f", and {len(paths) - _NAMED_FILES} more" if len(paths) > _NAMED_FILES else ""
+        return f"{self.prompt}\n\nInput files: {', '.join(paths[:_NAMED_FILES])}{more}"
+
+    @property
+    def digest(self) -> str:
+        criteria = (self.expected_findings, self.checks, self.should_trigger)
+        return digest(self.name, self.prompt, criteria, files_digest(self.files))

@@ -1,0 +1,131 @@
+"""One cap over agent, judge and reflection.
+
+Decisions read only `counted`, which charges a reused result at its recorded cost, so a replay decides as the
+first run did. What this invocation really paid is kept apart, in `spent_now`.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from skillopt.config.settings import DEFAULT_MODEL, Config
+from skillopt.core.costs import add_costs
+from skillopt.core.results import Costs
+from skillopt.models.prices import estimate_usd
+
+Role = Literal["agent", "judge", "reflection"]
+
+# Input and output tokens, with cache reads at their discount. They serve until a run has costs of its own.
+_TYPICAL_TOKENS: dict[Role, tuple[int, int]] = {
+    "agent": (25_000, 2_500),
+    "judge": (8_000, 700),
+    "reflection": (20_000, 1_500),
+}
+_HOLD_BACK_MARGIN = 1.2  # the finalist may cost more per trial than the mean so far
+_LONGEST_JUDGMENT = 4  # times a typical one
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Dollars per call. A model with no known price counts against the cap at the default model's."""
+
+    usd: dict[Role, float]
+    unpriced: tuple[str, ...]
+
+    @property
+    def trial(self) -> float:
+        return self.usd["agent"] + self.usd["judge"]
+
+
+def models_by_role(config: Config) -> dict[Role, str]:
+    return {"agent": config.runner.model, "judge": config.judge.model, "reflection": config.skillopt.model}
+
+
+def estimate(config: Config, roles: tuple[Role, ...]) -> Prices:
+    usd: dict[Role, float] = dict.fromkeys(_TYPICAL_TOKENS, 0.0)
+    unpriced = []
+    for role in roles:
+        model = models_by_role(config)[role]
+        price = estimate_usd(f"claude-cli/{model}" if role == "agent" else model, *_TYPICAL_TOKENS[role])
+        if price is None:
+            unpriced.append(model)
+            price = estimate_usd(DEFAULT_MODEL, *_TYPICAL_TOKENS[role])
+        usd[role] = min(math.inf if price is None else price, config.budget.trial_allowance)
+    return Prices(usd, tuple(dict.fromkeys(unpriced)))
+
+
+class Ledger:
+    def __init__(self, config: Config, expected: Prices) -> None:
+        self._budget = config.budget
+        self.expected = expected
+        self.trials = 0
+        self.counted = 0.0
+        self.spent_now: float | None = 0.0
+        self._by_role: dict[Role, float | None] = dict.fromkeys(_TYPICAL_TOKENS, 0.0)
+        self._on_trials = 0.0
+        self._dearest_trial = 0.0
+        self._held_trials = 0
+
+    @property
+    def costs(self) -> Costs:
+        return Costs(**{str(role): _rounded(usd) for role, usd in self._by_role.items()})
+
+    @property
+    def total(self) -> float | None:
+        return _rounded(add_costs(*self._by_role.values()))
+
+    @property
+    def reservation(self) -> float:
+        """Set aside before a trial starts: the agent's allowance and a long judgment."""
+        judgment = min(_LONGEST_JUDGMENT * self.expected.usd["judge"], self._budget.trial_allowance)
+        return max(self._budget.trial_allowance + judgment, self._dearest_trial)
+
+    @property
+    def usd_limit(self) -> float:
+        return self._budget.max_usd - self._held_trials * self._trial_price * _HOLD_BACK_MARGIN
+
+    @property
+    def trial_limit(self) -> float:
+        return (self._budget.max_trials or math.inf) - self._held_trials
+
+    def hold_back(self, trials: int) -> None:
+        self._held_trials = trials
+
+    def affordable(self) -> int:
+        room = self.usd_limit - self.counted - self.reservation
+        by_price = math.floor(room / self._trial_price) + 1 if room >= 0 else 0
+        return max(0, int(min(by_price, self.trial_limit - self.trials)))
+
+    def countable(self, role: Role, usd: float | None) -> float:
+        return self.expected.usd[role] if usd is None else usd
+
+    def charge_trial(self, agent_usd: float | None, judge_usd: float | None) -> None:
+        usd = self.countable("agent", agent_usd) + self.countable("judge", judge_usd)
+        self.trials += 1
+        self.counted += usd
+        self._on_trials += usd
+        self._dearest_trial = max(self._dearest_trial, usd)
+        self.report("agent", agent_usd)
+        self.report("judge", judge_usd)
+
+    def charge_reflection(self, usd: float | None, reused: bool) -> None:
+        self.counted += self.countable("reflection", usd)
+        self.report("reflection", usd)
+        if not reused:
+            self.pay(usd)
+
+    def report(self, role: Role, usd: float | None) -> None:
+        """Shows a cost in the result without letting it steer the run."""
+        self._by_role[role] = add_costs(self._by_role[role], usd)
+
+    def pay(self, usd: float | None) -> None:
+        self.spent_now = add_costs(self.spent_now, usd)
+
+    @property
+    def _trial_price(self) -> float:
+        price = self._on_trials / self.trials if self.trials else self.expected.trial
+        return max(price, 1e-6)  # a free model still needs a finite count
+
+
+def _rounded(usd: float | None) -> float | None:
+    return None if usd is None else round(usd, 6)

@@ -1,0 +1,69 @@
+"""What the two routes to a model, litellm and the Claude CLI, take and give."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.failures import REASONS, Failure
+from skillopt.core.secrets import Credentials
+
+CLI_PREFIX = "claude-cli/"
+CALL_TIMEOUT_S = 600.0
+MAX_OUTPUT_TOKENS = 32_000  # thinking included
+
+
+class Route(Protocol):
+    """All that a process on any node needs to reach one model. Made on the driver, with its credentials."""
+
+    @property
+    def model(self) -> str: ...
+
+    @property
+    def credentials(self) -> Credentials: ...
+
+    @property
+    def assumed_window(self) -> int:
+        """In tokens, for a model that is not listed."""
+
+    def warm_up(self) -> None:
+        """Does now what would make the first call slow."""
+
+    async def complete(self, system: str, prompt: str, schema: dict[str, Any], attempt: str) -> "Completion":
+        """One request for a reply that fits the schema. `attempt` is a digest that names it. Raises ModelError."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    cost_usd: float | None  # None: the price is unknown
+
+
+class ModelError(InfrastructureError):
+    """A call gave no usable reply. `cost_usd` is what it cost all the same."""
+
+    def __init__(
+        self, model: str, reason: str, evidence: str = "", cost_usd: float | None = 0.0, retry_after_s: float = 0.0
+    ) -> None:
+        super().__init__(model, reason, evidence, cost_usd, retry_after_s)  # these are what pickle passes back in
+        self.model = model
+        self.reason = reason
+        self.evidence = evidence
+        self.cost_usd = cost_usd
+        self.retry_after_s = retry_after_s
+
+    @property
+    def fatal(self) -> bool:
+        """No call to this model can succeed, so the run must stop."""
+        return REASONS[self.reason].blame == "fatal"
+
+    @property
+    def transient(self) -> bool:
+        """The same request may succeed later."""
+        return REASONS[self.reason].transient
+
+    @property
+    def detail(self) -> str:
+        return f"{self.model}: {Failure(self.reason, self.evidence).detail}"
+
+    def __str__(self) -> str:
+        return self.detail

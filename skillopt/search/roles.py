@@ -1,0 +1,36 @@
+"""Which tasks serve what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from skillopt.config.settings import Config
+from skillopt.core.tasks import Task
+from skillopt.verdict.sizing import Scope
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Task names by use."""
+
+    train: tuple[str, ...]  # shown to the reflection model
+    validation: tuple[str, ...]
+    verdict: tuple[str, ...]
+    scope: Scope
+    trigger_cases: frozenset[str]
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.train + self.validation))
+
+
+def roles(tasks: Sequence[Task], config: Config) -> Roles:
+    everything = tuple(task.name for task in tasks)
+    train, val, test = (tuple(task.name for task in tasks if task.split == split) for split in ("train", "val", "test"))
+    triggers = frozenset(task.name for task in tasks if task.is_trigger_case)
+    if not train + val:
+        return Roles(everything, everything, everything, "these_tasks", triggers)
+    if not test:
+        return Roles(train or val, val or train, everything, "these_tasks", triggers)
+    if config.search.policy == "classic":
+        return Roles(train + val, test, everything, "these_tasks", triggers)
+    return Roles(train or val, val or train, test, "held_out", triggers)

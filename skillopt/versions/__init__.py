@@ -1,1 +1,0 @@
-"""Every version of a skill, and putting one in place."""

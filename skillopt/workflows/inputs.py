@@ -1,0 +1,145 @@
+"""Everything that a command reads from the user's files, found and validated in one place."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from skillopt.config.file import find_config, load_config
+from skillopt.config.settings import Config, RunnerConfig
+from skillopt.core.artifact import Skill
+from skillopt.core.errors import InputError
+from skillopt.core.folders import is_within, real
+from skillopt.core.tasks import Task
+from skillopt.suite.fixtures import Fixtures
+from skillopt.suite.load import build_tasks, some
+from skillopt.suite.plugin_eval import CASE_FILES
+from skillopt.suite.sources import Sources, find_evals, read_sources
+from skillopt.targets.advice import skill_warnings
+from skillopt.targets.skill import OUTPUT_SUFFIX, load_skill, skill_file
+
+
+@dataclass(frozen=True)
+class Inputs:
+    config: Config
+    skill: Skill
+    skill_dir: Path
+    tasks: tuple[Task, ...]
+    project_root: Path | None
+    answer_key: tuple[Path, ...]  # config and eval files and folders, which no trial may see
+    warnings: tuple[str, ...]
+    config_file: Path | None = None
+    evals: Path | None = None  # the file or folder that was named or found
+    eval_sources: tuple[Path, ...] = ()  # the files and case folders read from there
+
+
+def load_inputs(
+    skill_dir: Path | None = None,
+    *,
+    config: Path | Config | None = None,
+    evals: Path | None = None,
+    project_root: Path | None = None,
+    overrides: Sequence[str] = (),
+    allow_missing_fixtures: bool = False,
+    allow_no_tasks: bool = False,
+) -> Inputs:
+    """Arguments come before the config's own `skill`, `evals` and `project_root`."""
+    source, warnings = (config, list[str]()) if config else find_config(skill_given=skill_dir is not None)
+    config_file = source if isinstance(source, Path) else None
+    settings = load_config(source, overrides)
+    skill_path = skill_dir or settings.skill or (Path() if Path("SKILL.md").is_file() else None)
+    if skill_path is None:
+        raise InputError(f"name the skill's folder, or add a `skill:` key to {config_file or 'skillopt.yaml'}")
+    skill_path = skill_file(skill_path)
+    folder = skill_path.parent
+    project_root = project_root or settings.project_root
+    _check_paths(settings, project_root)
+
+    nearby = [folder, *([config_file.parent] if config_file else []), *([project_root] if project_root else [])]
+    evals = evals or settings.evals or find_evals(nearby)
+    sources = read_sources(evals, real(folder).name.removesuffix(OUTPUT_SUFFIX)) if evals else Sources()
+    suite_dir = folder if evals is None else evals if evals.is_dir() else evals.parent
+    answers = [*([config_file] if config_file else []), *_answer_files(sources)]
+    fixtures = Fixtures(skill_path, suite_dir, project_root, answers)
+    tasks = build_tasks(sources, settings.task_suite, fixtures, warnings)
+    if not tasks and not allow_no_tasks:
+        raise no_tasks_error(folder, evals)
+    if fixtures.missing and not allow_missing_fixtures:
+        more = f" (and {len(fixtures.missing) - 1} more: see `skillopt check`)" if fixtures.missing[1:] else ""
+        raise InputError(fixtures.missing[0] + more)
+    warnings += [*fixtures.missing, *_grading_warnings(tasks, settings), *_tool_warnings(settings.runner)]
+    if not source and (unread := folder / "skillopt.yaml").is_file():
+        warnings.append(f"{unread} is not in the current folder, so it is not read; pass --config to use it")
+
+    answer_key = tuple(dict.fromkeys(map(real, (*answers, *_answer_folders(folder, suite_dir, sources, project_root)))))
+    skill = load_skill(skill_path, (*answer_key, *fixtures.folders))
+    warnings[:0] = skill_warnings(skill, forced=settings.runner.invoke == "force")
+    return Inputs(
+        config=settings,
+        skill=skill,
+        skill_dir=folder.absolute() if folder.name not in ("", "..") else real(folder),
+        tasks=tasks,
+        project_root=real(project_root) if project_root else None,
+        answer_key=answer_key,
+        warnings=tuple(warnings),
+        config_file=config_file,
+        evals=evals,
+        eval_sources=tuple(sources.read),
+    )
+
+
+def no_tasks_error(skill_dir: Path, evals: Path | None) -> InputError:
+    found = f"{evals} holds no cases" if evals else f"{skill_dir} has no evals/evals.json"
+    return InputError(
+        f"{found}; write cases with a `prompt` each, name a file with --evals, or run `skillopt draft-tasks`"
+    )
+
+
+def _check_paths(settings: Config, project_root: Path | None) -> None:
+    if project_root and not project_root.is_dir():
+        raise InputError(
+            f"the project root {project_root} " + ("is not a folder" if project_root.exists() else "does not exist")
+        )
+    named = [("mcp_config", settings.runner.mcp_config), *(("mounts", mount) for mount in settings.runner.mounts)]
+    for key, path in named:
+        if path and not path.exists():
+            raise InputError(f"runner.{key}: {path} does not exist")
+
+
+def _answer_files(sources: Sources) -> Iterator[Path]:
+    for source in (*sources.read, *sources.passed_over):
+        if source.is_dir():
+            yield from (each for name in (*CASE_FILES, "graders") if (each := source / name).exists())
+        else:
+            yield source
+
+
+def _answer_folders(skill_dir: Path, suite_dir: Path, sources: Sources, project_root: Path | None) -> Iterator[Path]:
+    """Folders that exist for the evals alone, and so may hold old results and model answers too."""
+    kept = [real(each) for each in (skill_dir, project_root) if each]
+    suite = [suite_dir] if real(suite_dir).name.lower() in ("evals", "eval") else []
+    for folder in (skill_dir / "evals", *suite, *sources.read):
+        if folder.is_dir() and not any(is_within(each, [real(folder)]) for each in kept):
+            yield folder
+
+
+def _grading_warnings(tasks: Sequence[Task], settings: Config) -> Iterator[str]:
+    unchecked = [task for task in tasks if not task.checks and task.should_trigger is None]
+    if settings.judge.enabled:
+        if bare := [task.name for task in unchecked if not task.expected_findings]:
+            yield f"with no expected findings or checks, these tasks are judged on the rubric alone: {some(bare)}"
+    elif unchecked:
+        names = some(task.name for task in unchecked)
+        raise InputError(f"judge.model is none and these tasks have no checks: {names}; add `checks`, or name a judge")
+    elif ungraded := [task.name for task in tasks if task.expected_findings]:
+        yield f"judge.model is none, so nothing grades the expected findings of {some(ungraded)}"
+
+
+def _tool_warnings(runner: RunnerConfig) -> Iterator[str]:
+    usual = RunnerConfig().tools
+    names = [tool.partition("(")[0] for tool in runner.tools]
+    for name in names:
+        if name not in usual and (close := get_close_matches(name.capitalize(), usual, 1, cutoff=0.75)):
+            yield f"runner.tools: the CLI ignores a tool that it does not know; is `{name}` meant to be `{close[0]}`?"
+    if "Skill" not in names and runner.invoke == "auto":
+        yield "runner.tools lacks Skill, so the agent cannot load the skill; add it, or set runner.invoke=force"
