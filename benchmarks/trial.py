@@ -12,18 +12,18 @@ import uuid
 from collections.abc import Callable
 from contextlib import closing
 from multiprocessing.connection import Connection
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from statistics import median
 
-from skillopt.agents.claude.agent import prepare_agent
-from skillopt.agents.claude.runner import TrialRunner
+from skillopt.agents.kinds import prepare_agent
 from skillopt.config.settings import Config
 from skillopt.demo.server import ModelServer, Step, sequence
 from skillopt.trial.spec import TrialSpec
-from skillopt.trial.workspace import Workspace
+from skillopt.trial.workspace import Placement, Workspace
 
 REPEATS = 15
 SKILL = "---\nname: greet\ndescription: Greets people.\n---\nGreet in French.\n"
+PLACEMENT = Placement(PurePosixPath(".claude/skills/greet/SKILL.md"), (PurePosixPath(".claude/skills/greet"),))
 PROJECT_FILES, FILE_BYTES = 5000, 40_000
 
 
@@ -54,14 +54,17 @@ def spec(project: str | None = None) -> TrialSpec:
 
 def trial_costs(folder: Path) -> dict[str, float]:
     def run() -> None:
-        record = runner.run(spec(), {}).record
+        record = runner.run(spec(), {}, lambda: False).record
         if record.status != "completed":
             sys.exit(record.detail)
 
-    with closing(TrialRunner(prepare_agent(Config(), []), folder / "runner")) as runner:
+    with closing(prepare_agent(Config(), []).open(folder / "runner")) as runner:
         own = median_ms(time.process_time, run)
-    workspace = Workspace(folder / "empty", folder / "empty-objects", ".claude/skills")
-    return {"runner_cpu_ms": own, "git_cpu_ms": median_ms(children_cpu, lambda: workspace.prepare(spec(), {}))}
+    workspace = Workspace(folder / "empty", folder / "empty-objects")
+    return {
+        "runner_cpu_ms": own,
+        "git_cpu_ms": median_ms(children_cpu, lambda: workspace.prepare(spec(), {}, PLACEMENT)),
+    }
 
 
 def reset_costs(folder: Path) -> dict[str, float]:
@@ -69,10 +72,10 @@ def reset_costs(folder: Path) -> dict[str, float]:
         path = folder / "project" / f"d{number % 250}" / f"f{number}"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(os.urandom(FILE_BYTES))
-    workspace = Workspace(folder / "workspace", folder / "objects", ".claude/skills")
+    workspace = Workspace(folder / "workspace", folder / "objects")
 
     def prepare() -> None:
-        workspace.prepare(spec("project"), {"project": folder / "project"})
+        workspace.prepare(spec("project"), {"project": folder / "project"}, PLACEMENT)
 
     def change_and_reset() -> None:
         for path in (workspace.path / "d0").iterdir():

@@ -7,6 +7,7 @@ from benchmarks.search.simulation import ORIGINAL, Simulation
 from benchmarks.search.worlds import Skill, Trap, World
 from skillopt.config.settings import Config
 from skillopt.core.figures import Verdict
+from skillopt.measure.cells import Arm
 from skillopt.search.improve import Improvement, default_width, improve, search
 from skillopt.search.roles import roles
 from skillopt.verdict.sizing import verdict_reserve
@@ -101,7 +102,9 @@ def _compare(world: World, seed: int, other: Skill) -> Verdict:
     count = world.splits[2] or sum(world.splits)
     simulation = Simulation(world, seed, verdict_reserve(count, TOTAL_TRIALS))
     runs = comparison_runs(count, simulation.affordable())
-    return compare_arms(ORIGINAL, simulation.name(other), simulation.tasks[-count:], runs=runs, trials=simulation)
+    return compare_arms(
+        Arm(ORIGINAL), Arm(simulation.name(other)), simulation.tasks[-count:], runs=runs, trials=simulation
+    )
 
 
 def _covers(verdict: Verdict, truth: float) -> float:

@@ -5,13 +5,14 @@ import random
 from collections.abc import Sequence
 
 from benchmarks.search.worlds import Skill, World
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import EditNote, EvaluationStats, IterationStats, StaticScore
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Cell, Score, Stage
 from skillopt.search.protocols import Proposal, ProposalRequest
 
-ORIGINAL = "original"
+ORIGINAL = Artifact("simulated", "original")
 LATENCY_SIGMA = 0.5  # lognormal; the unit of time is the median trial
 REFLECTION_TIME = 0.5
 
@@ -33,9 +34,9 @@ class Simulation:
         self._noise, self._ideas, self._delays = (random.Random(f"{use} {seed}") for use in ("noise", "ideas", "delay"))
         self._scores: dict[Cell, Score] = {}
 
-    def true_gain(self, text: str, tasks: Sequence[str]) -> float:
+    def true_gain(self, candidate: Artifact, tasks: Sequence[str]) -> float:
         cases = [self.cases[name] for name in tasks]
-        before, after = self.skills[ORIGINAL], self.skills[text]
+        before, after = self.skills[ORIGINAL], self.skills[candidate]
         return mean([self.world.truth(after, case) - self.world.truth(before, case) for case in cases])
 
     def run(self, cells: Sequence[Cell], stage: Stage) -> list[Score]:
@@ -55,13 +56,13 @@ class Simulation:
         self._wait(len(requests), REFLECTION_TIME)
         return [self._reflect(request) for request in requests]
 
-    def combine(self, base: str, ours: str, theirs: str) -> str | None:
+    def combine(self, base: Artifact, ours: Artifact, theirs: Artifact) -> Artifact | None:
         if self._ideas.random() < self.world.p_clash:
             return None
         old, mine, other = self.skills[base], self.skills[ours], self.skills[theirs]
         return self.name(Skill(mine.rules | (other.rules - old.rules), mine.harms + other.harms - old.harms))
 
-    def static(self, candidate: str) -> StaticScore:
+    def static(self, candidate: Artifact) -> StaticScore:
         return _STATIC
 
     def evaluated(self, stats: EvaluationStats) -> None:
@@ -70,10 +71,10 @@ class Simulation:
     def iterated(self, stats: IterationStats) -> None:
         """Nobody watches a simulation."""
 
-    def name(self, skill: Skill) -> str:
-        text = f"version {len(self.skills)}"
-        self.skills[text] = skill
-        return text
+    def name(self, skill: Skill) -> Artifact:
+        candidate = Artifact(ORIGINAL.name, f"version {len(self.skills)}")
+        self.skills[candidate] = skill
+        return candidate
 
     def _reflect(self, request: ProposalRequest) -> Proposal:
         if self._ideas.random() < self.world.p_refusal:
@@ -92,7 +93,9 @@ class Simulation:
             score = Score(cell, "agent_failed", 0.0, reason="simulated crash")
         else:
             score = Score(
-                cell, "scored", self.world.draw(self.skills[cell.candidate], self.cases[cell.task], self._noise)
+                cell,
+                "scored",
+                self.world.draw(self.skills[cell.arm.artifact or ORIGINAL], self.cases[cell.task], self._noise),
             )
         self._scores[cell] = score
         return score

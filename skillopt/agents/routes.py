@@ -9,5 +9,6 @@ from skillopt.models.route import CLI_PREFIX, Route
 
 def route_to(settings: ModelConfig, runner: RunnerConfig) -> Route:
     if settings.model.startswith(CLI_PREFIX):
-        return ClaudeRoute(settings.model, find_credentials(settings.api_base or runner.api_base))
+        gateway = runner.api_base if runner.agent == "claude" else None
+        return ClaudeRoute(settings.model, find_credentials(settings.api_base or gateway))
     return LitellmRoute(settings.model, provider_credentials(settings.model), settings.api_base)

@@ -20,6 +20,11 @@ from skillopt.cli.options import (
 )
 from skillopt.cli.show import show, show_forecast
 
+SetA = Annotated[list[str] | None, typer.Option("--set-a", metavar="KEY=VALUE", help="A `runner` setting for A alone.")]
+SetB = Annotated[
+    list[str] | None, typer.Option("--set-b", metavar="KEY=VALUE", help="For B alone, as in runner.model=haiku.")
+]
+
 
 def evaluate(
     skill_dir: SkillDir = None,
@@ -38,10 +43,10 @@ def evaluate(
     """Score a skill on its tasks."""
     from skillopt.report.terminal import print_eval
     from skillopt.workflows import evaluate as workflow
-    from skillopt.workflows.arguments import read_inputs
+    from skillopt.workflows.arguments import Arguments
 
     if dry_run:
-        inputs = read_inputs(skill_dir, config, evals, project_root, overrides or ())
+        inputs = Arguments(config, evals, project_root, overrides or (), store).read(skill_dir)
         show_forecast(workflow.forecast_evaluate(inputs, vs_no_skill), as_json)
         return
     result = workflow.evaluate(
@@ -67,14 +72,16 @@ def evaluate(
 
 
 def compare(
-    before: Annotated[Path, typer.Argument(metavar="A", help="The current skill: a folder or a SKILL.md file.")],
-    after: Annotated[Path, typer.Argument(metavar="B", help="The changed skill.")],
+    before: Annotated[Path, typer.Argument(metavar="A", help="The current version: a skill's folder, or a file.")],
+    after: Annotated[Path, typer.Argument(metavar="B", help="The changed one; to compare models, A again.")],
     config: ConfigFile = None,
     project_root: ProjectRoot = None,
     evals: Evals = None,
     out: Out = None,
     store: StoreDir = None,
     overrides: Overrides = None,
+    set_a: SetA = None,
+    set_b: SetB = None,
     dry_run: DryRun = False,
     fresh: Fresh = False,
     as_json: AsJson = False,
@@ -82,9 +89,12 @@ def compare(
     """Test B against A on fresh runs. Exits 1 on a confirmed regression."""
     from skillopt.report.terminal import print_compare
     from skillopt.workflows import compare as workflow
+    from skillopt.workflows.arguments import Arguments
+    from skillopt.workflows.pairing import read_pair
 
     if dry_run:
-        inputs, _ = workflow.read_pair(before, after, config, evals, project_root, overrides or ())
+        arguments = Arguments(config, evals, project_root, overrides or (), store)
+        inputs, _ = read_pair(before, after, arguments, set_a or (), set_b or ())
         show_forecast(workflow.forecast_compare(inputs), as_json)
         return
     result = workflow.compare(
@@ -96,6 +106,8 @@ def compare(
         out=out,
         store=store,
         overrides=overrides or (),
+        set_a=set_a or (),
+        set_b=set_b or (),
         fresh=fresh,
     )
     show(result, as_json, print_compare)

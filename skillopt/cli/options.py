@@ -8,7 +8,9 @@ import typer
 SkillDir = Annotated[
     Path | None,
     typer.Argument(
-        metavar="SKILL_DIR", help="The skill's folder; by default the config's `skill`.", show_default=False
+        metavar="PATH",
+        help="A skill's folder, CLAUDE.md, AGENTS.md, a subagent or a prompt file; by default the config's `skill`.",
+        show_default=False,
     ),
 ]
 ConfigFile = Annotated[

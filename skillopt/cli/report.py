@@ -24,7 +24,9 @@ def report(
     from skillopt.report.stored import find_run
     from skillopt.report.tracking import fill_in
     from skillopt.store.store import DEFAULT_STORE, Store
+    from skillopt.workflows.versions.writing import finish_interrupted
 
+    finish_interrupted(store or DEFAULT_STORE)
     with Store.existing(store or DEFAULT_STORE) as opened:
         record = find_run(opened, run)
         path = out or opened.root / "reports" / record.run_id

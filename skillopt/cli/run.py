@@ -1,5 +1,9 @@
 """`skillopt run`, which is also `skillopt-run`."""
 
+from typing import Annotated
+
+import typer
+
 from skillopt.cli.options import (
     AsJson,
     ConfigFile,
@@ -14,6 +18,10 @@ from skillopt.cli.options import (
 )
 from skillopt.cli.show import show, show_forecast
 
+Guidance = Annotated[
+    str | None, typer.Option("--guidance", metavar="TEXT", help="What every edit must respect, or where to look.")
+]
+
 
 def run(
     skill_dir: SkillDir = None,
@@ -23,17 +31,20 @@ def run(
     out: Out = None,
     store: StoreDir = None,
     overrides: Overrides = None,
+    guidance: Guidance = None,
     dry_run: DryRun = False,
     fresh: Fresh = False,
     as_json: AsJson = False,
 ) -> None:
-    """Improve a skill, test the result, and write it to SKILL_DIR_Optimized. Repeat the command to resume."""
+    """Improve a skill, test the result, and write it to PATH_Optimized. Repeat the command to resume."""
     from skillopt.report.terminal import print_optimize
-    from skillopt.workflows.arguments import read_inputs
-    from skillopt.workflows.optimize import forecast_optimize, optimize
+    from skillopt.workflows.arguments import Arguments
+    from skillopt.workflows.optimize import forecast_optimize, guidance_setting, optimize
 
     if dry_run:
-        inputs = read_inputs(skill_dir, config, evals, project_root, overrides or ())
+        inputs = Arguments(config, evals, project_root, overrides or (), store).read(
+            skill_dir, guidance_setting(guidance)
+        )
         show_forecast(forecast_optimize(inputs, out, store), as_json)
         return
     result = optimize(
@@ -44,6 +55,7 @@ def run(
         out=out,
         store=store,
         overrides=overrides or (),
+        guidance=guidance,
         fresh=fresh,
     )
     show(result, as_json, lambda found: print_optimize(found, store))

@@ -12,16 +12,12 @@ from skillopt.core.errors import InputError
 if TYPE_CHECKING:
     from skillopt.store.store import Store
 
-_FOLDER = "The skill's folder; by default the skill that was optimized last."
+_FOLDER = "The skill's folder, or the file that was tuned; by default what was optimized last."
 _VERSION = "A version is the start of an id from `history`, `original`, `finalist` or `current`."
 
-Folder = Annotated[Path | None, typer.Argument(metavar="[SKILL_DIR]", help=_FOLDER, show_default=False)]
-FolderAndPair = Annotated[
-    list[str] | None, typer.Argument(metavar="[SKILL_DIR] [[OLD] NEW]", help=f"{_FOLDER} {_VERSION}")
-]
-FolderAndVersion = Annotated[
-    list[str] | None, typer.Argument(metavar="[SKILL_DIR] [VERSION]", help=f"{_FOLDER} {_VERSION}")
-]
+Folder = Annotated[Path | None, typer.Argument(metavar="[PATH]", help=_FOLDER, show_default=False)]
+FolderAndPair = Annotated[list[str] | None, typer.Argument(metavar="[PATH] [[OLD] NEW]", help=f"{_FOLDER} {_VERSION}")]
+FolderAndVersion = Annotated[list[str] | None, typer.Argument(metavar="[PATH] [VERSION]", help=f"{_FOLDER} {_VERSION}")]
 Force = Annotated[bool, typer.Option("--force", help="Apply it even if it is unproven or the skill has changed.")]
 
 
@@ -29,10 +25,10 @@ def history(skill_dir: Folder = None, store: StoreDir = None, as_json: AsJson = 
     """List every version of a skill, with its scores and hypotheses."""
     from skillopt.workflows.versions.history import history_of
     from skillopt.workflows.versions.printing import print_history
-    from skillopt.workflows.versions.tracked import find_skill
+    from skillopt.workflows.versions.tracked import find_tracked
 
     with _opened(store) as opened:
-        found = history_of(find_skill(opened, skill_dir))
+        found = history_of(find_tracked(opened, skill_dir))
     if as_json:
         print(found.model_dump_json(indent=2))
     else:
@@ -41,26 +37,26 @@ def history(skill_dir: Folder = None, store: StoreDir = None, as_json: AsJson = 
 
 def diff(arguments: FolderAndPair = None, store: StoreDir = None) -> None:
     """Show the change between two versions; by default the latest run's original and finalist."""
-    from skillopt.workflows.versions.history import text_of
+    from skillopt.workflows.versions.history import find_version
     from skillopt.workflows.versions.printing import print_diff
-    from skillopt.workflows.versions.tracked import find_skill
+    from skillopt.workflows.versions.tracked import find_tracked
 
     folder, names = _split(arguments, most_versions=2)
     old, new = ["original", *(names or ["finalist"])][-2:]
     with _opened(store) as opened:
-        skill = find_skill(opened, folder)
-        print_diff(text_of(skill, old), text_of(skill, new))
+        tracked = find_tracked(opened, folder)
+        print_diff(tracked, find_version(tracked, old), find_version(tracked, new))
 
 
 def apply(arguments: FolderAndVersion = None, store: StoreDir = None, force: Force = False) -> None:
-    """Put a proven version, by default the latest finalist, into your SKILL.md."""
+    """Put a proven version, by default the latest finalist, in place: all of its files, or none."""
     from skillopt.workflows.versions.printing import print_applied
     from skillopt.workflows.versions.switch import apply_version
-    from skillopt.workflows.versions.tracked import find_skill
+    from skillopt.workflows.versions.tracked import find_tracked
 
     folder, names = _split(arguments, most_versions=1)
     with _opened(store) as opened:
-        switch = apply_version(find_skill(opened, folder), names[0] if names else None, force=force)
+        switch = apply_version(find_tracked(opened, folder), names[0] if names else None, force=force)
     print_applied(switch, _repeated(folder, store))
 
 
@@ -68,17 +64,19 @@ def rollback(arguments: FolderAndVersion = None, store: StoreDir = None) -> None
     """Undo the last apply, or restore any version. What it replaces is kept."""
     from skillopt.workflows.versions.printing import print_rolled_back
     from skillopt.workflows.versions.switch import last_replaced, roll_back
-    from skillopt.workflows.versions.tracked import find_skill
+    from skillopt.workflows.versions.tracked import find_tracked
 
     folder, names = _split(arguments, most_versions=1)
     with _opened(store) as opened:
-        switch = roll_back(find_skill(opened, folder or last_replaced(opened)), names[0] if names else None)
+        switch = roll_back(find_tracked(opened, folder or last_replaced(opened)), names[0] if names else None)
     print_rolled_back(switch, _repeated(folder, store))
 
 
 def _opened(store: Path | None) -> "Store":
     from skillopt.store.store import DEFAULT_STORE, Store
+    from skillopt.workflows.versions.writing import finish_interrupted
 
+    finish_interrupted(store or DEFAULT_STORE)
     return Store.existing(store or DEFAULT_STORE)
 
 
@@ -89,7 +87,7 @@ def _split(arguments: list[str] | None, *, most_versions: int) -> tuple[Path | N
     folders = [Path(word) for word in words if word not in names]
     for folder in folders:
         if not folder.exists():
-            raise InputError(f"{folder} is neither a skill's folder nor a version. {_VERSION}")
+            raise InputError(f"{folder} is neither a skill's folder, a file nor a version. {_VERSION}")
     if len(folders) > 1 or len(names) > most_versions:
         most = "one version" if most_versions == 1 else "two versions"
         raise InputError(f"Too many arguments: {shlex.join(words)}. Give at most one folder and {most}.")
@@ -102,5 +100,8 @@ def _is_version(word: str) -> bool:
 
 def _repeated(folder: Path | None, store: Path | None) -> str:
     """The arguments that a follow-up command needs too."""
-    words = [*([f"{folder}/"] if folder and folder.is_dir() else []), *(["--store", str(store)] if store else [])]
+    words = [
+        *([f"{folder}/" if folder.is_dir() else str(folder)] if folder else []),
+        *(["--store", str(store)] if store else []),
+    ]
     return "".join(f" {shlex.quote(word)}" for word in words)

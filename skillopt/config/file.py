@@ -31,7 +31,7 @@ def load_config(source: Path | Config | None, overrides: Sequence[str] = ()) -> 
     settings = _Collected()
     if isinstance(source, Config):
         if not overrides:
-            return source
+            return _with_chat_model(source)
         settings.values = source.model_dump(exclude_unset=True)
     elif source is not None:
         data = read_data(source)
@@ -40,7 +40,19 @@ def load_config(source: Path | Config | None, overrides: Sequence[str] = ()) -> 
         settings.add(data or Table(), Config, (), _Origin(str(source), source.absolute().parent))
     for override in overrides:
         settings.override(override)
-    return settings.validated()
+    return _with_chat_model(settings.validated())
+
+
+def _with_chat_model(config: Config) -> Config:
+    """The chat agent's model also judges and reflects unless others are named, so that one credential is enough."""
+    if config.runner.agent != "chat":
+        return config
+    filled = {}
+    for name, role in (("judge", config.judge), ("skillopt", config.skillopt)):
+        if "model" not in role.model_fields_set:
+            same = {"model": config.runner.model, "api_base": role.api_base or config.runner.api_base}
+            filled[name] = role.model_copy(update=same)
+    return config.model_copy(update=filled)
 
 
 def _looks_like_ours(path: Path) -> bool:

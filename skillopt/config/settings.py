@@ -1,12 +1,17 @@
 """Every setting, validated. `configs/full.yaml` explains each one."""
 
 import shlex
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 DEFAULT_MODEL = "claude-cli/sonnet"
+CLI_ALIASES = ("sonnet", "opus", "haiku")
+MAX_GUIDANCE = 10_000  # characters
+
+TargetKind = Literal["skill", "instructions", "subagent", "prompt"]
 
 
 class Settings(BaseModel):
@@ -14,6 +19,7 @@ class Settings(BaseModel):
 
 
 class RunnerConfig(Settings):
+    agent: Literal["claude", "chat"] = "claude"
     command: str = "claude -p"
     skill_dir: str = ".claude/skills"
     model: str = "sonnet"
@@ -26,6 +32,8 @@ class RunnerConfig(Settings):
     network: Literal["none", "all"] | tuple[str, ...] = "none"
     sandbox: Literal["auto", "bubblewrap", "builtin", "none"] = "auto"
     invoke: Literal["auto", "force"] = "auto"
+    max_tokens: int | None = Field(None, ge=1)  # these two are the chat agent's
+    temperature: float | None = Field(None, ge=0, le=2)
 
     @field_validator("command")
     @classmethod
@@ -55,7 +63,7 @@ class ModelConfig(Settings):
     @field_validator("model")
     @classmethod
     def _is_no_bare_alias(cls, model: str) -> str:
-        if model.lower() in ("sonnet", "opus", "haiku"):
+        if model.lower() in CLI_ALIASES:
             raise ValueError(f"only runner.model takes a bare alias; write claude-cli/{model.lower()}")
         return model
 
@@ -64,6 +72,8 @@ class ReflectionConfig(ModelConfig):
     max_iterations: int | None = Field(None, ge=0)  # None: the policy's own limit
     reflection_minibatch_size: int | None = Field(None, ge=1)  # None: the policy's own size
     pass_traces_to_reflection: bool = True
+    edit: tuple[str, ...] | None = None  # None: the Markdown, without licences and changelogs
+    guidance: str = Field("", max_length=MAX_GUIDANCE)
 
 
 class JudgeConfig(ModelConfig):
@@ -101,10 +111,30 @@ DEFAULT_DIMENSIONS = {
 }
 
 
+@dataclass(frozen=True)
+class PolicyRules:
+    """What follows from `search.policy` outside the search itself."""
+
+    holds_out_tests: bool  # else `test` tasks are GEPA's validation set
+    edits_other_files: bool  # else the entry file alone
+    pools_noise: bool  # lower bounds use the variance of all tasks and Student's t, not the published formula
+    adopts_unproven: bool  # the output holds the finalist whatever the verdict
+
+
+_RULES = {
+    "race": PolicyRules(holds_out_tests=True, edits_other_files=True, pools_noise=True, adopts_unproven=False),
+    "classic": PolicyRules(holds_out_tests=False, edits_other_files=False, pools_noise=False, adopts_unproven=True),
+}
+
+
 class SearchConfig(Settings):
     policy: Literal["race", "classic"] = "race"
     seed: int = Field(0, ge=0)
     width: int | None = Field(None, ge=1, le=64)  # None: follows farm.slots at the run's first start
+
+    @property
+    def rules(self) -> PolicyRules:
+        return _RULES[self.policy]
 
 
 class BudgetConfig(Settings):
@@ -136,6 +166,7 @@ class SuiteEntry(Settings):
 
 class Config(Settings):
     skill: Path | None = None
+    target: TargetKind | None = None  # None: follows from the path
     evals: Path | None = None
     project_root: Path | None = None
     runner: RunnerConfig = RunnerConfig()

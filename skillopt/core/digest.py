@@ -11,6 +11,5 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(encoded.encode()).hexdigest()[:32]
 
 
-def candidate_id(text: str) -> str:
-    """The short name of one version of SKILL.md."""
-    return digest(text)[:8]
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -66,6 +66,7 @@ class EditNote(BaseModel):
     hypothesis: str  # this change lifts that dimension by removing that error
     dimension: str = ""
     evidence: str = ""  # what in the feedback led to it
+    file: str = ""  # empty: the entry file
 
 
 class Hypothesis(BaseModel):
@@ -81,7 +82,8 @@ class Hypothesis(BaseModel):
 
 class Candidate(BaseModel):
     id: str
-    text: str
+    text: str  # of the entry file
+    files: dict[str, str] = {}  # the other files that differ from the original's, from path to text
     parents: list[str]  # none for the original; several for a combination
     cycle: int
     status: Literal["original", "accepted", "rejected"]

@@ -50,3 +50,8 @@ class FileReader:
                 )
             self._read[source] = (source.read_bytes(), status.st_mode & 0o777)
         return File(placed_at, *self._read[source])
+
+
+def named_folder(folder: Path) -> Path:
+    """Absolute, and under the name that the user gave it, unless that was `.` or `..`."""
+    return folder.absolute() if folder.name not in ("", "..") else real(folder)

@@ -1,11 +1,16 @@
 """Putting other people's text into a prompt: within a size, and marked so that it cannot pass for instructions."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from skillopt.core.digest import digest
 
+# What only our own prompts should hold: a quotation's tag, or a note of what was cut.
+PROMPT_MARKS = re.compile(
+    r"</?quoted-|quoted-[0-9a-f]{8}|\[\.\.\. [\d,]+ (?:bytes|items) left out \.\.\.\]", re.IGNORECASE
+)
 _WRAPPING_BYTES = 120  # a quotation's two tags and a note of what was cut
 _SMALLEST_BYTES = 240  # less than this of a text says nothing
 

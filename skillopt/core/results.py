@@ -1,7 +1,10 @@
 """What the workflows return. `OptimizeResult` is `benchmark.json`."""
 
+from pathlib import PurePosixPath
+
 from pydantic import BaseModel
 
+from skillopt.core.artifact import SKILL_ENTRY
 from skillopt.core.figures import Candidate, DimensionStats, Hypothesis, TaskStats, Verdict
 from skillopt.core.stored import Stored
 
@@ -39,6 +42,7 @@ class RunResult(Stored):
     format_version: int = FORMAT_VERSION
     run_id: str
     skill_name: str
+    target: str = "skill"
     models: dict[str, str]  # by role
     scripted: bool = False  # the model was a script: no figure here says anything about a real one
     trials: TrialCounts
@@ -60,12 +64,23 @@ class EvalResult(RunResult):
     vs_no_skill: Verdict | None = None
 
 
+class Proof(BaseModel):
+    """What a verdict is about. It says nothing of any other files, tasks or models."""
+
+    before: str  # the digests of both whole artifacts
+    after: str
+    tasks: str  # their digest
+    models: dict[str, str]  # before, after and judge
+    retests: str | None = None  # the run whose original and finalist these are, on its tasks and with its models
+
+
 class CompareResult(RunResult):
     stored_as = "CompareResult"
 
     verdict: Verdict
     before: Usage
     after: Usage
+    proof: Proof | None = None  # None: stored by a release that recorded none
 
 
 class OptimizeResult(CompareResult):
@@ -76,10 +91,22 @@ class OptimizeResult(CompareResult):
     width: int
     original: str  # candidate ids
     finalist: str
-    adopted: bool  # whether the output's SKILL.md is the finalist
+    adopted: bool  # whether the output holds the finalist
     candidates: list[Candidate]
     hypotheses: list[Hypothesis]
     out_dir: str
+    entry: str = SKILL_ENTRY  # the name of the entry file in the output
+
+    @property
+    def unproven_finalist(self) -> str | None:
+        """The path of its entry file in the output. If it changes other files too, it gets a whole folder."""
+        if self.adopted or self.finalist == self.original:
+            return None
+        stem, suffix = PurePosixPath(self.entry).stem, PurePosixPath(self.entry).suffix
+        return f"{stem}.candidate/{self.entry}" if self.candidate(self.finalist).files else f"{stem}.candidate{suffix}"
+
+    def candidate(self, candidate_id: str) -> Candidate:
+        return next(each for each in self.candidates if each.id == candidate_id)
 
 
 class Forecast(BaseModel):

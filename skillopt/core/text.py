@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 MISSING = "–"
@@ -56,3 +57,8 @@ def unified_diff(before: str, after: str, before_name: str = "", after_name: str
     old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
     lines = difflib.unified_diff(old, new, before_name, after_name)
     return [line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines]
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(dict.fromkeys(names))
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 SKILL_NAME = "incident-triage"
+SKILL_FILES = ("SKILL.md", "references/diagnosis.md", "references/services.md")
 CONFIG_NAME = "skillopt.yaml"
 
 _TRIGGER_CASES = (
@@ -67,8 +68,7 @@ def _example_files() -> dict[str, str]:
     }
     return logs | {
         CONFIG_NAME: packaged(CONFIG_NAME),
-        f"{SKILL_NAME}/SKILL.md": packaged("SKILL.md"),
-        f"{SKILL_NAME}/references/services.md": packaged("services.md"),
+        **{f"{SKILL_NAME}/{path}": packaged(Path(path).name) for path in SKILL_FILES},
         f"{SKILL_NAME}/evals/evals.json": json.dumps(suite, indent=2) + "\n",
     }
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from skillopt.agents.claude.agent import choose_sandbox
+from skillopt.agents.kinds import AGENTS
 from skillopt.config.settings import RunnerConfig
 from skillopt.core.errors import InputError
-from skillopt.demo.example import CONFIG_NAME, packaged, write_example
+from skillopt.demo.example import CONFIG_NAME, SKILL_FILES, packaged, write_example
 from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.server import ModelServer, Script
 from skillopt.report.terminal import print_optimize
@@ -32,8 +32,8 @@ def run_demo(out: Path | None, store: Path | None) -> None:
     except OSError as error:
         raise InputError(f"Cannot write the example to {folder}: {error.strerror}. Pass another --out.") from error
     _say(f"The example is in {folder}. Ray, GEPA, the Claude CLI and its tools are real; the model is scripted.")
-    if (skill_dir / "SKILL.md").read_bytes() != packaged("SKILL.md").encode():
-        _say(f"Its SKILL.md has been changed. Delete {folder} to start from the original.")
+    if any((skill_dir / path).read_bytes() != packaged(Path(path).name).encode() for path in SKILL_FILES):
+        _say(f"Its skill has been changed. Delete {folder} to start from the original.")
     with scripted_environment(scripted_model):
         overrides = [*OVERRIDES, *sandbox_overrides()]
         result = optimize(skill_dir, config=folder / CONFIG_NAME, out=out, store=store, overrides=overrides)
@@ -57,7 +57,7 @@ def scripted_environment(script: Script) -> Iterator[ModelServer]:
 
 def sandbox_overrides() -> list[str]:
     try:
-        choose_sandbox(RunnerConfig())
+        AGENTS["claude"].requirements(RunnerConfig())["sandbox"]()
     except InputError:
         _say(
             "No sandbox works here, so the demo goes without one: its agent runs only fixed commands. "

@@ -4,45 +4,44 @@ import asyncio
 import socket
 import tempfile
 import threading
-from collections import deque
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ray
 
-from skillopt.agents.claude.cli import claude_version, find_claude
-from skillopt.agents.claude.runner import TrialRunner
-from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.agents.agent import Agent, Runner
+from skillopt.core.errors import InfrastructureError
 from skillopt.core.judgment import Judgment
 from skillopt.core.tasks import Task
 from skillopt.core.trials import TrialResult
 from skillopt.farm.scratch import Scratch
 from skillopt.trial import telemetry
 from skillopt.trial.bundles import BundleCache
-from skillopt.trial.spec import AgentSetup, TrialSpec
+from skillopt.trial.spec import TrialSpec
 
 if TYPE_CHECKING:
     from skillopt.judge.judge import Judge
 
 
 class TrialActor:
-    """Holds one sandboxed workspace for each of its slots, and runs their trials on threads.
+    """Holds a runner for each of its slots, and runs their trials on threads.
 
-    A trial is a child process that mostly waits, so an interpreter for each would add only memory and start-up time.
+    A trial mostly waits, so an interpreter for each would add only memory and start-up time.
     """
 
     def __init__(self) -> None:
-        self._idle: deque[TrialRunner] = deque()
+        self._idle: defaultdict[int, list[Runner]] = defaultdict(list)  # by agent
         self._closing = threading.Event()
         self._changed = threading.Condition()
         self._running = 0
 
-    def start(self, setup: AgentSetup, farm_id: str) -> None:
+    def start(self, agents: Sequence[Agent], farm_id: str) -> None:
         node = ray.get_runtime_context().get_node_id()
-        self._setup = setup
-        self._wrong_cli = _cli_problem(setup)
+        self._agents = agents
+        self._problem = " ".join(filter(None, (agent.arrive() for agent in agents)))
         self._scratch = Scratch(Path(tempfile.gettempdir()), f"{farm_id}-{node[:8]}")
         self._cache = BundleCache(self._scratch.path / "bundles")
         threading.Thread(target=self._scratch.sweep, daemon=True).start()
@@ -51,45 +50,33 @@ class TrialActor:
         pass
 
     def run(self, spec: TrialSpec, bundles: Mapping[str, "ray.ObjectRef[Any]"]) -> TrialResult:
-        if self._wrong_cli:  # not in `start`, whose failures are retried
-            raise InfrastructureError(f"On {socket.gethostname()}: {self._wrong_cli}")
+        if self._problem:  # not in `start`, whose failures are retried
+            raise InfrastructureError(f"On {socket.gethostname()}: {self._problem}")
         with self._changed:
             if self._closing.is_set():
                 raise InfrastructureError("The trial was sent to an actor that is closing.")
             self._running += 1
-            runner = self._idle.pop() if self._idle else None
+            idle = self._idle[spec.agent]
+            runner = idle.pop() if idle else None
         try:
-            runner = runner or TrialRunner(self._setup, Path(tempfile.mkdtemp(dir=self._scratch.path)))
+            runner = runner or self._agents[spec.agent].open(Path(tempfile.mkdtemp(dir=self._scratch.path)))
             paths = {digest: self._cache.ensure(digest, partial(_fetch, ref)) for digest, ref in bundles.items()}
             return runner.run(spec, paths, self._closing.is_set)
         finally:
             with self._changed:
                 self._running -= 1
                 if runner:
-                    self._idle.append(runner)
+                    idle.append(runner)
                 self._changed.notify_all()
 
     def close(self) -> None:
         with self._changed:
             self._closing.set()
             self._changed.wait_for(lambda: not self._running)
-        while self._idle:
-            self._idle.pop().close()
+        for idle in self._idle.values():
+            while idle:
+                idle.pop().close()
         self._scratch.release()
-
-
-def _cli_problem(setup: AgentSetup) -> str:
-    """Results are stored under the driver's version of the CLI, so no other may produce them."""
-    try:
-        version = claude_version(find_claude(setup.runner.command))
-    except InputError as error:
-        return str(error)
-    if version == setup.cli_version:
-        return ""
-    return (
-        f"The Claude CLI is version {version}, but the driver's is {setup.cli_version}. Give every node the same one, "
-        "for example with SKILLOPT_CLAUDE=bundled where Ray is started, then repeat the command."
-    )
 
 
 def _fetch(ref: "ray.ObjectRef[Any]") -> memoryview:

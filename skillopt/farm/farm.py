@@ -2,17 +2,19 @@
 
 import queue
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Self
 
+from skillopt.agents.agent import Agent
 from skillopt.config.settings import FarmConfig
 from skillopt.farm.connection import connected, ray_environment, uses_cluster
 from skillopt.farm.events import Event, Job
 from skillopt.farm.mailbox import Mailbox
 from skillopt.farm.ray_job import keep_upload_on_head
 from skillopt.judge.judge import Judge
-from skillopt.trial.spec import AgentSetup, Bundle
+from skillopt.trial.spec import Bundle
 
 if TYPE_CHECKING:
     from skillopt.farm.scheduler import Scheduler
@@ -24,12 +26,12 @@ _STOP_WAIT_S = 20.0
 class Farm:
     """Works on a thread of its own, so slots are refilled and nodes watched whatever the caller is doing."""
 
-    def __init__(self, settings: FarmConfig, agent: AgentSetup, judge: Judge) -> None:
+    def __init__(self, settings: FarmConfig, agents: Sequence[Agent], judge: Judge) -> None:
         self._local = not uses_cluster()
         self._settings = settings
         if self._local and not settings.slots:
             self._settings = settings.model_copy(update={"slots": DEFAULT_SLOTS})
-        self._agent = agent
+        self._agents = agents
         self._judge = judge
         self._mailbox = Mailbox()
         self._events: queue.SimpleQueue[Event | BaseException] = queue.SimpleQueue()
@@ -53,6 +55,11 @@ class Farm:
                 self._thread.join(_STOP_WAIT_S)
 
     @property
+    def known_slots(self) -> int | None:
+        """None where only joining the cluster would tell."""
+        return self._settings.slots
+
+    @property
     def slots(self) -> int:
         """Without farm.slots, what a cluster had when we joined it. Trials also use nodes that come later."""
         if self._settings.slots:
@@ -65,7 +72,7 @@ class Farm:
         if self._thread.ident is None:
             self.notice = "starting Ray" if self._local else "joining the Ray cluster"
             self._cleanup.enter_context(ray_environment(local=self._local))
-            keep_upload_on_head(self._agent.runner)
+            keep_upload_on_head([agent.settings for agent in self._agents])
             self._thread.start()
 
     def add_bundle(self, bundle: Bundle) -> None:
@@ -106,7 +113,7 @@ class Farm:
         self._cluster_slots.set_result(cluster_slots()[1])
         loop = FarmLoop(
             self._settings,
-            self._agent,
+            self._agents,
             self._judge,
             elastic=not self._local,
             mailbox=self._mailbox,

@@ -3,15 +3,16 @@
 import queue
 import secrets
 import time
+from collections.abc import Sequence
 from concurrent.futures import wait
 
+from skillopt.agents.agent import Agent
 from skillopt.config.settings import FarmConfig
 from skillopt.farm.events import Event
 from skillopt.farm.mailbox import Mailbox
 from skillopt.farm.pools import JudgePool, TrialPool
 from skillopt.farm.scheduler import Scheduler
 from skillopt.judge.judge import Judge
-from skillopt.trial.spec import AgentSetup
 
 TICK_S = 1.0
 CLOSE_WAIT_S = 2.0  # `ray job stop` kills the driver 3 s after asking it to end
@@ -21,7 +22,7 @@ class FarmLoop:
     def __init__(
         self,
         settings: FarmConfig,
-        agent: AgentSetup,
+        agents: Sequence[Agent],
         judge: Judge,
         *,
         elastic: bool,
@@ -29,10 +30,10 @@ class FarmLoop:
         events: "queue.SimpleQueue[Event | BaseException]",
     ) -> None:
         self._mailbox = mailbox
-        self._trials = TrialPool(mailbox, agent, secrets.token_hex(6), settings.slots, elastic)
+        self._trials = TrialPool(mailbox, agents, secrets.token_hex(6), settings.slots, elastic)
         self._judges = JudgePool(mailbox, judge, self._trials, settings.judges, elastic)
         self._next_tick = time.monotonic() + TICK_S
-        self.scheduler = Scheduler(agent, judge, self._trials, self._judges, events)
+        self.scheduler = Scheduler(agents, judge, self._trials, self._judges, events)
 
     def step(self) -> None:
         self._mailbox.run(wait_s=min(self._next_tick, self.scheduler.next_retry) - time.monotonic())

@@ -6,6 +6,7 @@ is missing, and Ray frees it if the driver dies. One actor then serves all the s
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import ray
 from ray.util.placement_group import PlacementGroup, placement_group, placement_group_table, remove_placement_group
 
+from skillopt.agents.agent import Agent
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.failures import Failure
 from skillopt.farm.actors import JudgeActor, TrialActor
@@ -20,7 +22,6 @@ from skillopt.farm.connection import SLOT
 from skillopt.farm.mailbox import Mailbox
 from skillopt.farm.workers import UNREACHABLE, Worker
 from skillopt.judge.judge import Judge
-from skillopt.trial.spec import AgentSetup
 
 WORKSPACES_PER_ACTOR = 16
 CALLS_PER_JUDGE = 32
@@ -94,8 +95,10 @@ class _Pool:
 
 
 class TrialPool(_Pool):
-    def __init__(self, mailbox: Mailbox, agent: AgentSetup, farm_id: str, limit: int | None, elastic: bool) -> None:
-        super().__init__(mailbox, TrialActor, (agent, farm_id), elastic)
+    def __init__(
+        self, mailbox: Mailbox, agents: Sequence[Agent], farm_id: str, limit: int | None, elastic: bool
+    ) -> None:
+        super().__init__(mailbox, TrialActor, (agents, farm_id), elastic)
         self._bundle, _ = cluster_slots()
         self._limit = limit or math.inf
         self._wanted = 0

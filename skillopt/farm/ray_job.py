@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -57,17 +58,20 @@ def announce_result(out_dir: Path) -> None:
     )
 
 
-def keep_upload_on_head(runner: RunnerConfig) -> None:
+def keep_upload_on_head(runners: Sequence[RunnerConfig]) -> None:
     """Call before Ray is joined. Trials get their files as bundles, so other nodes rarely need the upload.
 
     Ray would copy it to each of them: the project a second time, and with it the answer key and any `.env`.
     """
     config = json.loads(os.environ.get(_JOB_CONFIG_VARIABLE, "{}"))
     runtime_env = config.get("runtime_env", {})
-    may_be_uploaded = [Path(__file__), *runner.mounts, *filter(None, [runner.mcp_config])]
+    may_be_uploaded = [
+        Path(__file__),
+        *(path for runner in runners for path in (*runner.mounts, runner.mcp_config) if path),
+    ]
     needed = (
         any(path.resolve().is_relative_to(Path.cwd()) for path in may_be_uploaded)
-        or "/" in runner.command
+        or any("/" in runner.command for runner in runners)
         or not runtime_env.keys().isdisjoint(_INSTALLERS)
     )
     if "working_dir" in runtime_env and not needed:

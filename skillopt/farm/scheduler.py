@@ -3,6 +3,7 @@
 import heapq
 import queue
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -11,17 +12,18 @@ from typing import Any
 import pyarrow as pa
 import ray
 
+from skillopt.agents.agent import Agent
 from skillopt.core.errors import InfrastructureError, SkillOptError
 from skillopt.core.failures import Failure
 from skillopt.core.judgment import Judgment
-from skillopt.core.secrets import redact
+from skillopt.core.secrets import Redactor, secret_values
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.farm.events import Event, Finished, Job, Judged, Retried, Skipped
 from skillopt.farm.pacing import Limiter, is_rate_limit, retry_wait
 from skillopt.farm.pools import JudgePool, TrialPool
 from skillopt.judge.judge import Judge
 from skillopt.models.route import ModelError
-from skillopt.trial.spec import AgentSetup, Bundle
+from skillopt.trial.spec import Bundle
 
 JUDGING_LIMIT_S = 3600.0  # past every timeout and retry of the model call itself
 TRIAL_MARGIN_S = 900.0  # for fetching files and preparing the workspace
@@ -54,13 +56,13 @@ class _Stage:
 class Scheduler:
     def __init__(
         self,
-        agent: AgentSetup,
+        agents: Sequence[Agent],
         judge: Judge,
         trials: TrialPool,
         judges: JudgePool,
         events: "queue.SimpleQueue[Event | BaseException]",
     ) -> None:
-        self._agent = agent
+        self._agents = agents
         self._judge = judge
         self._trial_pool = trials
         self._judge_pool = judges
@@ -132,14 +134,15 @@ class Scheduler:
             return False
         work = heapq.heappop(stage.waiting)
         spec = work.job.spec
+        agent = self._agents[spec.agent]
         if work.wasted_usd:  # all of a trial's attempts share one allowance
-            spec = replace(spec, max_usd=self._agent.max_usd - work.wasted_usd)
+            spec = replace(spec, max_usd=agent.max_usd - work.wasted_usd)
         stage.running += 1
         worker.call(
             "run",
             spec,
             {digest: self._bundles[digest] for digest in spec.bundles},
-            limit_s=self._agent.timeout_s * (1 + len(spec.workspace_checks)) + TRIAL_MARGIN_S,
+            limit_s=agent.timeout_s * (1 + len(spec.workspace_checks)) + TRIAL_MARGIN_S,
             answer=partial(self._trial_ended, work, worker.node, stage.limiter.round),
         )
         return True
@@ -201,7 +204,8 @@ class Scheduler:
             return outcome
         if isinstance(outcome, SkillOptError):
             raise InfrastructureError(str(outcome))
-        detail = redact(f"{type(outcome).__name__}: {outcome}", self._agent.credentials)
+        secrets = (secret for agent in self._agents for secret in secret_values(agent.credentials))
+        detail = Redactor(secrets)(f"{type(outcome).__name__}: {outcome}")
         return Failure("workspace" if isinstance(outcome, OSError) else "worker_error", detail)
 
     def _failed(self, work: _Work, failure: _Setback, cost_usd: float | None) -> None:
@@ -210,7 +214,7 @@ class Scheduler:
         work.failures.append(failure)
         work.wasted_usd += cost_usd or 0.0
         wait = retry_wait([earlier.reason for earlier in work.failures], trial_id)
-        if wait is None or (not work.judging and work.wasted_usd >= self._agent.max_usd):
+        if wait is None or (not work.judging and work.wasted_usd >= self._agents[work.job.spec.agent].max_usd):
             reason = f"judge_{failure.reason}" if work.judging else failure.reason
             self._settle(work, Skipped(trial_id, reason, failure.detail))
         else:

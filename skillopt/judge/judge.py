@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from skillopt.config.settings import Config
-from skillopt.core.digest import digest
 from skillopt.core.formulas import composite, quality
 from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
 from skillopt.core.tasks import Task
@@ -18,24 +17,14 @@ from skillopt.models.route import ModelError, Route
 LONGEST_PROMPT_BYTES = 160_000  # more costs much and judges no better
 
 
-def judgment_key(config: Config, task: Task, trial_id: str) -> str:
-    """Covers all that can change a judgment. The trial's id already covers the task's files."""
-    criteria = (task.prompt, task.expected_findings, task.checks, task.should_trigger)
-    if not _needs_model(config, task):
-        return digest(trial_id, criteria)
-    weights = {name: dimension.weight for name, dimension in config.quality_dimensions.items()}
-    rubric = (system_prompt(config.quality_dimensions), weights, config.scoring.checks_weight)
-    return digest(trial_id, criteria, config.judge.model, rubric)
-
-
-def _needs_model(config: Config, task: Task) -> bool:
+def needs_judge_model(config: Config, task: Task) -> bool:
     return config.judge.enabled and not task.is_trigger_case
 
 
 class Judge:
-    def __init__(self, config: Config, access: Route | None) -> None:
+    def __init__(self, config: Config, route: Route | None) -> None:
         self._config = config
-        self._model = Model(access) if access else None
+        self._model = Model(route) if route else None
 
     def warm_up(self) -> None:
         """Imports litellm now if the model needs it. In the first judgment, that would block the loop for seconds."""
@@ -43,7 +32,7 @@ class Judge:
             self._model.warm_up()
 
     def needs_model(self, task: Task) -> bool:
-        return _needs_model(self._config, task)
+        return needs_judge_model(self._config, task)
 
     def score_checks(self, task: Task, result: TrialResult) -> Judgment:
         """The whole judgment of a task that needs no model, or of a trial whose agent failed."""
@@ -55,7 +44,7 @@ class Judge:
         if not self.needs_model(task) or result.record.status == "agent_failed":
             return self.score_checks(task, result)
         steps = to_steps(result.trace)
-        reply = await self._grade(task, steps, judgment_key(self._config, task, result.record.trial_id))
+        reply = await self._grade(task, steps, result.record.trial_id)
         weights = {name: dimension.weight for name, dimension in self._config.quality_dimensions.items()}
         graded = {
             grade.name: DimensionScore(score=grade.score, reason=grade.reason) for grade in reply.value.dimensions
@@ -75,7 +64,7 @@ class Judge:
         )
 
     async def _grade(self, task: Task, steps: Sequence[Step], key: str) -> Reply[Grades]:
-        assert self._model is not None, "a judge that uses a model needs its access"
+        assert self._model is not None, "a judge that uses a model needs a route to it"
         dimensions = self._config.quality_dimensions
         validate = partial(require_complete, task=task, dimensions=dimensions)
         ask = partial(self._model.ask, system_prompt(dimensions), reply=Grades, key=key, validate=validate)

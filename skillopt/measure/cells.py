@@ -4,15 +4,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from skillopt.core.artifact import Artifact
+from skillopt.core.judgment import Judgment
+from skillopt.core.trials import TrialRecord
+
+
+@dataclass(frozen=True)
+class Arm:
+    """What a trial tests: an artifact, or none, in the hands of an agent."""
+
+    artifact: Artifact | None
+    agent: int = 0  # which of the run's agents; only a comparison can have two
+
 
 @dataclass(frozen=True)
 class Cell:
     """One trial. Asking for the same cell again gives the same score and costs nothing."""
 
-    candidate: str  # the text of SKILL.md; opaque to the search
+    arm: Arm
     task: str
     run: int
-    purpose: Literal["search", "original", "finalist"] = "search"  # the last two are the verdict's arms
+    purpose: Literal["search", "original", "finalist"] = "search"  # the last two are a verdict's arms
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,8 @@ class Score:
     dimensions: Mapping[str, float] = field(default_factory=dict)  # 1 to 5; empty unless a model judged it
     reason: str = ""
     trial_id: str = ""
+    record: TrialRecord | None = None  # tokens, time and cost; None when skipped
+    judgment: Judgment | None = None  # each finding and check; None unless scored
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from skillopt.core.costs import add_costs
-from skillopt.core.digest import candidate_id, digest
 from skillopt.core.judgment import Judgment
 from skillopt.core.results import TrialCounts
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.farm.events import Event, Finished, Job, Judged, Retried, Skipped
-from skillopt.farm.farm import Farm
-from skillopt.judge.judge import judgment_key
+from skillopt.farm.farm import DEFAULT_SLOTS, Farm
+from skillopt.judge.judge import Judge
 from skillopt.measure.cells import Cell, Score, Stage
 from skillopt.measure.health import Health
+from skillopt.measure.keys import judgment_key, larger_allowance_key
 from skillopt.measure.ledger import Ledger
 from skillopt.measure.progress import Progress
 from skillopt.measure.specs import TrialSpecs
@@ -54,9 +54,11 @@ class _Trial:
             return Score(self.cell, "skipped", None, reason=self.skip, trial_id=self.id)
         if self.judgment:
             dimensions = {name: found.score for name, found in self.judgment.dimensions.items()}
-            return Score(self.cell, "scored", self.judgment.quality, dimensions, trial_id=self.id)
+            return Score(
+                self.cell, "scored", self.judgment.quality, dimensions, "", self.id, self.record, self.judgment
+            )
         assert self.record
-        return Score(self.cell, "agent_failed", 0.0, reason=self.record.reason, trial_id=self.id)
+        return Score(self.cell, "agent_failed", 0.0, reason=self.record.reason, trial_id=self.id, record=self.record)
 
 
 class Grid:
@@ -80,7 +82,8 @@ class Grid:
         self._ledger = ledger
         self._progress = progress
         self._before_spending = before_spending
-        self._health = Health(progress.warn, farm.slots)
+        self._health = Health(progress.warn, farm.known_slots or DEFAULT_SLOTS)
+        self._checks = Judge(run.config, None)
         self._sent_bundles: set[str] = set()
 
     def affordable(self) -> int:
@@ -139,7 +142,7 @@ class Grid:
     def _look_up(self, cell: Cell) -> _Trial:
         trial_id, run_id = self._specs.trial_id(cell), self._run.run_id
         while self._needs_larger_allowance(trial_id):
-            trial_id = digest(trial_id, "larger allowance")
+            trial_id = larger_allowance_key(trial_id)
         trial = _Trial(cell, trial_id, judgment_key(self._run.config, self._specs.tasks[cell.task], trial_id))
         entry = self._store.entry(run_id, TrialEntry, trial_id)
         trial.skip = entry.reason if entry and entry.status == "skipped" else ""
@@ -149,6 +152,10 @@ class Grid:
             trial.record = self._store.trial_record(trial_id)
         if trial.record and not trial.skip:
             trial.judgment = self._store.get(Judgment, trial.judgment_key)
+        task = self._specs.tasks[cell.task]
+        if trial.record and not trial.settled and not self._checks.needs_model(task):  # no reason to start the farm
+            trial.judgment = self._checks.score_checks(task, self._stored_result(trial_id))
+            self._store.put(trial.judgment_key, trial.judgment)
         return trial
 
     def _needs_larger_allowance(self, trial_id: str) -> bool:
@@ -197,11 +204,11 @@ class Grid:
         """Returns what the trial counts for against the cap."""
         if trial.record and not trial.skip:
             self._journal(trial, stage)
-            skill = self._specs.skill_of(trial.cell.candidate)
+            artifact = trial.cell.arm.artifact
             self._health.saw_result(
                 trial.record,
                 should_load=self._specs.tasks[trial.cell.task].should_trigger is not False,
-                is_original=skill is not None and skill.text == self._run.original_text,
+                is_original=artifact is not None and artifact.digest == self._run.skill_digest,
             )
         usd = self._ledger.countable("agent", trial.agent_usd) + self._ledger.countable("judge", trial.judge_usd)
         self._progress.advance(usd, reused=not trial.executed, skipped=bool(trial.skip))
@@ -221,14 +228,14 @@ class Grid:
             self.counts.reused += 1
 
     def _journal(self, trial: _Trial, stage: Stage) -> None:
-        score, skill = trial.score, self._specs.skill_of(trial.cell.candidate)
+        score, artifact = trial.score, trial.cell.arm.artifact
         entry = TrialEntry(
             trial_id=trial.id,
             judgment_key=trial.judgment_key if score.status == "scored" else None,
             cycle=stage.cycle,
             role=stage.role,
             purpose=trial.cell.purpose,
-            candidate=candidate_id(skill.text) if skill else "no-skill",
+            candidate=artifact.id if artifact else "no-skill",
             task=trial.cell.task,
             run=trial.cell.run,
             status=score.status,

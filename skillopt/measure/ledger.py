@@ -8,10 +8,12 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from skillopt.config.settings import DEFAULT_MODEL, Config
+from skillopt.agents.kinds import agent_model
+from skillopt.config.settings import DEFAULT_MODEL, Config, RunnerConfig
 from skillopt.core.costs import add_costs
 from skillopt.core.results import Costs
 from skillopt.models.prices import estimate_usd
+from skillopt.models.route import CLI_PREFIX
 
 Role = Literal["agent", "judge", "reflection"]
 
@@ -41,16 +43,19 @@ def models_by_role(config: Config) -> dict[Role, str]:
     return {"agent": config.runner.model, "judge": config.judge.model, "reflection": config.skillopt.model}
 
 
-def estimate(config: Config, roles: tuple[Role, ...]) -> Prices:
+def estimate(config: Config, roles: tuple[Role, ...], other_runner: RunnerConfig | None = None) -> Prices:
+    """With two agents, as in a comparison of models, half of the trials are each one's."""
     usd: dict[Role, float] = dict.fromkeys(_TYPICAL_TOKENS, 0.0)
     unpriced = []
+    agents = [agent_model(runner).model for runner in (config.runner, other_runner) if runner]
     for role in roles:
-        model = models_by_role(config)[role]
-        price = estimate_usd(f"claude-cli/{model}" if role == "agent" else model, *_TYPICAL_TOKENS[role])
-        if price is None:
-            unpriced.append(model)
-            price = estimate_usd(DEFAULT_MODEL, *_TYPICAL_TOKENS[role])
-        usd[role] = min(math.inf if price is None else price, config.budget.trial_allowance)
+        models = agents if role == "agent" else [models_by_role(config)[role]]
+        for model in models:
+            price = estimate_usd(model, *_TYPICAL_TOKENS[role])
+            if price is None:
+                unpriced.append(model.removeprefix(CLI_PREFIX) if role == "agent" else model)
+                price = estimate_usd(DEFAULT_MODEL, *_TYPICAL_TOKENS[role])
+            usd[role] += min(math.inf if price is None else price, config.budget.trial_allowance) / len(models)
     return Prices(usd, tuple(dict.fromkeys(unpriced)))
 
 

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from skillopt.config.settings import Config
 from skillopt.core import formulas
-from skillopt.core.digest import candidate_id
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import DimensionStats, EvaluationStats, StaticScore, TaskStats
 from skillopt.measure.cells import Score, Stage
 from skillopt.measure.paired import pooled_variance, t_quantile
 
 
 def evaluation_stats(
-    scores: Sequence[Score], *, stage: Stage, candidate: str, static: StaticScore, config: Config
+    scores: Sequence[Score], *, stage: Stage, candidate: Artifact, static: StaticScore, config: Config
 ) -> EvaluationStats:
-    """`candidate` is the text. Under `race` the LCBs use the variance pooled over these tasks, and Student's t."""
+    """Under `race` the LCBs use the variance pooled over these tasks, and Student's t."""
     by_task = qualities(scores)
-    if config.search.policy == "classic":
+    if not config.search.rules.pools_noise:
         margins = {name: formulas.ci95(values) for name, values in by_task.items() if values}
     else:
         variance, df = pooled_variance(by_task.values())
@@ -26,7 +26,7 @@ def evaluation_stats(
     return EvaluationStats(
         cycle=stage.cycle,
         role=stage.role,
-        candidate=candidate_id(candidate),
+        candidate=candidate.id,
         tasks=tasks,
         dimensions=_dimension_stats(scores),
         quality_lcb_mean=_mean_of_known([task.lcb for task in tasks]),

@@ -1,4 +1,4 @@
-"""Gives each proposal of a round its own assignment. Left alone, they would all make the most obvious edit."""
+"""Gives each proposal of a round its own assignment. Left alone, all would make the most obvious edit."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ LOADING = "Get the skill loaded when it is wanted, and only then, by changing th
 LENSES = (
     "Look for a missing step or decision rule: what would an expert have done that the agent did not?",
     "Look at what the user receives: what must the final answer or files hold, and in what form?",
-    "Look for text in the skill that is wrong, ambiguous or misleading, and correct or delete it.",
+    "Look for text in the instructions that is wrong, ambiguous or misleading, and correct or delete it.",
     "Look for a mistake that the agent could have caught itself, and give it a specific check to make.",
-    "Look for knowledge that the agent lacked or left unread in the skill's files, and bring it to where it is needed.",
+    "Look for knowledge that the agent lacked or left unread in the other files, and bring it to where it is needed.",
     "Look for wasted or failed tool calls, and give the direct way: the right command, the order, when to stop.",
     "Look for an instruction that the agent read and did not follow, and make it plain with a reason or an example.",
 )
@@ -46,7 +46,7 @@ def _through(lens: str, tasks: Sequence[TaskRuns], earlier_uses: int) -> Assignm
     mendable = [index for index, runs in enumerate(tasks) if runs.mean < 1 and not runs.task.is_trigger_case] or [0]
     lead = mendable[earlier_uses % len(mendable)]
     return Assignment(
-        f"Others are working on this skill too, and one of them is making the most obvious fix. Start from task "
+        f"Others are working on this too, and one of them is making the most obvious fix. Start from task "
         f"{lead + 1}. {lens} If that shows nothing, fix whatever else these runs show.",
         lead,
     )

@@ -11,6 +11,7 @@ from skillopt.core.failures import REASONS
 from skillopt.core.judgment import Judgment
 from skillopt.core.quoting import Quote, clip
 from skillopt.core.tasks import Task
+from skillopt.core.text import plural
 from skillopt.targets.document import parse
 
 _REMARK_BYTES = 600
@@ -33,6 +34,15 @@ class Run:
     skill_loaded: bool
     failure: str  # why the agent failed, if it did
     judgment: Judgment | None
+
+    @property
+    def missed(self) -> bool:
+        """It fell short of what the task expects, and not merely of full marks for style."""
+        if self.judgment is None:
+            return True
+        return not all(
+            [*(each.met for each in self.judgment.findings), *(each.passed for each in self.judgment.checks)]
+        )
 
 
 @dataclass(frozen=True)
@@ -67,25 +77,25 @@ def dimension_means(judgments: Iterable[Judgment]) -> dict[str, float]:
     return dict(sorted(((name, fmean(values)) for name, values in scores.items()), key=lambda item: item[1]))
 
 
-def overview(tasks: Sequence[TaskRuns], skill_text: str, rubric: Mapping[str, Dimension]) -> list[Quote]:
+def overview(tasks: Sequence[TaskRuns], text: str, rubric: Mapping[str, Dimension]) -> list[Quote]:
     """Each dimension's label over all the runs, and the sections that may bear on the weak ones."""
     lines = []
     for name, mean in dimension_means(judgment for task in tasks for judgment in task.judgments).items():
         dimension = rubric[name]
         lines.append(f"{label(mean)} {name}: {mean:.1f} of 5, weight {dimension.weight:g}. {dimension.definition}")
         if label(mean) != "OK":
-            headings = "; ".join(related_sections(skill_text, name, dimension))
+            headings = "; ".join(related_sections(text, name, dimension))
             lines.append(f"  Sections related by keyword: {headings or 'none, so guidance may be missing'}")
     return [Quote("dimensions", "\n".join(lines))] if lines else []
 
 
-def related_sections(skill_text: str, name: str, dimension: Dimension) -> list[str]:
+def related_sections(text: str, name: str, dimension: Dimension) -> list[str]:
     """Up to three headings, best match first."""
     own_words = re.findall(r"[^\W\d_]{5,}", f"{name} {dimension.definition}".casefold())
     keywords = _SECTION_KEYWORDS.get(name, "").split() or [word[:6] for word in own_words] or [name.casefold()]
     pattern = re.compile(r"\b(?:" + "|".join(map(re.escape, keywords)) + ")")
     matches: Counter[str] = Counter()
-    for section in parse(skill_text).sections:
+    for section in parse(text).sections:
         in_heading, in_text = (len(set(pattern.findall(text.casefold()))) for text in (section.heading, section.text))
         matches[section.heading or "(the opening text)"] += 3 * in_heading + in_text
     return [heading for heading, count in matches.most_common(3) if count]
@@ -111,15 +121,15 @@ def task_feedback(number: int, runs: TaskRuns) -> Quote:
 
 
 def _findings(judgments: Sequence[Judgment]) -> list[str]:
-    unmet, met = [], []
+    """Those that were met are only counted: their text shows nothing to mend, and invites pasting."""
+    lines, met = [], 0
     for results in zip(*(judgment.findings for judgment in judgments if judgment.findings), strict=True):
-        finding = _remark(results[0].finding)
         if misses := [result for result in results if not result.met]:
-            unmet.append(f"UNMET in {len(misses)} of {len(results)} runs: {finding}")
-            unmet.append(f"  Judge: {_remark(misses[0].evidence)}")
+            lines.append(f"UNMET in {len(misses)} of {len(results)} runs: {_remark(results[0].finding)}")
+            lines.append(f"  Judge: {_remark(misses[0].evidence)}")
         else:
-            met.append(f"Met in every run: {finding}")
-    return unmet + met
+            met += 1
+    return [*lines, f"Met in every run: {plural(met, 'finding')}."] if met else lines
 
 
 def _checks(judgments: Sequence[Judgment]) -> list[str]:

@@ -1,34 +1,37 @@
 """Turns a candidate's runs into edited candidates, each checked before a trial is paid for."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from skillopt.agents.kinds import AGENTS
 from skillopt.config.settings import Config
-from skillopt.core.artifact import Skill
-from skillopt.core.digest import digest
+from skillopt.core.artifact import Artifact
 from skillopt.core.failures import REASONS
 from skillopt.core.figures import EditNote, StaticScore
-from skillopt.core.judgment import Judgment
-from skillopt.core.scripted import is_scripted
+from skillopt.core.files import is_markdown
 from skillopt.core.stored import Stored
-from skillopt.core.tasks import Task
 from skillopt.core.trace import Step, to_steps
-from skillopt.judge.judge import judgment_key
 from skillopt.measure.cells import Score
+from skillopt.measure.keys import reflection_key
 from skillopt.models.model import Model, run_calls
 from skillopt.models.route import ModelError, Route
 from skillopt.reflect.assignments import Assignment, assign
 from skillopt.reflect.feedback import Run, TaskRuns
-from skillopt.reflect.prompt import SYSTEM, Reflection, repair_prompt, user_prompt
+from skillopt.reflect.opened import opened_files
+from skillopt.reflect.prompt import Briefing, Reflection, reflection_system, repair_prompt, user_prompt
 from skillopt.search.protocols import Proposal, ProposalRequest
 from skillopt.search.static import static_score
 from skillopt.store.store import Store
 from skillopt.targets.edits import EditError, apply_edits
-from skillopt.targets.guard import refusal
-from skillopt.targets.merge import merge
+from skillopt.targets.guard import Guard, gist
+from skillopt.targets.merge import merge_artifacts
+from skillopt.targets.scope import EditScope
 
-EVIDENCE_BYTES = 90_000  # beside the skill itself; keeps a reflection near the price of one trial
+EVIDENCE_BYTES = 90_000  # beside the entry file; keeps a reflection near the price of one trial
+OPENED_BYTES = 150_000  # of the files that failing runs opened, which are shown whole
 CONCURRENT_REFLECTIONS = 16
 
 
@@ -55,22 +58,24 @@ class ModelProposer:
     def __init__(
         self,
         config: Config,
-        skill: Skill,
-        tasks: Sequence[Task],
+        guard: Guard,
+        scope: EditScope,
         *,
         store: Store,
-        access: Route,
+        route: Route,
         epoch: str,
         charge: Callable[[float | None, bool], None],
     ) -> None:
         self._config = config
-        self._skill = skill
-        self._tasks = {task.name: task for task in tasks}
+        self._guard = guard
+        self._scope = scope
+        self._system = reflection_system(guard.target)
+        self._tasks = {task.name: task for task in guard.tasks}
         self._store = store
-        self._model = Model(access)
+        self._model = Model(route)
         self._epoch = epoch
         self._charge = charge
-        self._seen = {_fingerprint(skill.text)}
+        self._seen = {gist(guard.original)}
 
     def propose(self, requests: Sequence[ProposalRequest]) -> list[Proposal]:
         slots = [_Slot(request, self._task_runs(request.evidence)) for request in requests]
@@ -82,12 +87,12 @@ class ModelProposer:
         self._settle_outages(slots)
         return [self._unless_repeated(slot.proposal) for slot in slots]
 
-    def combine(self, base: str, ours: str, theirs: str) -> str | None:
-        merged = merge(base, ours, theirs)
-        return None if merged is None or self._refusal(ours, merged) else merged
+    def combine(self, base: Artifact, ours: Artifact, theirs: Artifact) -> Artifact | None:
+        merged = merge_artifacts(base, ours, theirs)
+        return None if merged is None or self._guard.refusal(ours, merged) else merged
 
-    def static(self, candidate: str) -> StaticScore:
-        return static_score(self._skill.text, candidate, list(self._tasks.values()))
+    def static(self, candidate: Artifact) -> StaticScore:
+        return static_score(self._guard.original, candidate, self._guard.tasks)
 
     async def _fill_all(self, slots: Sequence[_Slot]) -> None:
         gate = asyncio.Semaphore(CONCURRENT_REFLECTIONS)
@@ -100,10 +105,14 @@ class ModelProposer:
 
     async def _fill(self, slot: _Slot, assignment: Assignment) -> None:
         request = slot.request
-        room = self._model.prompt_bytes - len(SYSTEM) - len(request.parent.encode())
-        limit = min(EVIDENCE_BYTES, max(room, EVIDENCE_BYTES // 10))
-        for size in (limit, limit // 4):  # the window may be smaller than listed
-            prompt = user_prompt(request, slot.tasks, assignment, self._skill.files, self._config, self._trace, size)
+        briefing = Briefing(request, slot.tasks, assignment, self._opened(request.parent, slot.tasks))
+        room = self._model.prompt_bytes - len(self._system) - len(request.parent.text.encode())
+        opened = sum(len(file.data) for file in request.parent.files if file.path in briefing.opened)
+        for_files = min(opened, OPENED_BYTES, room * 2 // 3)
+        limit = min(EVIDENCE_BYTES, max(room - for_files, EVIDENCE_BYTES // 10))
+        write = partial(user_prompt, briefing, self._scope, self._config, self._trace)
+        for shrink in (1, 4):  # the window may be smaller than listed
+            prompt = write(limit=limit // shrink, file_limit=for_files // shrink)
             record = await self._ask(slot, prompt)
             if record.failure != "context_overflow":
                 break
@@ -114,14 +123,13 @@ class ModelProposer:
                 slot.proposal = self._checked(request.parent, repaired)
 
     async def _ask(self, slot: _Slot, prompt: str) -> ReflectionRecord:
-        key = digest(
-            self._epoch, self._model.name, is_scripted(), slot.request.cycle, slot.request.slot, SYSTEM, prompt
-        )
+        request = slot.request
+        key = reflection_key(self._epoch, self._model.name, request.cycle, request.slot, self._system, prompt)
         if record := self._store.get(ReflectionRecord, key):
             slot.charges.append((record.cost_usd, True))
             return record
         try:
-            reply = await self._model.ask(SYSTEM, prompt, Reflection, key=key)
+            reply = await self._model.ask(self._system, prompt, Reflection, key=key)
             record = ReflectionRecord(reflection=reply.value, cost_usd=reply.cost_usd)
         except ModelError as error:
             record = _failed(error)
@@ -141,29 +149,28 @@ class ModelProposer:
         for key, error in outages:
             self._store.put(key, _failed(error))
 
-    def _checked(self, parent: str, record: ReflectionRecord) -> Proposal:
+    def _checked(self, parent: Artifact, record: ReflectionRecord) -> Proposal:
         if record.reflection is None:
             return Proposal(None, refusal=f"the reflection failed. {ModelError(self._model.name, record.failure)}")
         changes = record.reflection.changes
         if not changes:
             return Proposal(None, refusal="the reflection found nothing to change")
-        notes = tuple(EditNote(**change.model_dump(exclude={"edit"})) for change in changes)
+        notes = tuple(
+            EditNote(**change.model_dump(exclude={"edit"}), file=change.edit.path_in(parent)) for change in changes
+        )
         try:
-            text = apply_edits(parent, [change.edit for change in changes])
+            candidate = apply_edits(parent, [change.edit for change in changes], self._scope)
         except EditError as error:
             return Proposal(None, notes, str(error))
-        reason = self._refusal(parent, text)
-        return Proposal(None, notes, reason) if reason else Proposal(text, notes)
-
-    def _refusal(self, parent: str, candidate: str) -> str | None:
-        return refusal(self._skill.text, parent, candidate, list(self._tasks.values()))
+        reason = self._guard.refusal(parent, candidate)
+        return Proposal(None, notes, reason) if reason else Proposal(candidate, notes)
 
     def _unless_repeated(self, proposal: Proposal) -> Proposal:
-        if proposal.text is None:
+        if proposal.candidate is None:
             return proposal
-        if _fingerprint(proposal.text) in self._seen:
-            return replace(proposal, text=None, refusal="it repeats an earlier candidate")
-        self._seen.add(_fingerprint(proposal.text))
+        if gist(proposal.candidate) in self._seen:
+            return replace(proposal, candidate=None, refusal="it repeats an earlier candidate")
+        self._seen.add(gist(proposal.candidate))
         return proposal
 
     def _task_runs(self, evidence: Sequence[Score]) -> list[TaskRuns]:
@@ -171,17 +178,21 @@ class ModelProposer:
         by_task: dict[str, list[Run]] = {}
         for score in sorted(evidence, key=lambda score: (score.quality or 0.0, score.cell.run)):
             if score.quality is not None:
-                by_task.setdefault(score.cell.task, []).append(self._run(score, score.quality))
+                loaded = score.record is not None and score.record.skill_loaded
+                run = Run(score.trial_id, score.quality, loaded, score.reason, score.judgment)
+                by_task.setdefault(score.cell.task, []).append(run)
         tasks = [TaskRuns(self._tasks[name], tuple(runs)) for name, runs in by_task.items()]
         return sorted(tasks, key=lambda runs: (runs.mean, runs.task.name))
 
-    def _run(self, score: Score, quality: float) -> Run:
-        record = self._store.trial_record(score.trial_id)
-        loaded = record is not None and record.skill_loaded
-        if score.status == "agent_failed":
-            return Run(score.trial_id, quality, loaded, score.reason, None)
-        key = judgment_key(self._config, self._tasks[score.cell.task], score.trial_id)
-        return Run(score.trial_id, quality, loaded, "", self._store.get(Judgment, key))
+    def _opened(self, parent: Artifact, tasks: Sequence[TaskRuns]) -> list[str]:
+        """The files that the failing runs read, most often first. Where none missed anything, the imperfect runs'."""
+        paths = [file.path for file in parent.files]
+        if not (self._guard.target.on_demand and AGENTS[self._config.runner.agent].abilities.on_demand):
+            return [path for path in paths if is_markdown(path)]  # the agent was given these
+        runs = [run for task in tasks for run in task.runs if run.quality < 1]
+        failing = [run for run in runs if run.missed] or runs
+        counts = Counter(path for run in failing for path in opened_files(self._trace(run.trial_id), paths))
+        return [path for path, _ in counts.most_common()]
 
     def _trace(self, trial_id: str) -> list[Step]:
         result = self._store.trial(trial_id)
@@ -190,7 +201,3 @@ class ModelProposer:
 
 def _failed(error: ModelError) -> ReflectionRecord:
     return ReflectionRecord(reflection=None, failure=error.reason, cost_usd=error.cost_usd)
-
-
-def _fingerprint(text: str) -> str:
-    return digest("".join(text.split()))

@@ -7,9 +7,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skillopt.core import text
+from skillopt.core.artifact import Manifest
 from skillopt.core.atomic import replacing
 from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.report import charts
+from skillopt.report.changes import FileDiff, file_diffs
 from skillopt.report.conversations import Conversations
 from skillopt.report.lineage import edits_behind
 from skillopt.report.stored import Result, find_run, result_of
@@ -34,7 +36,7 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
         "settled": len(entries),
         "unscored": _unscored(entries),
         "spend": store.entries(run_id, SpendEntry),
-        **_result_parts(result, run),
+        **_result_parts(store, result, run),
     }
     templates = Environment(
         loader=PackageLoader("skillopt.report"),
@@ -49,22 +51,26 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
         templates.get_template("report.html").stream(page).dump(file, "utf-8")
 
 
-def _result_parts(result: Result | None, run: RunRecord) -> dict[str, Any]:
+def _result_parts(store: Store, result: Result | None, run: RunRecord) -> dict[str, Any]:
     parts: dict[str, Any] = {"verdict": None, "usages": [], "diff": [], "edits": []}
     if isinstance(result, EvalResult):
         parts |= {"verdict": result.vs_no_skill, "usages": [result.usage]}
     if isinstance(result, CompareResult):
         parts |= {"verdict": result.verdict, "usages": [result.before, result.after]}
     if isinstance(result, OptimizeResult):
-        finalist = next(each.text for each in result.candidates if each.id == result.finalist)
-        parts |= {"diff": _diff(run.original_text, finalist), "edits": edits_behind(result, result.finalist)}
-    elif run.compared_text is not None:
-        parts["diff"] = _diff(run.original_text, run.compared_text)
+        finalist = run.manifest_of(result.candidate(result.finalist))
+        parts |= {"diff": _diff(store, run, finalist), "edits": edits_behind(result, result.finalist)}
+    elif run.compared:
+        parts["diff"] = _diff(store, run, run.compared)
     return parts
 
 
-def _diff(before: str, after: str) -> list[tuple[str, str]]:
-    return [(_DIFF_LINES.get(line[0], "same"), line.rstrip("\r\n")) for line in text.unified_diff(before, after)[2:]]
+def _diff(store: Store, run: RunRecord, after: Manifest) -> list[tuple[FileDiff, list[tuple[str, str]]]]:
+    """Each file that differs, with the kind and text of its lines."""
+    return [
+        (file, [(_DIFF_LINES.get(line[0], "same"), line.rstrip("\r\n")) for line in (file.lines or [])[2:]])
+        for file in file_diffs(store, run.entry, run.original, after)
+    ]
 
 
 def _unscored(entries: list[TrialEntry]) -> list[tuple[str, str, Counter[str]]]:

@@ -10,9 +10,10 @@ from rich.table import Table
 
 from skillopt.core.figures import Verdict
 from skillopt.core.results import CompareResult, EvalResult, Forecast, OptimizeResult, RunResult, Usage
-from skillopt.core.text import count, dollars, percent, score, seconds, signed
+from skillopt.core.text import count, dollars, percent, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
 from skillopt.store.store import DEFAULT_STORE
+from skillopt.targets.shipping import report_in
 
 _COLOURS = {"improved": "green", "regressed": "red", "inconclusive": "yellow"}
 
@@ -21,13 +22,17 @@ def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
     console = _console()
     _print_comparison(console, result)
     out = Path(result.out_dir)
+    if result.finalist != result.original:
+        original, finalist = result.candidate(result.original), result.candidate(result.finalist)
+        changed = [*([result.entry] if finalist.text != original.text else []), *finalist.files]
+        console.print(f"The finalist changes {some(changed)}.")
     if result.adopted:
-        console.print(f"The new skill: {out / 'SKILL.md'}")
-    elif result.finalist != result.original:
-        console.print(f"{out / 'SKILL.md'} is your original. The unproven finalist: {out / 'SKILL.candidate.md'}")
+        console.print(f"The new version: {out / result.entry}")
+    elif result.unproven_finalist:
+        console.print(f"{out / result.entry} is your original. The unproven finalist: {out / result.unproven_finalist}")
     else:
-        console.print(f"{out / 'SKILL.md'} is your original.")
-    console.print(f"Report: {out / 'report.html'}")
+        console.print(f"{out / result.entry} is your original.")
+    console.print(f"Report: {report_in(out)}")
     if result.finalist != result.original and not in_job():  # `fetch` gives the commands for the user's machine
         where = "" if store in (None, DEFAULT_STORE) else f" --store {shlex.quote(str(store))}"
         console.print(f"See the change: skillopt diff{where}")
@@ -36,7 +41,12 @@ def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
 
 
 def print_compare(result: CompareResult) -> None:
-    _print_comparison(_console(), result)
+    console = _console()
+    if result.proof and result.proof.models["before"] != result.proof.models["after"]:
+        console.print(
+            f"Before is A, on {result.proof.models['before']}; after is B, on {result.proof.models['after']}."
+        )
+    _print_comparison(console, result)
 
 
 def print_eval(result: EvalResult) -> None:
@@ -51,10 +61,12 @@ def print_eval(result: EvalResult) -> None:
         console.print("Dimensions (1-5): " + ", ".join(f"{each.name} {each.mean:.1f}" for each in result.dimensions))
     console.print(f"Quality: {score(result.quality)}", style="bold")
     used = result.usage
-    console.print(
-        f"Per run: {count(used.tokens)} tokens, {seconds(used.seconds)}, {dollars(used.cost_usd)}. "
-        f"The skill loaded in {percent(used.load_rate)} of the runs where it should."
+    loading = (
+        f" The skill loaded in {percent(used.load_rate)} of the runs where it should."
+        if result.target == "skill"
+        else ""
     )
+    console.print(f"Per run: {count(used.tokens)} tokens, {seconds(used.seconds)}, {dollars(used.cost_usd)}.{loading}")
     if result.vs_no_skill:
         console.print("\nBefore is no skill; after is this one.")
         _print_verdict(console, result.vs_no_skill, with_next_step=False)
@@ -112,7 +124,7 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
 
 def _usage_changes(before: Usage, after: Usage) -> str:
     return (
-        f"Skill: {before.skill_lines} -> {after.skill_lines} lines. Per run: "
+        f"Entry file: {before.skill_lines} -> {after.skill_lines} lines. Per run: "
         f"{count(before.tokens)} -> {count(after.tokens)} tokens, "
         f"{seconds(before.seconds)} -> {seconds(after.seconds)}, "
         f"{dollars(before.cost_usd)} -> {dollars(after.cost_usd)}."

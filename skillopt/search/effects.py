@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from skillopt.core.artifact import Artifact
 from skillopt.measure.paired import ASSUMED_NOISE
 
 Floats = NDArray[np.float64]
@@ -40,7 +41,7 @@ class Estimate:
 class Effects:
     """Candidates are numbered as they are added, and each has one edit of its own, with the same number."""
 
-    def __init__(self, tasks: Sequence[str], original: str) -> None:
+    def __init__(self, tasks: Sequence[str], original: Artifact) -> None:
         self._tasks = {name: index for index, name in enumerate(tasks)}
         self._candidates = {original: 0}
         self._edits = np.ones((1, 1))  # candidate x edit: whether it holds that edit
@@ -49,9 +50,11 @@ class Effects:
         self._runs = np.zeros((4, len(tasks), 1))  # candidate, count, sum and sum of squares, by task and column
         self._fitted: _Fit | None = None
 
-    def add(self, text: str, parent: str, targets: Sequence[str], borrows: Sequence[str] = ()) -> None:
+    def add(
+        self, candidate: Artifact, parent: Artifact, targets: Sequence[str], borrows: Sequence[Artifact] = ()
+    ) -> None:
         """A combination borrows other candidates' own edits; its own edit then stands for their interaction."""
-        index = self._candidates[text] = len(self._candidates)
+        index = self._candidates[candidate] = len(self._candidates)
         edits = np.zeros((index + 1, index + 1))
         edits[:index, :index] = self._edits
         edits[index] = edits[self._candidates[parent]]
@@ -60,31 +63,31 @@ class Effects:
         self._targets = np.column_stack([self._targets, self._mask(targets)])
         self._fitted = None
 
-    def observe(self, text: str, task: str, score: float) -> None:
-        row, candidate = self._tasks[task], self._candidates[text]
-        column = self._columns[row].setdefault(candidate, len(self._columns[row]))
+    def observe(self, candidate: Artifact, task: str, score: float) -> None:
+        row, number = self._tasks[task], self._candidates[candidate]
+        column = self._columns[row].setdefault(number, len(self._columns[row]))
         if column == self._runs.shape[2]:
             self._runs = np.concatenate([self._runs, np.zeros((4, len(self._tasks), 1))], axis=2)
         _, count, total, squares = self._runs[:, row, column].tolist()
-        self._runs[:, row, column] = candidate, count + 1, total + score, squares + score**2
+        self._runs[:, row, column] = number, count + 1, total + score, squares + score**2
         self._fitted = None
 
-    def scores(self, text: str) -> dict[str, float]:
+    def scores(self, candidate: Artifact) -> dict[str, float]:
         """The expected score on every task, run or not."""
-        expected = TYPICAL_SCORE + self._fit.effects @ self._edits[self._candidates[text]]
+        expected = TYPICAL_SCORE + self._fit.effects @ self._edits[self._candidates[candidate]]
         return dict(zip(self._tasks, expected.clip(0, 1).round(DIGITS).tolist(), strict=True))
 
-    def task_gains(self, text: str, over: str, tasks: Sequence[str]) -> list[float]:
-        gains = (self._fit.effects @ self._contrast(text, over)).round(DIGITS).tolist()
+    def task_gains(self, candidate: Artifact, over: Artifact, tasks: Sequence[str]) -> list[float]:
+        gains = (self._fit.effects @ self._contrast(candidate, over)).round(DIGITS).tolist()
         return [gains[self._tasks[name]] for name in tasks]
 
-    def gain(self, text: str, over: str, tasks: Sequence[str] | None = None) -> Estimate:
+    def gain(self, candidate: Artifact, over: Artifact, tasks: Sequence[str] | None = None) -> Estimate:
         """The mean gain on some tasks, or on all."""
         mask = np.ones(len(self._tasks)) if tasks is None else self._mask(tasks)
-        return self._fit.estimate(self._contrast(text, over), mask / mask.sum())
+        return self._fit.estimate(self._contrast(candidate, over), mask / mask.sum())
 
-    def _contrast(self, text: str, over: str) -> Floats:
-        contrast: Floats = self._edits[self._candidates[text]] - self._edits[self._candidates[over]]
+    def _contrast(self, candidate: Artifact, over: Artifact) -> Floats:
+        contrast: Floats = self._edits[self._candidates[candidate]] - self._edits[self._candidates[over]]
         return contrast
 
     def _mask(self, tasks: Sequence[str]) -> Floats:

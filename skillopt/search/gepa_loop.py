@@ -1,7 +1,7 @@
-"""Runs a policy on GEPA's engine, which keeps the loop, the pool of candidates and the Pareto frontier."""
+"""Runs a policy on GEPA, which drives the rounds, asks for parents, and keeps pool, lineage and frontier."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from gepa.api import optimize
@@ -12,55 +12,49 @@ from gepa.proposer.base import CandidateProposal
 from gepa.proposer.reflective_mutation.base import CandidateSelector
 from gepa.proposer.reflective_mutation.reflection_lm import ReflectionJob, ReflectionProposal
 from gepa.strategies.batch_sampler import BatchSampler
-from gepa.strategies.proposal_sampling import ProposalTask
+from gepa.strategies.proposal_sampling import IndependentSampling, ProposalTask
 
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import IterationStats
 from skillopt.core.formulas import mean
-from skillopt.search.logbook import Mutant
-from skillopt.search.policy import Entrant, Measurement, Minibatch, Policy, minibatch_size
-from skillopt.search.protocols import Proposal, ProposalRequest
+from skillopt.search.logbook import Child
+from skillopt.search.policy import Measurement, Minibatch, Policy, Sampling, minibatch_size
 
-COMPONENT = "SKILL.md"
-
+Components = dict[str, str]  # GEPA's candidate, from path to text
 State = GEPAState[None, str]
 Batch = EvaluationBatch[Any, None]
+Measure = Callable[[Sequence[Minibatch]], list[Measurement]]
 
 
-def run_engine(policy: Policy) -> list[str]:
-    """Searches until the policy stops, and returns the Pareto frontier."""
+def run_gepa(policy: Policy) -> None:
+    """Searches until the policy stops."""
     policy.runs.replan()
     baseline = policy.baseline()
     if not baseline:
         policy.stopped_because = "unscored" if policy.runs.spent else "budget"
-        return [policy.original]
-    hooks = _Hooks(policy, baseline)
-    try:
-        optimize(
-            seed_candidate={COMPONENT: policy.original},
-            trainset=_Names(policy.roles.train),
-            valset=_Names(policy.roles.searched),
-            adapter=hooks,
-            sampling_strategy=hooks,
-            reflection_strategy=hooks,
-            selection_strategy=hooks,
-            val_evaluation_policy=hooks,
-            stop_callbacks=hooks.between_rounds,
-            logger=hooks,
-            reflection_minibatch_size=minibatch_size(policy.roles, policy.config),
-            skip_perfect_score=False,
-            track_best_outputs=False,
-            seed=policy.config.search.seed,
-        )
-    except _Escape as escape:
-        raise escape.error from escape.error.__cause__
-    return hooks.frontier
-
-
-class _Escape(BaseException):
-    """Carries an error past GEPA, which takes any Exception in reflection for a lack of ideas."""
-
-    def __init__(self, error: Exception) -> None:
-        self.error = error
+        return
+    adapter = _Adapter(policy, baseline)
+    # Without sampling of the policy's own, GEPA takes one parent from its frontier and shuffles tasks by epoch.
+    draws: dict[str, Any] = {"reflection_minibatch_size": minibatch_size(policy.roles, policy.config)}
+    if policy.sampling:
+        ours = _Draws(policy, policy.sampling)
+        draws = {"sampling_strategy": ours, "candidate_selection_strategy": ours, "batch_sampler": ours}
+    optimize(
+        seed_candidate=policy.original.components,
+        trainset=_Names(policy.roles.train),
+        valset=_Names(policy.roles.searched),
+        adapter=adapter,
+        module_selector="all",  # which file is at fault is for reflection to find
+        reflection_strategy=adapter,
+        selection_strategy=adapter,
+        val_evaluation_policy=adapter,
+        stop_callbacks=adapter.between_rounds,
+        logger=adapter,
+        skip_perfect_score=False,
+        track_best_outputs=False,
+        seed=policy.config.search.seed,
+        **draws,
+    )
 
 
 class _Names:
@@ -79,38 +73,13 @@ class _Names:
         return len(self._names)
 
 
-class _Hooks:
-    """GEPA's adapter and strategies, in the order that a round calls them.
+class _Draws:
+    """A policy's sampling, as the selector and batch sampler that GEPA calls for each proposal of a round."""
 
-    GEPA does not tell `batch_evaluate` whether it asks about parents, mutants or validation. So the hook before each
-    such call has the policy run the trials, and leaves the answers in `_ready`.
-    """
-
-    propose_new_texts: ProposalFn | None = None  # with a function here, GEPA would reflect one proposal at a time
-
-    def __init__(self, policy: Policy, baseline: Mapping[str, float]) -> None:
+    def __init__(self, policy: Policy, sampling: Sampling) -> None:
         self._policy = policy
-        self._baseline = baseline
-        self._ready: dict[Minibatch, Measurement] = {}
-        self._mutants: list[Mutant] = []
-        self._unvalidated: deque[Entrant] = deque()
-        self._pool = [policy.original]
-        self.frontier = [policy.original]
-
-    def get_seed_eval_batch(self, loader: DataLoader[str, str]) -> list[str]:
-        return list(self._baseline)
-
-    def evaluate(self, batch: list[str], candidate: dict[str, str], capture_traces: bool = False) -> Batch:
-        """GEPA calls this for the seed alone."""
-        return _batch(Measurement((), self._baseline), batch)
-
-    def between_rounds(self, gepa_state: State) -> bool:
-        """Also reports the round, since GEPA swallows the errors of its callbacks but not of its stoppers."""
-        best_somewhere = {index for front in gepa_state.get_pareto_front_mapping().values() for index in front}
-        self.frontier = [self._pool[index] for index in sorted(best_somewhere)]
-        self._policy.observer.iterated(self._iteration_stats(gepa_state))
-        self._policy.stopped_because = self._policy.reason_to_stop()
-        return bool(self._policy.stopped_because)
+        self._sampling = sampling
+        self._parent = policy.original
 
     def sample_tasks(
         self,
@@ -119,91 +88,121 @@ class _Hooks:
         batch_sampler: BatchSampler[str, str],
         trainset: DataLoader[str, str],
     ) -> list[ProposalTask[str, str]]:
-        def gepa_choice() -> Minibatch:
-            parent = self._pool[candidate_selector.select_candidate_idx(state)]
-            # GEPA pads the last minibatch of an epoch with repeats.
-            return parent, tuple(dict.fromkeys(batch_sampler.next_minibatch_ids(trainset, state)))
+        gepas_own = IndependentSampling(self._sampling.begin_round())
+        return gepas_own.sample_tasks(state, candidate_selector, batch_sampler, trainset)
 
-        self._policy.cycle = state.i + 1
-        assignments = self._policy.assign(self.frontier, gepa_choice)
-        self._ready = dict(zip(assignments, self._policy.measure_parents(assignments), strict=True))
-        return [
-            ProposalTask(self._pool.index(text), {COMPONENT: text}, list(tasks), list(tasks))
-            for text, tasks in assignments
-        ]
+    def select_candidate_idx(self, state: State) -> int:
+        self._parent = self._sampling.parent(_frontier(state, self._policy.pool))
+        return self._policy.pool.index(self._parent)
 
-    def batch_evaluate(self, items: list[tuple[dict[str, str], list[str]]]) -> list[Batch]:
-        return [_batch(self._ready[candidate[COMPONENT], tuple(tasks)], tasks) for candidate, tasks in items]
+    def next_minibatch_ids(self, loader: DataLoader[str, str], state: State) -> list[str]:
+        return list(self._sampling.minibatch(self._parent))
+
+
+class _Adapter:
+    """GEPA's adapter and strategies, in the order that a round calls them."""
+
+    propose_new_texts: ProposalFn | None = None  # with a function here, GEPA would reflect one proposal at a time
+
+    def __init__(self, policy: Policy, baseline: Mapping[str, float]) -> None:
+        self._policy = policy
+        self._validated = {policy.original: baseline}
+        self._awaiting_validation: deque[Artifact] = deque()
+        # GEPA does not say whether it asks about parents, children or validation; the step before each does.
+        self._measure: Measure = self._validation
+        self._error: Exception | None = None
+
+    def get_seed_eval_batch(self, loader: DataLoader[str, str]) -> list[str]:
+        return list(self._validated[self._policy.original])
+
+    def between_rounds(self, gepa_state: State) -> bool:
+        """GEPA swallows errors in reflection and in callbacks but not in a stopper, so this also reports the round."""
+        if self._error:
+            raise self._error
+        policy = self._policy
+        policy.frontier = _frontier(gepa_state, self._pool(gepa_state))
+        policy.observer.iterated(self._iteration_stats(gepa_state))
+        policy.stopped_because = policy.reason_to_stop()
+        if not policy.stopped_because:
+            policy.cycle += 1
+            self._measure = policy.measure_parents
+        return bool(policy.stopped_because)
+
+    def evaluate(self, batch: list[str], candidate: Components, capture_traces: bool = False) -> Batch:
+        return self.batch_evaluate([(candidate, batch)])[0]
+
+    def batch_evaluate(self, items: list[tuple[Components, list[str]]]) -> list[Batch]:
+        # GEPA pads the last minibatch of an epoch with repeats.
+        minibatches = [(self._artifact(candidate), tuple(dict.fromkeys(tasks))) for candidate, tasks in items]
+        return list(map(_batch, minibatches, self._measure(minibatches)))
 
     def make_reflective_dataset(
-        self, candidate: dict[str, str], eval_batch: Batch, components_to_update: list[str]
+        self, candidate: Components, eval_batch: Batch, components_to_update: list[str]
     ) -> dict[str, list[dict[str, Any]]]:
-        return {COMPONENT: eval_batch.trajectories or []}
+        return dict.fromkeys(components_to_update, eval_batch.trajectories or [])
 
     def reflect(
         self,
-        candidate: dict[str, str],
+        candidate: Components,
         reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
         components_to_update: list[str],
     ) -> tuple[ReflectionProposal, Self]:
         return self.reflect_many([(candidate, reflective_dataset, components_to_update)])[0]
 
     def reflect_many(self, jobs: list[ReflectionJob]) -> list[tuple[ReflectionProposal, Self]]:
+        records = [dataset[self._policy.original.entry][0] for _, dataset, _ in jobs]
         try:
-            texts = self._mutate(jobs)
+            children = self._policy.propose([(record["minibatch"], record["evidence"]) for record in records])
         except Exception as error:
-            raise _Escape(error) from None
-        return [(ReflectionProposal({} if text is None else {COMPONENT: text}), self) for text in texts]
+            self._error, children = error, [None] * len(jobs)
+        self._measure = self._policy.measure_children
+        return [
+            (ReflectionProposal(_new_texts(job[0], child)), self) for job, child in zip(jobs, children, strict=True)
+        ]
 
     def select(
         self, proposals: list[CandidateProposal[str]], state: State, acceptance_criterion: object
     ) -> list[CandidateProposal[str]]:
-        entrants = self._policy.select(self._mutants)
-        # GEPA takes back only its own proposal objects, so these carry the entrants, combinations included.
-        for proposal, entrant in zip(proposals, entrants, strict=False):
-            proposal.candidate = {COMPONENT: entrant.text}
-            proposal.parent_program_ids = [self._pool.index(parent) for parent in entrant.parents]
-            self._policy.logbook.accept(entrant.text)
-        self._pool += [entrant.text for entrant in entrants]
-        self._unvalidated = deque(entrants)
-        self._ready = {(entrant.text, tuple(entrant.scores)): Measurement((), entrant.scores) for entrant in entrants}
-        return proposals[: len(entrants)]
+        by_candidate = {self._artifact(proposal.candidate): proposal for proposal in proposals}
+        selected = []
+        for accepted in self._policy.select():
+            proposal = by_candidate[accepted.candidate]
+            if len(accepted.parents) > 1:  # a combination of several parents' children
+                proposal.parent_program_ids = list(map(self._policy.pool.index, accepted.parents))
+            self._policy.logbook.accept(accepted.candidate)
+            self._validated[accepted.candidate] = accepted.scores
+            self._awaiting_validation.append(accepted.candidate)
+            selected.append(proposal)
+        self._measure = self._validation
+        return selected
 
     def get_eval_batch(
         self, loader: DataLoader[str, str], state: State, target_program_idx: int | None = None
     ) -> list[str]:
-        """Called once for each entrant, in order."""
-        return list(self._unvalidated.popleft().scores)
+        """Called once for each selected candidate, in order."""
+        return list(self._validated[self._awaiting_validation.popleft()])
 
     def get_best_program(self, state: State) -> int:
-        return min(self._pool.index(self._policy.leader()), len(state.program_candidates) - 1)
+        pool, leader = self._pool(state), self._policy.leader()
+        return pool.index(leader) if leader in pool else len(pool) - 1  # it may be the next to be added
 
     def get_valset_score(self, program_idx: int, state: State) -> float:
-        return self._policy.score(self._pool[program_idx]) or 0.0
+        return self._policy.score(self._pool(state)[program_idx]) or 0.0
 
     def log(self, message: str) -> None:
         """Drops GEPA's commentary, which would go to stdout."""
 
-    def _mutate(self, jobs: Sequence[ReflectionJob]) -> list[str | None]:
-        policy = self._policy
-        rejected = policy.logbook.rejected_edits()
-        records = [dataset[COMPONENT][0] for _, dataset, _ in jobs]
-        requests = [
-            ProposalRequest(candidate[COMPONENT], record["evidence"], policy.cycle, slot, rejected)
-            for slot, ((candidate, _, _), record) in enumerate(zip(jobs, records, strict=True))
-        ]
-        texts, self._mutants = [], []
-        for request, record, proposal in zip(requests, records, policy.proposer.propose(requests), strict=True):
-            if proposal.text is not None and not policy.admits(proposal.text, request.parent):
-                proposal = Proposal(None, proposal.edits, "This version has been tried already.")
-            policy.logbook.proposed(request, proposal)
-            texts.append(proposal.text)
-            if proposal.text is not None:
-                self._mutants.append(Mutant(proposal.text, request.parent, record["tasks"]))
-        policy.logbook.testing(self._mutants)
-        measurements = policy.measure_mutants(self._mutants) if self._mutants else []
-        self._ready = {(mutant.text, mutant.tasks): m for mutant, m in zip(self._mutants, measurements, strict=True)}
-        return texts
+    def _validation(self, minibatches: Sequence[Minibatch]) -> list[Measurement]:
+        """Policies validate before they accept, since GEPA cannot drop a candidate whose validation was cut short."""
+        return [Measurement((), self._validated[candidate]) for candidate, _ in minibatches]
+
+    def _pool(self, state: State) -> list[Artifact]:
+        pool = self._policy.pool
+        pool += map(self._artifact, state.program_candidates[len(pool) :])
+        return pool
+
+    def _artifact(self, candidate: Components) -> Artifact:
+        return self._policy.original.edited({path: text for path, text in candidate.items() if text})
 
     def _iteration_stats(self, state: State) -> IterationStats:
         trace = state.full_program_trace[-1] if state.full_program_trace else {}
@@ -221,8 +220,23 @@ class _Hooks:
         )
 
 
-def _batch(measurement: Measurement, tasks: Sequence[str]) -> Batch:
+def _frontier(state: State, pool: Sequence[Artifact]) -> list[Artifact]:
+    """The candidates that are best on at least one task."""
+    return [pool[index] for index in sorted(set[int]().union(*state.get_pareto_front_mapping().values()))]
+
+
+def _new_texts(parent: Components, child: Child | None) -> Components:
+    """GEPA lets a child have only its parent's components, so a file that does not exist is an empty one."""
+    if child is None:
+        return {}
+    components = child.candidate.components
+    for path in components:
+        parent.setdefault(path, "")
+    return dict.fromkeys(parent, "") | components
+
+
+def _batch(minibatch: Minibatch, measurement: Measurement) -> Batch:
     """GEPA only logs a minibatch's scores, so it does no harm that an unscored task is missing from them."""
-    scores = [measurement.scores[task] for task in tasks if task in measurement.scores]
-    records = [{"evidence": measurement.evidence, "tasks": tuple(tasks)}] if measurement.evidence else None
+    scores = [measurement.scores[task] for task in minibatch[1] if task in measurement.scores]
+    records = [{"minibatch": minibatch, "evidence": measurement.evidence}] if measurement.evidence else None
     return EvaluationBatch(outputs=[None] * len(scores), scores=scores, trajectories=records)

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from skillopt.config.settings import Config
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import Candidate, Hypothesis, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Trials
+from skillopt.measure.cells import Arm, Trials
 from skillopt.measure.paired import ASSUMED_NOISE
-from skillopt.search import classic, race
-from skillopt.search.gepa_loop import run_engine
+from skillopt.search.classic import Classic
+from skillopt.search.gepa_loop import run_gepa
 from skillopt.search.policy import Policy, Setup, Stop
 from skillopt.search.protocols import Observer, Proposer
+from skillopt.search.race import Race
 from skillopt.search.roles import roles
 from skillopt.search.runs import Reserve, Runs
 from skillopt.verdict.gate import task_subject
@@ -22,6 +24,8 @@ from skillopt.verdict.sizing import Scope, smallest_verdict, verdict_reserve, ve
 from skillopt.verdict.verdict import reach_verdict, unchanged
 
 MOST_WIDTH = 16
+POLICIES: dict[str, type[Policy]] = {"race": Race, "classic": Classic}
+SEARCH_VERSION = 2  # raise it when the same results would lead to other trials or other questions to reflection
 
 _ENDINGS: dict[Stop, str] = {
     "budget": "its share of the budget could not cover another round",
@@ -40,14 +44,14 @@ _NOTHING_FOUND: dict[Stop | None, tuple[str, str]] = {
         "Add harder tasks, for example with `skillopt draft-tasks`.",
     ),
     "refusals": ("no usable edit was proposed", "See why the proposals were refused, or try another `skillopt.model`."),
-    "stalled": ("none of many edits beat it", "Add tasks that show where the skill falls short."),
+    "stalled": ("none of many edits beat it", "Add tasks that show where it falls short."),
     "unscored": ("none of its first trials was scored", "See why those trials failed or were skipped, and run again."),
 }
 
 
 @dataclass(frozen=True)
 class Improvement:
-    finalist: str
+    finalist: Artifact
     candidates: list[Candidate]
     hypotheses: list[Hypothesis]
     verdict: Verdict  # with no runs when the finalist is the original
@@ -71,23 +75,19 @@ def default_width(slots: int) -> int:
 
 def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int) -> Plan:
     use = roles(tasks, config)
-    if config.search.policy == "classic":
-        baseline, step = classic.baseline_trials(use, config), classic.iteration_trials(use, config)
-        most = baseline + step * classic.iterations(config)
-    else:
-        baseline, step = race.baseline_trials(use, config), race.proposal_trials(use, config)
-        most = race.most_trials(use, config, width)
+    appetite = POLICIES[config.search.policy].appetite(use, config, width)
+    baseline, step = appetite.baseline, appetite.proposal
     count = len(use.verdict)
     minimum = baseline + step
     while not smallest_verdict(count) <= verdict_reserve(count, minimum) <= minimum - baseline - step:
         minimum += 1
-    search_trials = max(0, min(most, affordable - verdict_reserve(count, affordable)))
+    search_trials = max(0, min(appetite.most, affordable - verdict_reserve(count, affordable)))
     size = verdict_size(count, affordable - search_trials)
     return Plan(minimum, search_trials, size.trials, use.scope, use.verdict, size.detectable_gain(ASSUMED_NOISE))
 
 
 def improve(
-    original: str,
+    original: Artifact,
     tasks: Sequence[Task],
     config: Config,
     *,
@@ -109,7 +109,7 @@ def improve(
 
 
 def search(
-    original: str,
+    original: Artifact,
     tasks: Sequence[Task],
     config: Config,
     *,
@@ -120,16 +120,16 @@ def search(
     reserve: Reserve,
 ) -> Policy:
     """The search alone. Returns the policy at its end, with the finalist as its leader."""
-    kind = classic.Classic if config.search.policy == "classic" else race.Race
+    kind = POLICIES[config.search.policy]
     policy = kind(Setup(original, roles(tasks, config), config, width, Runs(trials, reserve), proposer, observer))
-    frontier = run_engine(policy)
+    run_gepa(policy)
     policy.finish()
-    for text, candidate in policy.logbook.candidates.items():
-        qualities = policy.runs.qualities(text)
-        candidate.on_frontier = text in frontier
-        candidate.score = policy.score(text) if qualities else None
-        candidate.task_means = {task: mean(values) for task, values in qualities.items()}
-        candidate.runs = sum(map(len, qualities.values()))
+    for candidate, entry in policy.logbook.candidates.items():
+        qualities = policy.runs.qualities(candidate)
+        entry.on_frontier = candidate in policy.frontier
+        entry.score = policy.score(candidate) if qualities else None
+        entry.task_means = {task: mean(values) for task, values in qualities.items()}
+        entry.runs = sum(map(len, qualities.values()))
     return policy
 
 
@@ -139,14 +139,14 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
         reason, next_step = _NOTHING_FOUND[policy.stopped_because]
         if policy.stopped_because == "budget" and not any(item.runs for item in policy.logbook.hypotheses):
             reason = "the budget ran out before any edit could be tried"
-        return unchanged(use.scope, attempt, f"The skill is unchanged: {reason}.", next_step)
+        return unchanged(use.scope, attempt, f"The original stands: {reason}.", next_step)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.runs.noise())
     chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))
     before, after = policy.runs.qualities(original), policy.runs.qualities(finalist)
     tuned = [name for name in use.searched if name not in chosen and name in before and name in after]
     verdict = reach_verdict(
-        original,
-        finalist,
+        Arm(original),
+        Arm(finalist),
         [task for task in tasks if task.name in chosen],
         runs=size.runs,
         trials=trials,

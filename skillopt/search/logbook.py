@@ -4,75 +4,83 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from skillopt.core.digest import candidate_id
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import Candidate, EditNote, Hypothesis
 from skillopt.search.protocols import Proposal, ProposalRequest
 
-Outcome = Literal["testing", "supported", "rejected", "untested"]
+Outcome = Literal["supported", "rejected", "untested"]
 REJECTED_SHOWN = 24
 
 
 @dataclass(frozen=True)
-class Mutant:
-    text: str
-    parent: str
+class Child:
+    """A candidate that one proposal made."""
+
+    candidate: Artifact
+    parent: Artifact
     tasks: tuple[str, ...]  # its minibatch
 
 
 class Logbook:
-    def __init__(self, original: str) -> None:
+    def __init__(self, original: Artifact) -> None:
         self.candidates = {
-            original: Candidate(id=candidate_id(original), text=original, parents=[], cycle=0, status="original")
+            original: Candidate(id=original.id, text=original.text, parents=[], cycle=0, status="original")
         }
         self.hypotheses: list[Hypothesis] = []
-        self._by_candidate: dict[str, list[Hypothesis]] = {}
-        self._held: dict[str, tuple[str, ...]] = {original: ()}  # the mutants whose edits each candidate holds
+        self._original = original
+        self._by_candidate: dict[Artifact, list[Hypothesis]] = {}
+        self._held: dict[Artifact, tuple[Artifact, ...]] = {original: ()}  # the children whose edits each one holds
 
-    def combined(self, text: str, base: str, parts: Sequence[Mutant], cycle: int) -> None:
-        texts = [part.text for part in parts]
-        self._add(text, texts if any(part.parent == base for part in parts) else [base, *texts], cycle)
-        self._held[text] = (*self._held[base], *texts)
+    def combined(self, candidate: Artifact, base: Artifact, parts: Sequence[Child], cycle: int) -> None:
+        children = [part.candidate for part in parts]
+        self._add(candidate, children if any(part.parent == base for part in parts) else [base, *children], cycle)
+        self._held[candidate] = (*self._held[base], *children)
 
     def proposed(self, request: ProposalRequest, proposal: Proposal) -> None:
-        if proposal.text is not None and proposal.text not in self.candidates:
-            self._add(proposal.text, [request.parent], request.cycle)
-            self._held[proposal.text] = (*self._held[request.parent], proposal.text)
+        candidate = proposal.candidate
+        if candidate and candidate not in self.candidates:
+            self._add(candidate, [request.parent], request.cycle)
+            self._held[candidate] = (*self._held[request.parent], candidate)
         hypotheses = [
             Hypothesis(
                 edit=edit,
                 cycle=request.cycle,
-                parent=self.candidates[request.parent].id,
-                candidate=None if proposal.text is None else self.candidates[proposal.text].id,
-                status="refused" if proposal.text is None else "pending",
+                parent=request.parent.id,
+                candidate=candidate.id if candidate else None,
+                status="testing" if candidate else "refused",
                 detail=proposal.refusal,
             )
             for edit in proposal.edits or [EditNote(summary="No edit was described.", hypothesis="")]
         ]
         self.hypotheses += hypotheses
-        if proposal.text is not None:
-            self._by_candidate[proposal.text] = hypotheses
+        if candidate:
+            self._by_candidate[candidate] = hypotheses
 
-    def testing(self, mutants: Sequence[Mutant]) -> None:
-        for mutant in mutants:
-            self.settle(mutant.text, "testing", "", None, 0)
-
-    def settle(self, text: str, outcome: Outcome, detail: str, gain: float | None, runs: int) -> None:
-        for hypothesis in self._by_candidate[text]:
+    def settle(self, candidate: Artifact, outcome: Outcome, detail: str, gain: float | None, runs: int) -> None:
+        for hypothesis in self._by_candidate[candidate]:
             hypothesis.status, hypothesis.detail, hypothesis.gain, hypothesis.runs = outcome, detail, gain, runs
 
-    def accept(self, text: str) -> None:
-        if self.candidates[text].status != "original":
-            self.candidates[text].status = "accepted"
+    def accept(self, candidate: Artifact) -> None:
+        if candidate != self._original:
+            self.candidates[candidate].status = "accepted"
 
     def rejected_edits(self) -> tuple[EditNote, ...]:
         return tuple(item.edit for item in self.hypotheses if item.status == "rejected")[-REJECTED_SHOWN:]
 
-    def conclude(self, finalist: str, outcome: str) -> None:
+    def conclude(self, finalist: Artifact, outcome: str) -> None:
         """The search's evidence is weak by design, so the finalist's hypotheses also get the verdict's word."""
-        for text in dict.fromkeys(self._held[finalist]):
-            for hypothesis in self._by_candidate[text]:
+        for child in dict.fromkeys(self._held[finalist]):
+            for hypothesis in self._by_candidate[child]:
                 hypothesis.detail += f" It is part of the finalist, whose verdict is: {outcome}."
 
-    def _add(self, text: str, parents: Sequence[str], cycle: int) -> None:
-        ids = [self.candidates[parent].id for parent in parents]
-        self.candidates[text] = Candidate(id=candidate_id(text), text=text, parents=ids, cycle=cycle, status="rejected")
+    def _add(self, candidate: Artifact, parents: Sequence[Artifact], cycle: int) -> None:
+        files = candidate.changes_from(self._original)
+        files.pop(candidate.entry, None)
+        self.candidates[candidate] = Candidate(
+            id=candidate.id,
+            text=candidate.text,
+            files=files,
+            parents=[parent.id for parent in parents],
+            cycle=cycle,
+            status="rejected",
+        )

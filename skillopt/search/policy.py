@@ -1,21 +1,22 @@
-"""What a search policy decides, in our own terms. `engine.py` puts these decisions to GEPA."""
+"""What a search policy decides, in our own terms. `gepa_loop.py` has GEPA ask for each decision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, Protocol
 
 from skillopt.config.settings import Config
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import EvaluationStats
 from skillopt.measure.cells import Score, Stage
 from skillopt.measure.statistics import evaluation_stats
-from skillopt.search.logbook import Logbook, Mutant
-from skillopt.search.protocols import Observer, Proposer
+from skillopt.search.logbook import Child, Logbook
+from skillopt.search.protocols import Observer, Proposal, ProposalRequest, Proposer
 from skillopt.search.roles import Roles
 from skillopt.search.runs import Runs
 
-Minibatch = tuple[str, tuple[str, ...]]  # a candidate and a minibatch
+Minibatch = tuple[Artifact, tuple[str, ...]]  # a candidate and some tasks
 Stop = Literal["budget", "iterations", "perfect", "refusals", "stalled", "unscored"]
 
 DEFAULT_MINIBATCH = 2
@@ -28,23 +29,43 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Accepted:
     """A candidate for GEPA's pool."""
 
-    text: str
-    parents: tuple[str, ...]
+    candidate: Artifact
+    parents: tuple[Artifact, ...]
     scores: Mapping[str, float]  # on the validation tasks
 
 
 @dataclass(frozen=True)
+class Appetite:
+    """How many trials a policy takes."""
+
+    baseline: int  # at least
+    proposal: int
+    most: int  # when only its limit on rounds or proposals stops it
+
+
+@dataclass(frozen=True)
 class Setup:
-    original: str
+    original: Artifact
     roles: Roles
     config: Config
     width: int
     runs: Runs
     proposer: Proposer
     observer: Observer
+
+
+class Sampling(Protocol):
+    """A policy's own way to start a round, in place of GEPA's defaults."""
+
+    def begin_round(self) -> int:
+        """Returns how many proposals it makes."""
+
+    def parent(self, frontier: Sequence[Artifact]) -> Artifact: ...
+
+    def minibatch(self, parent: Artifact) -> tuple[str, ...]: ...
 
 
 def minibatch_size(roles: Roles, config: Config) -> int:
@@ -57,8 +78,16 @@ class Policy(ABC):
         self.runs, self.proposer, self.observer = setup.runs, setup.proposer, setup.observer
         self.logbook = Logbook(setup.original)
         self.static = cache(setup.proposer.static)
-        self.cycle = 0
+        self.sampling: Sampling | None = None
         self.stopped_because: Stop | None = None
+        self.cycle = 0
+        # These two are GEPA's, as they stood after the last round.
+        self.pool = [setup.original]
+        self.frontier = [setup.original]
+
+    @staticmethod
+    @abstractmethod
+    def appetite(roles: Roles, config: Config, width: int) -> Appetite: ...
 
     @abstractmethod
     def baseline(self) -> Mapping[str, float]:
@@ -69,35 +98,51 @@ class Policy(ABC):
         """Asked before each round; None to go on."""
 
     @abstractmethod
-    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Minibatch]) -> list[Minibatch]:
-        """The parents and minibatches of a round."""
+    def measure_parents(self, minibatches: Sequence[Minibatch]) -> list[Measurement]:
+        """One with no evidence gets no proposal."""
+
+    def propose(self, evidence: Sequence[tuple[Minibatch, tuple[Score, ...]]]) -> list[Child | None]:
+        """GEPA's proposal step: a child for each parent and its runs, or None where no edit is worth a trial."""
+        rejected = self.logbook.rejected_edits()
+        requests = [
+            ProposalRequest(parent, scores, self.cycle, slot, rejected)
+            for slot, ((parent, _), scores) in enumerate(evidence)
+        ]
+        children = []
+        for request, ((parent, tasks), _), proposal in zip(
+            requests, evidence, self.proposer.propose(requests), strict=True
+        ):
+            if proposal.candidate and not self.admits(proposal.candidate, parent):
+                proposal = Proposal(None, proposal.edits, "This version has been tried already.")
+            self.logbook.proposed(request, proposal)
+            children.append(Child(proposal.candidate, parent, tasks) if proposal.candidate else None)
+        return children
 
     @abstractmethod
-    def measure_parents(self, assignments: Sequence[Minibatch]) -> list[Measurement]: ...
+    def measure_children(self, minibatches: Sequence[Minibatch]) -> list[Measurement]: ...
 
     @abstractmethod
-    def measure_mutants(self, mutants: Sequence[Mutant]) -> list[Measurement]: ...
+    def select(self) -> list[Accepted]:
+        """Those of the round's children that enter the pool."""
 
     @abstractmethod
-    def select(self, mutants: Sequence[Mutant]) -> list[Entrant]:
-        """Settles the round's hypotheses, and returns no more entrants than there are mutants."""
-
-    @abstractmethod
-    def score(self, text: str) -> float | None:
+    def score(self, candidate: Artifact) -> float | None:
         """What candidates are ranked by."""
 
     @abstractmethod
-    def leader(self) -> str: ...
+    def leader(self) -> Artifact: ...
 
-    def admits(self, text: str, parent: str) -> bool:
+    def admits(self, candidate: Artifact, parent: Artifact) -> bool:
         """Whether a proposal is worth a trial."""
-        return text != parent
+        return candidate != parent
 
     def finish(self) -> None:  # noqa: B027
         """A last chance to change the leader."""
 
-    def report(self, text: str, scores: Sequence[Score], role: str) -> EvaluationStats:
+    def report(self, candidate: Artifact, scores: Sequence[Score], role: str) -> EvaluationStats:
         stage = Stage(self.cycle, role)
-        stats = evaluation_stats(scores, stage=stage, candidate=text, static=self.static(text), config=self.config)
+        stats = evaluation_stats(
+            scores, stage=stage, candidate=candidate, static=self.static(candidate), config=self.config
+        )
         self.observer.evaluated(stats)
         return stats

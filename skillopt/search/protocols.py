@@ -1,4 +1,4 @@
-"""All that the search knows of the world, so that the same code runs on the farm and in a simulation.
+"""With `measure.cells.Trials`, all that the search knows of the world: so it runs on the farm and in a simulation.
 
 Resume is replay: a decision may depend on the answers to these calls and on the seed, and on nothing else.
 """
@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import EditNote, EvaluationStats, IterationStats, StaticScore
 from skillopt.measure.cells import Score
 
 
 @dataclass(frozen=True)
 class ProposalRequest:
-    parent: str
+    parent: Artifact
     evidence: tuple[Score, ...]  # the parent's runs on the minibatch
     cycle: int
     slot: int  # which of the round's proposals this is
@@ -22,7 +23,7 @@ class ProposalRequest:
 
 @dataclass(frozen=True)
 class Proposal:
-    text: str | None  # None: nothing worth a trial, and `refusal` says why
+    candidate: Artifact | None  # None: nothing worth a trial, and `refusal` says why
     edits: tuple[EditNote, ...] = ()
     refusal: str = ""
 
@@ -31,10 +32,10 @@ class Proposer(Protocol):
     def propose(self, requests: Sequence[ProposalRequest]) -> list[Proposal]:
         """Reflects on all requests concurrently. Raises InfrastructureError when the run must stop."""
 
-    def combine(self, base: str, ours: str, theirs: str) -> str | None:
+    def combine(self, base: Artifact, ours: Artifact, theirs: Artifact) -> Artifact | None:
         """Adds to `ours` the change that leads from `base` to `theirs`; None when they clash or break a limit."""
 
-    def static(self, candidate: str) -> StaticScore: ...
+    def static(self, candidate: Artifact) -> StaticScore: ...
 
 
 class Observer(Protocol):

@@ -1,14 +1,15 @@
 """The default policy: several proposals a round, raced on shared runs, with the winners combined."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from skillopt.config.settings import Config
+from skillopt.core.artifact import Artifact
 from skillopt.core.formulas import mean
-from skillopt.measure.cells import Stage
+from skillopt.measure.cells import Score, Stage
 from skillopt.search.effects import Effects
-from skillopt.search.logbook import Mutant, Outcome
-from skillopt.search.policy import Entrant, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
+from skillopt.search.logbook import Child, Outcome
+from skillopt.search.policy import Accepted, Appetite, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
 from skillopt.search.roles import Roles
 from skillopt.search.sampler import Sampler
 from skillopt.search.screening import Screening
@@ -25,27 +26,14 @@ MOST_REFUSALS = 16  # in a row
 MOST_PROPOSALS = 400
 
 
-def baseline_trials(roles: Roles, config: Config) -> int:
-    """The least; the baseline covers more tasks as the budget allows."""
-    return min(len(roles.searched), VALIDATION_TASKS) * _baseline_runs(roles, config)
-
-
-def proposal_trials(roles: Roles, config: Config) -> int:
+def _proposal_trials(roles: Roles, config: Config) -> int:
     return FIRST_STAGES_PER_PROPOSAL * minibatch_size(roles, config) * _first_stage_runs(config)
-
-
-def most_trials(roles: Roles, config: Config, width: int) -> int:
-    """About what a search uses when only its limit on rounds or proposals stops it."""
-    limit = config.skillopt.max_iterations
-    proposals = MOST_PROPOSALS if limit is None else limit * width
-    sweeps = len(roles.searched) * (_baseline_runs(roles, config) + 1)
-    return sweeps + proposals * proposal_trials(roles, config) + proposals // width * VALIDATION_TASKS
 
 
 @dataclass(frozen=True)
 class _Combination:
-    text: str
-    parts: tuple[Mutant, ...]
+    candidate: Artifact
+    parts: tuple[Child, ...]
 
 
 class Race(Policy):
@@ -55,9 +43,18 @@ class Race(Policy):
         self._screening = Screening(self.runs, self._effects, _first_stage_runs(self.config))
         self._sampler = Sampler(self.roles, self.runs, self._effects, self.config.search.seed)
         self._width = setup.width
-        self._pool = [self.original]
+        self.sampling = self
+        self._accepted: list[Accepted] = []
         self._leader = self.original
-        self._proposals = self._proposals_at_last_gain = self._proposals_at_last_mutant = 0
+        self._proposals = self._proposals_at_last_gain = self._proposals_at_last_child = 0
+
+    @staticmethod
+    def appetite(roles: Roles, config: Config, width: int) -> Appetite:
+        limit, proposal = config.skillopt.max_iterations, _proposal_trials(roles, config)
+        proposals = MOST_PROPOSALS if limit is None else limit * width
+        baseline = min(len(roles.searched), VALIDATION_TASKS) * _baseline_runs(roles, config)
+        sweeps = len(roles.searched) * (_baseline_runs(roles, config) + 1)
+        return Appetite(baseline, proposal, sweeps + proposals * proposal + proposals // width * VALIDATION_TASKS)
 
     def baseline(self) -> Mapping[str, float]:
         runs = _baseline_runs(self.roles, self.config)
@@ -71,71 +68,63 @@ class Race(Policy):
             return "iterations"
         if not self._sampler.unsolved(self._leader):
             return "perfect"
-        if self._proposals - self._proposals_at_last_mutant >= MOST_REFUSALS:
+        if self._proposals - self._proposals_at_last_child >= MOST_REFUSALS:
             return "refusals"
         if self._proposals - self._proposals_at_last_gain >= max(PATIENCE, 3 * self._width):
             return "stalled"
         left = self.runs.replan() - (self._spare() if self.cycle else 0)
-        return "budget" if left < proposal_trials(self.roles, self.config) else None
+        return "budget" if left < _proposal_trials(self.roles, self.config) else None
 
-    def assign(self, frontier: Sequence[str], gepa_choice: Callable[[], Minibatch]) -> list[Minibatch]:
-        affordable = (self.runs.left() - self._spare()) // proposal_trials(self.roles, self.config)
+    def begin_round(self) -> int:
+        affordable = (self.runs.left() - self._spare()) // _proposal_trials(self.roles, self.config)
         # The first round leaves half for a second, which can build on what it found.
         count = max(1, min(self._width, affordable // 2 if self.cycle == 1 else affordable))
-        return self._sampler.assignments(self._leader, frontier, count, minibatch_size(self.roles, self.config))
+        self._sampler.begin_round(count)
+        return count
 
-    def measure_parents(self, assignments: Sequence[Minibatch]) -> list[Measurement]:
+    def parent(self, frontier: Sequence[Artifact]) -> Artifact:
+        return self._sampler.parent(self._leader, frontier)
+
+    def minibatch(self, parent: Artifact) -> tuple[str, ...]:
+        return self._sampler.minibatch(parent, minibatch_size(self.roles, self.config))
+
+    def measure_parents(self, minibatches: Sequence[Minibatch]) -> list[Measurement]:
         """Runs with full marks show nothing to mend: such a minibatch is run once more, and dropped if that holds."""
-        wanted: dict[tuple[str, str], int] = {}
-        for text, tasks in assignments:
-            again = self._flawless(text, tasks)
+        wanted: dict[tuple[Artifact, str], int] = {}
+        for candidate, tasks in minibatches:
+            again = self._flawless(candidate, tasks)
             for task in tasks:
-                runs = len(self.runs.of(text, task)) + 1 if again else _first_stage_runs(self.config)
-                wanted[text, task] = max(runs, wanted.get((text, task), 0))
+                runs = len(self.runs.of(candidate, task)) + 1 if again else _first_stage_runs(self.config)
+                wanted[candidate, task] = max(runs, wanted.get((candidate, task), 0))
         self._run(wanted, "parent")
-        measured = [Measurement((), {}) if self._flawless(*item) else self._measurement(*item) for item in assignments]
-        self._proposals += sum(bool(measurement.evidence) for measurement in measured)
-        return measured
+        return [Measurement((), {}) if self._flawless(*item) else self._measurement(*item) for item in minibatches]
 
-    def admits(self, text: str, parent: str) -> bool:
-        return text not in self.logbook.candidates
+    def admits(self, candidate: Artifact, parent: Artifact) -> bool:
+        return candidate not in self.logbook.candidates
 
-    def measure_mutants(self, mutants: Sequence[Mutant]) -> list[Measurement]:
-        self._proposals_at_last_mutant = self._proposals
-        for mutant in mutants:
-            self._effects.add(mutant.text, mutant.parent, mutant.tasks)
-        wanted = {(mutant.text, task): _first_stage_runs(self.config) for mutant in mutants for task in mutant.tasks}
-        self._screening.top_up(wanted, Stage(self.cycle, "mutant"))
-        return [self._measurement(mutant.text, mutant.tasks) for mutant in mutants]
+    def propose(self, evidence: Sequence[tuple[Minibatch, tuple[Score, ...]]]) -> list[Child | None]:
+        """Races the edits before GEPA sees them. A combination that leads comes back in place of its first part."""
+        self._proposals += len(evidence)
+        proposed = super().propose(evidence)
+        children = [child for child in proposed if child]
+        if not children:
+            return proposed
+        self._proposals_at_last_child = self._proposals
+        if combination := self._screen(children):
+            first = combination.parts[0]
+            proposed[proposed.index(first)] = replace(first, candidate=combination.candidate)
+        return proposed
 
-    def select(self, mutants: Sequence[Mutant]) -> list[Entrant]:
-        won, undecided = self._screening.race(mutants, self.cycle, self._spare())
-        for mutant in mutants:
-            self._report(mutant.text, mutant.tasks, "mutant")
-        winners = [mutant for mutant in won if self._gains(mutant)]
-        combination = self._combine(winners)
-        leader = self._validate(winners, combination)
+    def measure_children(self, minibatches: Sequence[Minibatch]) -> list[Measurement]:
+        return [self._measurement(child, tasks) for child, tasks in minibatches]
 
-        # A combination that leads enters the pool in place of its parts.
-        parts = combination.parts if combination and combination.text == leader else ()
-        kept = [mutant for mutant in winners if mutant not in parts and (mutant.text == leader or self._gains(mutant))]
-        lineage: dict[str, tuple[str, ...]] = {mutant.text: (mutant.parent,) for mutant in kept}
-        if parts:
-            lineage[leader] = (self._leader, *(part.parent for part in parts if part.parent != self._leader))
-        for mutant in mutants:
-            supported = mutant in kept or mutant in parts
-            outcome: Outcome = "supported" if supported else "untested" if mutant in undecided else "rejected"
-            self._settle(mutant, outcome, won=mutant in won)
-        if leader in lineage:
-            self._proposals_at_last_gain = self._proposals
-        self._pool += lineage
-        self._leader = leader
-        return [Entrant(text, parents, self._effects.scores(text)) for text, parents in lineage.items()]
+    def select(self) -> list[Accepted]:
+        return self._accepted
 
-    def score(self, text: str) -> float | None:
-        return mean(list(self._effects.scores(text).values()))
+    def score(self, candidate: Artifact) -> float | None:
+        return mean(list(self._effects.scores(candidate).values()))
 
-    def leader(self) -> str:
+    def leader(self) -> Artifact:
         return self._leader
 
     def finish(self) -> None:
@@ -144,92 +133,130 @@ class Race(Policy):
         for _ in range(VALIDATIONS):
             unmet = [task for task in self.runs.qualities(self.original) if not self.runs.of(self._leader, task)]
             self._run({(self._leader, task): 1 for task in unmet}, "validation")
-            self._leader = self._best(self._pool)
+            self._leader = self._best(self.pool)
 
-    def _combine(self, winners: Sequence[Mutant]) -> _Combination | None:
-        """The leader with every winner that fits, unless that is a version already known."""
-        text, parts = self._leader, []
-        for mutant in winners:
-            merged = mutant.text if mutant.parent == text else self.proposer.combine(mutant.parent, text, mutant.text)
-            if merged is not None and merged != text:
-                text = merged
-                parts.append(mutant)
-        if text in self.logbook.candidates or not self.runs.left():
+    def _screen(self, children: Sequence[Child]) -> _Combination | None:
+        """Settles each child and the lead. Returns the winners' combination, if that took the lead."""
+        self._screening.first_stage(children, self.cycle)
+        won, undecided = self._screening.race(children, self.cycle, self._spare())
+        for child in children:
+            self._report(child.candidate, child.tasks, "mutant")
+        winners = [child for child in won if self._gains(child)]
+        combination = self._combine(winners)
+        leader = self._validate(winners, combination)
+
+        leading = combination if combination and combination.candidate == leader else None
+        parts = leading.parts if leading else ()
+        kept = [child for child in winners if child not in parts and (child.candidate == leader or self._gains(child))]
+        lineage: dict[Artifact, tuple[Artifact, ...]] = {child.candidate: (child.parent,) for child in kept}
+        if parts:
+            lineage[leader] = tuple(dict.fromkeys((self._leader, *(part.parent for part in parts))))
+        for child in children:
+            lost: Outcome = "untested" if child in undecided else "rejected"
+            self._settle(child, "supported" if child in (*kept, *parts) else lost, won=child in won)
+        if leader in lineage:
+            self._proposals_at_last_gain = self._proposals
+        self._leader = leader
+        self._accepted = [Accepted(each, parents, self._effects.scores(each)) for each, parents in lineage.items()]
+        return leading
+
+    def _combine(self, winners: Sequence[Child]) -> _Combination | None:
+        """The leader with every winner that fits, unless that is a candidate already known."""
+        candidate, parts = self._leader, []
+        for child in winners:
+            merged = (
+                child.candidate
+                if child.parent == candidate
+                else self.proposer.combine(child.parent, candidate, child.candidate)
+            )
+            if merged is not None and merged != candidate:
+                candidate = merged
+                parts.append(child)
+        if candidate in self.logbook.candidates or not self.runs.left():
             return None
-        self._effects.add(text, self._leader, self._moved(parts), borrows=[part.text for part in parts])
-        self.logbook.combined(text, self._leader, parts, self.cycle)
-        return _Combination(text, tuple(parts))
+        self._effects.add(candidate, self._leader, self._moved(parts), borrows=[part.candidate for part in parts])
+        self.logbook.combined(candidate, self._leader, parts, self.cycle)
+        return _Combination(candidate, tuple(parts))
 
-    def _validate(self, winners: Sequence[Mutant], combination: _Combination | None) -> str:
+    def _validate(self, winners: Sequence[Child], combination: _Combination | None) -> Artifact:
         """Tries whichever newcomer would lead on a few more tasks, and returns the new leader.
 
         A combination is tried first, and also on the tasks that its parts won on, where a conflict would show.
         """
-        newcomers, validated = [mutant.text for mutant in winners], []
+        newcomers, validated = [child.candidate for child in winners], []
         if combination:
-            tasks = self._moved(combination.parts) + self._validation_tasks(combination.text)
-            self._run({(combination.text, task): 1 for task in tasks}, "combined")
-            validated += [combination.text] if self.runs.qualities(combination.text) else []
+            tasks = self._moved(combination.parts) + self._validation_tasks(combination.candidate)
+            self._run({(combination.candidate, task): 1 for task in tasks}, "combined")
+            validated += [combination.candidate] if self.runs.qualities(combination.candidate) else []
         for _ in range(VALIDATIONS - len(validated)):
-            best = self._best([*self._pool, *validated, *newcomers])
+            best = self._best([*self.pool, *validated, *newcomers])
             if best in newcomers and best not in validated:
                 self._run({(best, task): 1 for task in self._validation_tasks(best)}, "validation")
                 validated.append(best)
-        return self._best([*self._pool, *validated])
+        return self._best([*self.pool, *validated])
 
-    def _best(self, texts: Sequence[str]) -> str:
+    def _best(self, candidates: Sequence[Artifact]) -> Artifact:
         """By the lower bound of the gain over the original. The static score only breaks ties."""
-        gains = {text: self._effects.gain(text, self.original) for text in texts}
-        bounds = {text: gain.mean - CAUTION * gain.error for text, gain in gains.items()}
-        top = max(texts, key=bounds.__getitem__)
-        near = [text for text in texts if bounds[top] - bounds[text] <= TIE * min(gains[top].error, gains[text].error)]
-        tied = [text for text in near if self._effects.gain(text, top).z >= -TIE]
-        return max(tied, key=lambda text: (self.static(text).static - self.static(text).overfit, bounds[text]))
+        gains = {candidate: self._effects.gain(candidate, self.original) for candidate in candidates}
+        bounds = {candidate: gain.mean - CAUTION * gain.error for candidate, gain in gains.items()}
+        top = max(candidates, key=bounds.__getitem__)
+        near = [
+            candidate
+            for candidate in candidates
+            if bounds[top] - bounds[candidate] <= TIE * min(gains[top].error, gains[candidate].error)
+        ]
+        tied = [candidate for candidate in near if self._effects.gain(candidate, top).z >= -TIE]
+        return max(
+            tied,
+            key=lambda candidate: (self.static(candidate).static - self.static(candidate).overfit, bounds[candidate]),
+        )
 
-    def _settle(self, mutant: Mutant, outcome: Outcome, *, won: bool) -> None:
-        runs = sum(map(len, self.runs.qualities(mutant.text).values()))
+    def _settle(self, child: Child, outcome: Outcome, *, won: bool) -> None:
+        runs = sum(map(len, self.runs.qualities(child.candidate).values()))
         if not runs:
-            self.logbook.settle(mutant.text, "untested", "None of its trials was scored.", None, 0)
+            self.logbook.settle(child.candidate, "untested", "None of its trials was scored.", None, 0)
             return
-        aimed = self._effects.gain(mutant.text, mutant.parent, mutant.tasks)
-        detail = f"Estimated gain on {', '.join(mutant.tasks)}: {aimed.mean:+.2f} (standard error {aimed.error:.2f})."
+        aimed = self._effects.gain(child.candidate, child.parent, child.tasks)
+        detail = f"Estimated gain on {', '.join(child.tasks)}: {aimed.mean:+.2f} (standard error {aimed.error:.2f})."
         if outcome == "supported":
-            self.logbook.accept(mutant.text)
+            self.logbook.accept(child.candidate)
         elif outcome == "untested":
             detail += " The budget ended before its race did."
         elif won:
             detail += " It gained on one task, but not over all of them."
-        self._sampler.record(mutant.tasks, mended=outcome == "supported")
-        self.logbook.settle(mutant.text, outcome, detail, self._effects.gain(mutant.text, mutant.parent).mean, runs)
+        self._sampler.record(child.tasks, mended=outcome == "supported")
+        self.logbook.settle(
+            child.candidate, outcome, detail, self._effects.gain(child.candidate, child.parent).mean, runs
+        )
 
-    def _run(self, wanted: Mapping[tuple[str, str], int], role: str) -> None:
+    def _run(self, wanted: Mapping[tuple[Artifact, str], int], role: str) -> None:
         if self._screening.top_up(wanted, Stage(self.cycle, role)):
-            for text in dict.fromkeys(text for text, _ in wanted):
-                self._report(text, [task for other, task in wanted if other == text], role)
+            for candidate in dict.fromkeys(candidate for candidate, _ in wanted):
+                self._report(candidate, [task for other, task in wanted if other == candidate], role)
 
-    def _report(self, text: str, tasks: Sequence[str], role: str) -> None:
-        if scores := self.runs.asked(text, tasks):
-            self.report(text, scores, role)
+    def _report(self, candidate: Artifact, tasks: Sequence[str], role: str) -> None:
+        if scores := self.runs.asked(candidate, tasks):
+            self.report(candidate, scores, role)
 
-    def _measurement(self, text: str, tasks: Sequence[str]) -> Measurement:
-        known = self.runs.qualities(text)
-        evidence = tuple(score for task in tasks for score in self.runs.of(text, task))
+    def _measurement(self, candidate: Artifact, tasks: Sequence[str]) -> Measurement:
+        known = self.runs.qualities(candidate)
+        evidence = tuple(score for task in tasks for score in self.runs.of(candidate, task))
         return Measurement(evidence, {task: mean(known[task]) for task in tasks if task in known})
 
     def _spare(self) -> int:
         return min(len(self.runs.qualities(self.original)), int(CLOSING_SHARE * (self.runs.spent + self.runs.left())))
 
-    def _gains(self, mutant: Mutant) -> bool:
-        return self._effects.gain(mutant.text, mutant.parent).mean > 0
+    def _gains(self, child: Child) -> bool:
+        return self._effects.gain(child.candidate, child.parent).mean > 0
 
-    def _flawless(self, text: str, tasks: Sequence[str]) -> bool:
-        return all(self._sampler.flawless_runs(text, task) for task in tasks)
+    def _flawless(self, candidate: Artifact, tasks: Sequence[str]) -> bool:
+        return all(self._sampler.flawless_runs(candidate, task) for task in tasks)
 
-    def _moved(self, mutants: Sequence[Mutant]) -> list[str]:
-        return [task for mutant in mutants for task in self._screening.moved(mutant)]
+    def _moved(self, children: Sequence[Child]) -> list[str]:
+        return [task for child in children for task in self._screening.moved(child)]
 
-    def _validation_tasks(self, text: str) -> list[str]:
-        return self._sampler.validation_tasks(text, self._pool, VALIDATION_TASKS)
+    def _validation_tasks(self, candidate: Artifact) -> list[str]:
+        return self._sampler.validation_tasks(candidate, self.pool, VALIDATION_TASKS)
 
 
 def _first_stage_runs(config: Config) -> int:

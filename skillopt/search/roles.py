@@ -31,6 +31,12 @@ def roles(tasks: Sequence[Task], config: Config) -> Roles:
         return Roles(everything, everything, everything, "these_tasks", triggers)
     if not test:
         return Roles(train or val, val or train, everything, "these_tasks", triggers)
-    if config.search.policy == "classic":
+    if not config.search.rules.holds_out_tests:
         return Roles(train + val, test, everything, "these_tasks", triggers)
     return Roles(train or val, val or train, test, "held_out", triggers)
+
+
+def searched_tasks(tasks: Sequence[Task], config: Config) -> list[Task]:
+    """All that any part of the search may read."""
+    names = set(roles(tasks, config).searched)
+    return [task for task in tasks if task.name in names]

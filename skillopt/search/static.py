@@ -1,9 +1,10 @@
-"""What can be said of a SKILL.md without running it."""
+"""What can be said of an artifact without running it."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import StaticScore
 from skillopt.core.formulas import clamp, mean
 from skillopt.core.tasks import Task
@@ -18,12 +19,14 @@ _IDENTIFIER_MARK = re.compile(r"[0-9_./:-]|[a-z][A-Z]")
 _SHORTEST_TERM = 4
 
 
-def static_score(original: str, candidate: str, tasks: Sequence[Task]) -> StaticScore:
-    conciseness = min(1.0, CONCISE_LINES / max(1, len(candidate.splitlines())))
-    reduction = clamp(0.5 + (1 - len(candidate) / max(1, len(original))))
-    terms = (_task_terms(tasks) & _words(candidate)) - _words(original)
+def static_score(original: Artifact, candidate: Artifact, tasks: Sequence[Task]) -> StaticScore:
+    """Conciseness is the entry's alone, since only that is read in every use."""
+    before, after = original.whole_text, candidate.whole_text
+    conciseness = min(1.0, CONCISE_LINES / max(1, len(candidate.text.splitlines())))
+    reduction = clamp(0.5 + (1 - len(after) / max(1, len(before))))
+    terms = (_task_terms(tasks) & _words(after)) - _words(before)
     return StaticScore(
-        static=mean([conciseness, reduction, _code_preserved(original, candidate)]),
+        static=mean([conciseness, reduction, _code_preserved(before, after)]),
         overfit=min(MAX_PENALTY, PENALTY_PER_TERM * len(terms)),
     )
 

@@ -1,9 +1,15 @@
 """The store's own records."""
 
-from typing import Literal
+import re
+from typing import Literal, Self
 
-from skillopt.config.settings import Config
+from pydantic import TypeAdapter
+
+from skillopt.config.settings import Config, TargetKind
+from skillopt.core.artifact import SKILL_ENTRY, Manifest
+from skillopt.core.figures import Candidate
 from skillopt.core.stored import Stored
+from skillopt.core.tasks import Task
 
 
 class RunRecord(Stored):
@@ -17,13 +23,32 @@ class RunRecord(Stored):
     original_text: str
     started_at: float
     store_root: str = ""  # where the store was then; it may since have been copied or fetched
-    skill_files: dict[str, str] = {}  # path -> SHA-256
-    compared_text: str | None = None  # the second SKILL.md of a compare
+    target: TargetKind = "skill"
+    entry: str = SKILL_ENTRY  # the file in `skill_dir` that `original_text` was read from
+    skill_files: dict[str, str] = {}  # the other files, from path to SHA-256
+    left_out: list[str] | None = None  # what else the folder held, such as the answer key; None in format 1
+    original_id: str = ""  # empty in format 1, whose ids covered the entry alone
+    compared_text: str | None = None  # these three: B of a comparison
+    compared_files: dict[str, str] | None = None
+    compared_digest: str = ""
+    method: str = ""  # the version of the search that started an optimization
     config: Config
     width: int = 1
     attempt: int = 1  # which verdict on these tasks this run gives
     verdict_tasks: str = ""  # their digest
     scripted: bool = False
+
+    @property
+    def original(self) -> Manifest:
+        return Manifest(self.original_text, self.skill_files)
+
+    @property
+    def compared(self) -> Manifest | None:
+        files = self.skill_files if self.compared_files is None else self.compared_files
+        return None if self.compared_text is None else Manifest(self.compared_text, files)
+
+    def manifest_of(self, candidate: Candidate) -> Manifest:
+        return self.original.edited(candidate.text, candidate.files)
 
 
 class TaskRecord(Stored):
@@ -38,6 +63,23 @@ class TaskRecord(Stored):
     split: str
     should_trigger: bool | None
     model_written: bool
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        return cls(
+            name=task.name,
+            prompt=task.prompt,
+            expected_findings=list(task.expected_findings),
+            checks=[(check.type, check.value) for check in task.checks],
+            split=task.split,
+            should_trigger=task.should_trigger,
+            model_written=task.model_written,
+        )
+
+    def as_task(self) -> Task:
+        """Without its files."""
+        checks = [{"type": kind, "value": value} for kind, value in self.checks]
+        return TypeAdapter(Task).validate_python(self.model_dump() | {"checks": checks})
 
 
 class TrialEntry(Stored):
@@ -94,3 +136,12 @@ class Epoch(Stored):
     stored_as = "Epoch"
 
     number: int = 0
+
+
+def without_secrets(config: Config) -> Config:
+    """A store is copied and shared, so it keeps neither the values of runner.env nor a password in an address."""
+    settings = config.model_dump()
+    settings["runner"]["env"] = dict.fromkeys(config.runner.env)
+    for section, key in (("mlflow", "tracking_uri"), *((name, "api_base") for name in ("runner", "judge", "skillopt"))):
+        settings[section][key] = settings[section][key] and re.sub(r"://[^/]*@", "://", settings[section][key])
+    return Config.model_validate(settings)

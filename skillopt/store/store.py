@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
 
+from skillopt.core.artifact import Manifest
+from skillopt.core.digest import sha256
 from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.core.stored import Stored
 from skillopt.core.trials import TrialRecord, TrialResult
@@ -16,17 +18,19 @@ from skillopt.core.trials import TrialRecord, TrialResult
 if TYPE_CHECKING:
     import pyarrow as pa
 
-STORE_FORMAT = 1
+STORE_FORMAT = 2
 DEFAULT_STORE = Path(".skillopt")
 
 Record = TypeVar("Record", bound=Stored)
 
+# Format 2 added `blobs`, and fields that have defaults. So this script also migrates format 1.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS trials (id TEXT PRIMARY KEY, record TEXT NOT NULL, trace BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS documents (kind TEXT, key TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, key));
 CREATE TABLE IF NOT EXISTS journal (
     position INTEGER PRIMARY KEY, run TEXT, kind TEXT, key TEXT, body TEXT NOT NULL, UNIQUE (run, kind, key));
+CREATE TABLE IF NOT EXISTS blobs (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL);
 CREATE INDEX IF NOT EXISTS journal_order ON journal (run, kind, position);
 PRAGMA user_version = {STORE_FORMAT};
 COMMIT;
@@ -34,7 +38,7 @@ COMMIT;
 
 
 class Store:
-    """Trials by id, documents by kind and key, and a journal per run. Safe across threads and processes."""
+    """Trials by id, documents by kind and key, files by hash, and a journal per run. Safe across processes."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
@@ -52,7 +56,7 @@ class Store:
                     f"{self.root}: this store has format {found}, and this SkillOpt reads up to {STORE_FORMAT}. "
                     "Upgrade SkillOpt, or pass another --store."
                 )
-            if found == 0:
+            if found < STORE_FORMAT:
                 self._db.execute("PRAGMA journal_mode = WAL")
                 self._db.executescript(_SCHEMA)
             # In WAL mode this survives any crash of the process; a power cut may lose the last results, never the file.
@@ -86,6 +90,22 @@ class Store:
         rows = self._execute("SELECT record, trace FROM trials WHERE id = ?", (trial_id,))
         return TrialResult(TrialRecord.model_validate_json(rows[0][0]), _decode_trace(rows[0][1])) if rows else None
 
+    def put_blob(self, data: bytes) -> str:
+        self._execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (name := sha256(data), data))
+        return name
+
+    def blob(self, name: str) -> bytes | None:
+        rows = self._execute("SELECT data FROM blobs WHERE sha256 = ?", (name,))
+        return rows[0][0] if rows else None
+
+    def file_of(self, manifest: Manifest, path: str) -> bytes | None:
+        """None for a file that could not be edited: only its hash is kept."""
+        return manifest.texts[path].encode() if path in manifest.texts else self.blob(manifest.hashes[path])
+
+    def flush(self) -> None:
+        """All that is written so far then survives a power cut too."""
+        self._execute("PRAGMA wal_checkpoint(FULL)", ())
+
     def put(self, key: str, document: Stored) -> None:
         row = (document.stored_as, key, document.model_dump_json())
         self._execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", row)
@@ -93,6 +113,9 @@ class Store:
     def get(self, kind: type[Record], key: str) -> Record | None:
         rows = self._execute("SELECT body FROM documents WHERE kind = ? AND key = ?", (kind.stored_as, key))
         return kind.model_validate_json(rows[0][0]) if rows else None
+
+    def remove(self, kind: type[Stored], key: str) -> None:
+        self._execute("DELETE FROM documents WHERE kind = ? AND key = ?", (kind.stored_as, key))
 
     def all(self, kind: type[Record]) -> list[Record]:
         """In the order last written."""

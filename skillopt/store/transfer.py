@@ -28,11 +28,16 @@ _STATEMENTS = (
     INSERT OR REPLACE INTO main.documents SELECT * FROM source.documents
     WHERE kind IN ('RunRecord', 'OptimizeResult', 'EvalResult', 'CompareResult') AND key = :run
     """,
+    """
+    INSERT OR IGNORE INTO main.blobs SELECT * FROM source.blobs WHERE sha256 IN (
+        SELECT file.atom FROM source.documents AS run, json_tree(run.body) AS file
+        WHERE run.kind = 'RunRecord' AND run.key = :run AND file.path IN ('$.skill_files', '$.compared_files'))
+    """,
 )
 
 
 def copy_run(source: Store, target: Store, run_id: str) -> None:
-    """Its record, result, journal, trials and judgments: all of them or, on an error, none."""
+    """Its record, result, journal, trials, judgments and files: all of them or, on an error, none."""
     try:
         with closing(sqlite3.connect(target.root / "store.db", 60)) as db:
             db.execute("ATTACH DATABASE ? AS source", (str(source.root / "store.db"),))

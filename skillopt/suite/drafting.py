@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from skillopt.core.artifact import Skill
+from skillopt.core.artifact import Artifact
 from skillopt.core.files import File
 from skillopt.core.quoting import Quote, fit, render
 from skillopt.core.tasks import Task
@@ -58,14 +58,14 @@ class DraftedTasks(BaseModel):
     drafted_tasks: list[DraftedTask]
 
 
-def drafting_prompt(skill: Skill, tasks: Sequence[Task], count: int, limit: int) -> str:
+def drafting_prompt(skill: Artifact, tasks: Sequence[Task], count: int, limit: int) -> str:
     """`limit` is in bytes, of which the skill may take half."""
     references = [Quote(f"skill file {file.path}", _text(file)) for file in skill.files if file.path.endswith(".md")]
     examples = [Quote(f"task {task.name}", json.dumps(_example(task), ensure_ascii=False)) for task in tasks]
     return render(
         [
             "The skill:",
-            *fit([Quote("SKILL.md", skill.text)], limit * 3 // 8),
+            *fit([Quote(skill.entry, skill.text)], limit * 3 // 8),
             *fit(references, limit // 8),
             "The tasks so far:" if tasks else "There are no tasks so far.",
             *fit(examples, limit // 2),

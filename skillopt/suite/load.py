@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from skillopt.core.errors import InputError
 from skillopt.core.files import File
 from skillopt.core.structured import did_you_mean
 from skillopt.core.tasks import Task
+from skillopt.core.text import some
 from skillopt.suite import shapes
 from skillopt.suite.cases import MAX_TASKS, Case
 from skillopt.suite.criteria import Criteria
@@ -35,11 +36,6 @@ def build_tasks(
     if fixtures.named_the_skill:
         warnings.append("the skill's own SKILL.md is left out of the tasks' files: a trial has the version under test")
     return assign_splits(list(tasks.values()), {name: case.split for name, case in named.items() if case.split})
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    listed = list(dict.fromkeys(names))
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def _inherited_files(case: Case, earlier: dict[str, Task], fixtures: Fixtures) -> tuple[File, ...]:

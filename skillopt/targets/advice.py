@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from skillopt.core.artifact import Skill
+from skillopt.core.artifact import Artifact
 from skillopt.core.structured import as_bool
 from skillopt.targets.frontmatter import Frontmatter, read_frontmatter
 from skillopt.targets.guard import MAX_DESCRIPTION
@@ -12,7 +12,7 @@ _ADVISED_LINES = 500
 _MAX_LENGTHS = {"name": 64, "description": MAX_DESCRIPTION, "compatibility": 500}
 
 
-def skill_warnings(skill: Skill, *, forced: bool) -> Iterator[str]:
+def skill_warnings(skill: Artifact, *, forced: bool) -> Iterator[str]:
     """`forced`: trials load the skill with /name, so it need not load on its own."""
     header = read_frontmatter(skill.text)
     if not forced:
@@ -33,8 +33,6 @@ def skill_warnings(skill: Skill, *, forced: bool) -> Iterator[str]:
             yield f"SKILL.md's {key} has {length:,} characters, over the Agent Skills limit of {limit:,}"
     if (lines := skill.text.count("\n")) > _ADVISED_LINES:
         yield f"SKILL.md has {lines:,} lines; Agent Skills advises under {_ADVISED_LINES}"
-    if skill.outside_links:
-        yield f"trials will not get {', '.join(skill.outside_links)}: links out of the skill are not followed"
 
 
 def _loading_warnings(header: Frontmatter) -> Iterator[str]:

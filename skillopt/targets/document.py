@@ -1,4 +1,4 @@
-"""A SKILL.md as its parts. Nothing is normalised: `frontmatter + body` is the file."""
+"""A Markdown file as its parts. Nothing is normalised: `frontmatter + body` is the file."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Small structured changes to a SKILL.md. Bytes that an edit does not name stay as they were."""
+"""Small structured changes to an artifact. Bytes that an edit does not name stay as they were."""
 
 import re
 from collections.abc import Iterable
@@ -6,8 +6,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from skillopt.core.artifact import SKILL_ENTRY, Artifact
+from skillopt.core.files import is_markdown
 from skillopt.targets.document import newline_of, parse
 from skillopt.targets.frontmatter import BOM, read_frontmatter
+from skillopt.targets.scope import EditScope
 
 
 class EditError(ValueError):
@@ -17,28 +20,46 @@ class EditError(ValueError):
 class Edit(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    op: Literal["replace", "insert_after", "delete", "add_section", "set_description"]
+    file: str = Field("", description="The path of the file to change or create, as it is labelled in the request.")
+    op: Literal["replace", "insert_after", "delete", "add_section", "set_description", "create"]
     target: str = Field(
-        description="replace, delete: text copied exactly from SKILL.md that occurs there once. "
+        description="replace, delete: text copied exactly from the file that occurs there once. "
         "insert_after: such text, from the line that the new lines follow. "
         "add_section: the heading of the section that the new one follows, or empty for the end of the file. "
-        "set_description: empty."
+        "set_description, create: empty."
     )
     text: str = Field(
         description="The new text. add_section: the whole section, starting with its Markdown heading. "
-        "set_description: the new description, without `description:`. delete: empty."
+        "set_description: the new description, without `description:`. create: the whole new file. delete: empty."
     )
 
+    def path_in(self, artifact: Artifact) -> str:
+        """A skill's entry also goes by the name that it has in a trial."""
+        path = self.file.strip().replace("\\", "/").removeprefix("./")
+        return artifact.entry if path in ("", SKILL_ENTRY) else path
 
-def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+
+def apply_edits(artifact: Artifact, edits: Iterable[Edit], scope: EditScope) -> Artifact:
     """Apply edits in order, each to the result of the one before."""
-    newline = newline_of(text)
     for number, edit in enumerate(edits, 1):
+        path = edit.path_in(artifact)
         try:
-            text = _apply(text, edit, newline)
+            artifact = artifact.edited({path: _new_text(artifact, path, edit, scope)})
         except EditError as error:
-            raise EditError(f"edit {number} ({edit.op}): {error}") from None
-    return text
+            raise EditError(f"edit {number} ({edit.op} in {_quoted(path)}): {error}") from None
+    return artifact
+
+
+def _new_text(artifact: Artifact, path: str, edit: Edit, scope: EditScope) -> str:
+    if edit.op == "create":
+        if reason := scope.why_not_create(path, artifact):
+            raise EditError(reason)
+        return _apply("", edit, newline_of(artifact.text) if is_markdown(path) else "\n")
+    if path not in scope.editable_in(artifact):
+        exists = path == artifact.entry or path in artifact.manifest.hashes
+        raise EditError("that file cannot be changed" if exists else "there is no such file; copy its path exactly")
+    text = artifact.components[path]
+    return _apply(text, edit, newline_of(text))
 
 
 def _apply(text: str, edit: Edit, newline: str) -> str:
@@ -54,6 +75,8 @@ def _apply(text: str, edit: Edit, newline: str) -> str:
             return _insert(text, _line_end(text, edit.target), new.rstrip("\r\n") + newline, newline)
         case "add_section":
             return _add_section(text, edit.target, new.strip() + newline, newline)
+        case "create":
+            return new.rstrip("\r\n") + newline
         case "set_description":
             header = read_frontmatter(text)
             return header.with_description(edit.text.replace("\r\n", "\n").strip(), newline) + text[len(header.text) :]
@@ -73,7 +96,7 @@ def _find(text: str, target: str) -> tuple[int, int, bool]:
             raise EditError(f"{_quoted(target)} occurs {len(matches)} times; quote more of the text around it")
         if matches:
             return matches[0].start(), matches[0].end(), pattern is exact
-    raise EditError(f"{_quoted(target)} is not in SKILL.md; copy the text exactly")
+    raise EditError(f"{_quoted(target)} is not in that file; copy the text exactly")
 
 
 def _is_whole_lines(text: str, start: int, end: int) -> bool:

@@ -1,8 +1,9 @@
-"""Three-way merge of two edited versions of a SKILL.md, line by line."""
+"""Three-way merge of two edited versions of an artifact, file by file and line by line."""
 
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from skillopt.core.artifact import Artifact
 from skillopt.targets.document import newline_of, split_lines
 from skillopt.targets.frontmatter import BOM
 
@@ -11,6 +12,20 @@ class _Hunk(NamedTuple):
     start: int  # replaces base[start:end]
     end: int
     text: str
+
+
+def merge_artifacts(base: Artifact, ours: Artifact, theirs: Artifact) -> Artifact | None:
+    """Both sides' changes, or None if they clash in any file."""
+    before, mine, merged = base.components, ours.components, {}
+    for path, text in theirs.changes_from(base).items():
+        if path not in before:  # they created it
+            both = text if mine.get(path, text) == text else None
+        else:  # we may lack it, if it was created for `base`
+            both = merge(before[path], mine[path], text) if path in mine else None
+        if both is None:
+            return None
+        merged[path] = both
+    return ours.edited(merged)
 
 
 def merge(base: str, ours: str, theirs: str) -> str | None:

@@ -1,7 +1,8 @@
-"""Finds a task's expected answer copied into a skill, in languages with or without spaces."""
+"""Finds a task's expected answer copied into an artifact, in languages with or without spaces."""
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from skillopt.core.tasks import Task
@@ -14,20 +15,40 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|[。！？；\n]")
 _WHOLE_COPY_WORDS = 3.5  # a shorter finding, such as "Uses a table", is also ordinary advice
 _NEAR_COPY_WORDS = 5
 _NEAR_COPY_SHARE = 0.75
+_WORDS_AROUND_CONVENTION = 2  # as in "The reply ends with Kind regards"
 
 
 def pastes_answer(original: str, candidate: str, tasks: Sequence[Task]) -> bool:
-    """Whether the candidate holds a finding, whole or nearly, that the original did not."""
+    """Whether the candidate holds a finding, whole or nearly, that the original did not. Conventions are allowed."""
     before, after = _tokens(original), _tokens(candidate)
     old_text, new_text = _joined(before), _joined(after)
     new_phrases = set(_phrases(after)) - set(_phrases(before))
     for answer in _answers(tasks):
         whole = _joined(answer)
-        if _is_specific(answer) and whole in new_text and whole not in old_text:
-            return True
+        copied = _is_specific(answer) and whole in new_text and whole not in old_text
         shared = {at + step for at, phrase in enumerate(_phrases(answer)) if phrase in new_phrases for step in range(3)}
-        if _words([answer[at] for at in shared]) >= max(_NEAR_COPY_WORDS, _NEAR_COPY_SHARE * _words(answer)):
+        nearly = _words([answer[at] for at in shared]) >= max(_NEAR_COPY_WORDS, _NEAR_COPY_SHARE * _words(answer))
+        if (copied or nearly) and not _is_convention(answer, tasks):
             return True
+    return False
+
+
+def _is_convention(answer: list[str], tasks: Sequence[Task]) -> bool:
+    """What most tasks expect is the owner's rule, not one task's answer, even with a word or two around it.
+
+    Drafted tasks inherit findings, so they count with the task that they stem from.
+    """
+    expected: defaultdict[str, str] = defaultdict(str)
+    for task in tasks:
+        for finding in task.expected_findings:
+            expected[task.drafted_from or task.name] += _joined(_tokens(finding))
+    whole = _joined(answer)
+    for part in {_joined(each) for each in _answers(tasks) if each}:
+        rest = whole.replace(part, " ", 1).split()
+        if part in whole and len(rest) <= _WORDS_AROUND_CONVENTION and not any(map(str.isdigit, "".join(rest))):
+            sharing = sum(part in findings for findings in expected.values())
+            if sharing > max(1, len(expected) / 2):
+                return True
     return False
 
 

@@ -1,93 +1,79 @@
-"""A skill's folder as a value: SKILL.md and its resources, without the answer key."""
+"""A skill: SKILL.md and all else in its folder, without the answer key."""
 
 import re
-from collections.abc import Sequence
-from fnmatch import fnmatch
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from skillopt.core.artifact import Skill
-from skillopt.core.errors import InputError
-from skillopt.core.folders import FileReader, is_within, real, walk
-from skillopt.core.structured import read_text
+from skillopt.config.settings import RunnerConfig
+from skillopt.core.artifact import Artifact
+from skillopt.core.folders import FileReader, is_within, named_folder, real, walk
+from skillopt.targets.advice import skill_warnings
 from skillopt.targets.frontmatter import read_frontmatter
+from skillopt.targets.shipping import BENCHMARK, is_never_shipped, report_in
+from skillopt.targets.target import OUTPUT_SUFFIX, Companions, Target
 
-MAX_SKILL_BYTES = 1_000_000
-OUTPUT_SUFFIX = "_Optimized"
-
-# Lower-case patterns of what is no part of a skill: anywhere, and beside SKILL.md.
-_NEVER = (
-    ".git",
-    ".skillopt",
-    ".env*",
-    "*_optimized",
-    ".venv",
-    "__pycache__",
-    ".ds_store",
-    "evals.json",
-    "*.drafted*.json",
-)
-_NEVER_AT_TOP = ("skill.md", "skill.candidate.md", "benchmark.json", "evals", "evals.y*ml", "skillopt.y*ml")
+_PARAGRAPH = """\
+The instructions are a Claude Code skill: a SKILL.md file and the files beside it. At first the agent sees only the \
+skill's `description`, and decides from that whether to load it. Only then does it read the body, and it opens another \
+file only if what it has read gives it a reason to. So what every task needs belongs in SKILL.md, and what few tasks \
+need in another file, with a line that says when to read it. If the skill did not load, no change to the body can help \
+that run. Change the description: say what the skill does and for which kinds of request, in the words that users \
+use, within 1,024 characters. If it loaded when unwanted, say what it is not for. Leave one that works alone."""
 
 
-def load_skill(path: Path, exclude: Sequence[Path] = ()) -> Skill:
-    """From a folder or any Markdown file. The files beside it come too, if a SKILL.md marks the folder as a skill."""
-    source = skill_file(path)
-    text = read_text(source, MAX_SKILL_BYTES)
-    if not text.lstrip("\ufeff").strip():
-        raise InputError(f"{source} is empty")
-    if "\0" in text:
-        raise InputError(f"{source} is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
-    if not _skill_files(source.parent):
-        name = read_frontmatter(text).get("name")
-        return Skill(name if re.fullmatch(r"[\w-]{1,64}", name) else source.stem, text)
-    folder = real(source.parent)
-    roots = (folder, real(source).parent)  # they differ where each file is a link into a dotfiles repository
-    hidden = [real(source), *(real(each) for each in exclude if not is_within(folder, [real(each)]))]
-    outside: list[str] = []
+class SkillTarget(Target):
+    kind = "skill"
+    paragraph = _PARAGRAPH
+    is_folder = True
+    on_demand = True
 
-    def keep(entry: Path) -> bool:
-        target = real(entry)
-        if _is_never_shipped(entry, folder) or is_within(target, hidden):
+    def name(self, source: Path, text: str) -> str:
+        """That of its folder, under which the CLI lists it. A lone file has only its own word for it."""
+        if not skill_entries(source.parent):
+            declared = read_frontmatter(text).get("name")
+            return declared if re.fullmatch(r"[\w-]{1,64}", declared) else source.stem
+        return named_folder(source.parent).name.removesuffix(OUTPUT_SUFFIX)
+
+    def warnings(self, artifact: Artifact, runner: RunnerConfig) -> Iterable[str]:
+        return skill_warnings(artifact, forced=runner.invoke == "force")
+
+    def loads_from_beside(self, source: Path, runner: RunnerConfig) -> bool:
+        shelf = named_folder(source.parent).parent
+        in_a_plugin = shelf.name == "skills" and (shelf.parent / ".claude-plugin").is_dir()
+        tails = (Path(".claude/skills").parts, Path(runner.skill_dir).parts)
+        return in_a_plugin or any(shelf.parts[-len(tail) :] == tail for tail in tails)
+
+    def _companions(self, source: Path, text: str, exclude: Sequence[Path]) -> Companions:
+        """The files beside any Markdown file, if a SKILL.md marks the folder as a skill."""
+        if not skill_entries(source.parent):
+            return Companions()
+        folder = real(source.parent)
+        roots = (folder, real(source).parent)  # they differ where each file is a link into a dotfiles repository
+        hidden = [real(source), *(real(each) for each in exclude if not is_within(folder, [real(each)]))]
+        left_out: list[str] = []
+        outside: list[str] = []
+
+        def keep(entry: Path) -> bool:
+            target, path = real(entry), entry.relative_to(folder).as_posix()
+            root = next((root for root in roots if target.is_relative_to(root)), None)
+            is_hidden = _is_foreign(entry, folder) or is_within(target, hidden)
+            if root and not is_hidden and not (entry.is_symlink() and _is_foreign(target, root)):
+                return True
+            left_out.append(path)
+            if root is None and not is_hidden:
+                outside.append(path)
             return False
-        root = next((root for root in roots if target.is_relative_to(root)), None)
-        if root is None:
-            outside.append(entry.relative_to(folder).as_posix())
-        return root is not None and not (entry.is_symlink() and _is_never_shipped(target, root))
 
-    reader = FileReader("the skill's files")
-    try:
+        reader = FileReader("the skill's files")
         files = tuple(reader.read(each, each.relative_to(folder).as_posix()) for each in walk(folder, keep))
-    except OSError as error:
-        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-    name = (source.parent.name if source.parent.name not in ("", "..") else folder.name).removesuffix(OUTPUT_SUFFIX)
-    return Skill(name, text, files, tuple(outside))
+        return Companions(files, tuple(left_out), tuple(outside))
 
 
-def skill_file(path: Path) -> Path:
-    if not path.exists():
-        raise InputError(f"the skill {path} does not exist")
-    if not path.is_dir():
-        if path.suffix.lower() != ".md":
-            raise InputError(f"{path} is not a skill; name the folder that holds SKILL.md, or a Markdown file")
-        return path
-    if found := _skill_files(path):
-        return found[0]
-    below = [
-        str(each.parent)
-        for pattern in ("*", "skills/*", ".claude/skills/*")
-        for each in path.glob(f"{pattern}/SKILL.md")
-    ]
-    hint = f"; did you mean {' or '.join(sorted(below)[:3])}?" if below else "; name the skill's own folder"
-    raise InputError(f"{path} has no SKILL.md{hint}")
-
-
-def _skill_files(folder: Path) -> list[Path]:
+def skill_entries(folder: Path) -> list[Path]:
     return sorted(folder.glob("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
 
 
-def _is_never_shipped(path: Path, folder: Path) -> bool:
-    parts = [part.lower() for part in path.relative_to(folder).parts]
-    if parts == ["report.html"]:  # otherwise it may be the skill's own template
-        return (folder / "benchmark.json").exists()
-    at_top = any(fnmatch(top, pattern) for top in parts[:1] for pattern in _NEVER_AT_TOP)
-    return at_top or any(fnmatch(part, pattern) for part in parts for pattern in _NEVER)
+def _is_foreign(path: Path, folder: Path) -> bool:
+    relative = path.relative_to(folder).as_posix()
+    is_our_report = (folder / BENCHMARK).exists() and relative.lower() == report_in(folder).name
+    return is_our_report or is_never_shipped(relative)

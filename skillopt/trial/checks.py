@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
+from skillopt.core.globs import git_patterns
 from skillopt.core.tasks import Check
 from skillopt.trial.process import Command, run_briefly
-from skillopt.trial.project import git_patterns
 from skillopt.trial.workspace import Workspace
 
 COMMAND_TIMEOUT_S = 300

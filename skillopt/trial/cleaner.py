@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 STEP_CHARS = 100_000
+ANSWER_CHARS = 1_000_000
 TRACE_CHARS = 8_000_000
 _STEP_CHARS_WHEN_FULL = 500
 

@@ -4,13 +4,14 @@ import filecmp
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from skillopt.core.errors import InputError
+from skillopt.core.globs import git_patterns
 
 MAX_PROJECT_BYTES = 1 << 30
 MAX_PROJECT_FILES = 100_000
@@ -134,16 +135,3 @@ def _read_rules(folder: Path, name: str) -> IgnoreRules:
         return ()
     lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
     return ((f"{folder}/", git_patterns(lines)),)
-
-
-def git_patterns(lines: Iterable[str]) -> GitIgnoreSpec:
-    """Like git, passes over a pattern that cannot be read, such as one that ends in a backslash."""
-    return GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines))
-
-
-def _is_valid_pattern(line: str) -> bool:
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
-        return False
-    return True

@@ -1,28 +1,10 @@
 """What goes into a trial."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
 
-from skillopt.config.settings import RunnerConfig
-from skillopt.core.secrets import Credentials
+from skillopt.config.settings import TargetKind
 from skillopt.core.tasks import Check
-
-
-@dataclass(frozen=True)
-class AgentSetup:
-    """What all of a run's trials share. Made on the driver; each worker finds its own copy of the CLI."""
-
-    runner: RunnerConfig
-    credentials: Credentials
-    cli_version: str
-    sandbox: Literal["bubblewrap", "builtin", "none"]
-    timeout_s: float
-    max_usd: float
-    fingerprint: str  # digest of all here that can change a result; holds no secret, path or port
-    hidden_paths: tuple[Path, ...] = ()  # store and answer key, for a sandbox that denies rather than allows
-    secret_env: dict[str, str] = field(default_factory=dict, repr=False)  # `runner.env` entries that have no value
-    mcp_servers: dict[str, Any] = field(default_factory=dict, repr=False)  # as read from `runner.mcp_config`
 
 
 @dataclass(frozen=True)
@@ -35,18 +17,21 @@ class Bundle:
 
 @dataclass(frozen=True)
 class TrialSpec:
-    trial_id: str  # 32 hex digits; the session id is the same number as a UUID
+    trial_id: str  # 32 hex digits
     prompt: str
-    skill_name: str  # any project skill of this name is left out of the workspace
-    skill_text: str | None  # None: the no-skill arm
-    skill_files: str | None = None  # these three are bundle digests
+    name: str  # the artifact's; anything of its kind and name is left out of the workspace
+    text: str | None  # of its entry file; None: the arm has no artifact
+    files: tuple[str, ...] = ()  # bundle digests: of the artifact's other files, the task's, and the project
     task_files: str | None = None
     project: str | None = None
     workspace_checks: tuple[Check, ...] = ()
     stop_when_triggered: bool = False  # a trigger case: end as soon as loading is known
+    target: TargetKind = "skill"
+    place: str = ""  # see `Target.place`
+    agent: int = 0  # which of the run's agents
     traceparent: str | None = None
     max_usd: float | None = None  # what a retry has left of the allowance; None: all of it
 
     @property
     def bundles(self) -> list[str]:
-        return [bundle for bundle in (self.project, self.task_files, self.skill_files) if bundle]
+        return [bundle for bundle in (self.project, self.task_files, *self.files) if bundle]

@@ -5,7 +5,7 @@ import shutil
 import stat
 import subprocess
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -60,3 +60,8 @@ def remove_tree(path: Path) -> None:
 def empty_folder(path: Path) -> None:
     remove_tree(path)
     path.mkdir(mode=0o700, parents=True)
+
+
+def files_in(roots: Iterable[Path]) -> dict[str, Path]:
+    """The files of these folders, by their paths from there."""
+    return {path: root / path for root in roots for path, entry in scan(root).items() if not entry.is_folder}

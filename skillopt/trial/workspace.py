@@ -4,16 +4,14 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from skillopt.trial.repository import Repository
 from skillopt.trial.spec import TrialSpec
-from skillopt.trial.trees import Entry, empty_folder, remove_tree, scan
-
-CLI_SKILL_DIR = ".claude/skills"
+from skillopt.trial.trees import Entry, empty_folder, files_in, remove_tree, scan
 
 
 @dataclass(frozen=True)
@@ -22,31 +20,40 @@ class FileChange:
     kind: Literal["created", "changed", "deleted"]
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where an agent looks for an artifact, by paths in the workspace. Its other files go beside the entry."""
+
+    entry: PurePosixPath
+    folders: tuple[PurePosixPath, ...] = ()  # if it has the entry's folder to itself: that one, then links to it
+
+
 class Workspace:
-    def __init__(self, path: Path, git_objects: Path, skill_dir: str) -> None:
+    def __init__(self, path: Path, git_objects: Path) -> None:
         self.path = path
-        self._skill_dir = PurePosixPath(skill_dir)
         self._repository = Repository(path, git_objects)
         self._project: Path | None = None
         self._clean: dict[str, Entry] | None = None  # the workspace with nothing but the project in it
         self._staged: dict[str, Entry] = {}
-        self._skill_prefixes: tuple[str, ...] = ()
-        self._sources: dict[str, Path] = {}  # where the task's and the skill's files came from
+        self._artifact_prefixes: tuple[str, ...] = ()
+        self._sources: dict[str, Path] = {}  # where the task's and the artifact's files came from
 
-    def prepare(self, spec: TrialSpec, bundles: Mapping[str, Path]) -> None:
+    def prepare(self, spec: TrialSpec, bundles: Mapping[str, Path], placement: Placement) -> None:
         self._reset(bundles[spec.project] if spec.project else None)
         self._sources = {}
         if spec.task_files:
             self._overlay(bundles[spec.task_files], self.path)
-        places = [self._folder(parent) / spec.skill_name for parent in (self._skill_dir, PurePosixPath(CLI_SKILL_DIR))]
+        others = [bundles[bundle] for bundle in spec.files]
+        paths = placement.folders or (placement.entry, *(placement.entry.parent / path for path in files_in(others)))
+        places = [self._folder(path.parent) / path.name for path in paths]
         for place in places:
             remove_tree(place)
-        # The skill stays out of the commit, so that the commit is the same for every candidate.
+        # The artifact stays out of the commit, so that the commit is the same for every candidate.
         relative = tuple(place.relative_to(self.path).as_posix() for place in places)
         self._repository.commit(ignored=relative)
-        self._skill_prefixes = tuple(f"{path}/" for path in relative) if spec.skill_text is not None else ()
-        if spec.skill_text is not None:
-            self._install(spec.skill_text, bundles[spec.skill_files] if spec.skill_files else None, *places)
+        self._artifact_prefixes = tuple(f"{path}/" for path in relative) if spec.text is not None else ()
+        if spec.text is not None:
+            self._install(spec.text, others, placement)
         self._staged = self._scan()
 
     def changes(self) -> Iterator[FileChange]:
@@ -62,8 +69,8 @@ class Workspace:
                 yield FileChange(path, "changed")
 
     def paths(self) -> list[str]:
-        """Apart from the skill, whose own files would satisfy a check."""
-        return [path for path in self._scan() if not f"{path}/".startswith(self._skill_prefixes)]
+        """Apart from the artifact, whose own files would satisfy a check."""
+        return [path for path in self._scan() if not f"{path}/".startswith(self._artifact_prefixes)]
 
     def holds(self, path: str) -> bool:
         target = os.path.realpath(self.path / path)
@@ -122,23 +129,23 @@ class Workspace:
             else:
                 shutil.copy(project / path, self.path / path, follow_symlinks=False)
 
-    def _install(self, text: str, files: Path | None, place: Path, listed_place: Path) -> None:
-        place.mkdir()
-        if files is not None:
-            self._overlay(files, place)
-        remove_tree(place / "SKILL.md")
-        (place / "SKILL.md").write_bytes(text.encode(errors="replace"))
-        if listed_place != place:
-            listed_place.symlink_to(os.path.relpath(place, listed_place.parent))
+    def _install(self, text: str, others: Sequence[Path], placement: Placement) -> None:
+        folder = self._folder(placement.entry.parent)
+        for bundle in others:
+            self._overlay(bundle, folder)
+        remove_tree(folder / placement.entry.name)
+        (folder / placement.entry.name).write_bytes(text.encode(errors="replace"))
+        for path in placement.folders[1:]:
+            if (link := self._folder(path.parent) / path.name) != folder:
+                link.symlink_to(os.path.relpath(folder, link.parent))
 
     def _overlay(self, bundle: Path, onto: Path) -> None:
-        for path, entry in scan(bundle).items():
-            if not entry.is_folder:
-                relative = PurePosixPath(onto.relative_to(self.path), path)
-                target = self._folder(relative.parent) / relative.name
-                remove_tree(target)
-                shutil.copy(bundle / path, target)
-                self._sources[target.relative_to(self.path).as_posix()] = bundle / path
+        for path, source in files_in([bundle]).items():
+            relative = PurePosixPath(onto.relative_to(self.path), path)
+            target = self._folder(relative.parent) / relative.name
+            remove_tree(target)
+            shutil.copy(source, target)
+            self._sources[target.relative_to(self.path).as_posix()] = source
 
     def _folder(self, relative: PurePosixPath) -> Path:
         """Make a folder. The project's own links are followed, since they stay within it."""

@@ -1,4 +1,4 @@
-"""The verdict: two versions on new runs, in numbers fixed beforehand."""
+"""The verdict: two arms on new runs, in numbers fixed beforehand."""
 
 import math
 from collections.abc import Sequence
@@ -8,23 +8,23 @@ from typing import Literal
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Cell, Score, Stage, Trials
+from skillopt.measure.cells import Arm, Cell, Score, Stage, Trials
 from skillopt.measure.paired import Difference, Pair, across_tasks_p_value, paired_difference, t_quantile
 from skillopt.verdict import gate
 from skillopt.verdict.gate import ALPHA, Subject
 from skillopt.verdict.sizing import Scope, verdict_size
 from skillopt.verdict.wording import Setting, explained
 
-ARMS: tuple[Literal["original", "finalist"], ...] = ("original", "finalist")
+PURPOSES: tuple[Literal["original", "finalist"], ...] = ("original", "finalist")
 COMPARISON_PAIRS = 32
 SECOND_LOOK_RUNS = (5, 8)  # fewest that are worth sharing between suspects, and most
 MOST_SUSPECTS = 4
 
 
 def compare_arms(
-    before: str, after: str, tasks: Sequence[Task], *, runs: int, trials: Trials, attempt: int = 1
+    before: Arm, after: Arm, tasks: Sequence[Task], *, runs: int, trials: Trials, attempt: int = 1
 ) -> Verdict:
-    """Compares two versions on every task. Tasks that seem to have dropped get more runs, if the budget allows."""
+    """Compares two arms on every task. Tasks that seem to have dropped get more runs, if the budget allows."""
     return reach_verdict(before, after, tasks, runs=runs, trials=trials, attempt=attempt, setting="comparison")
 
 
@@ -40,8 +40,8 @@ def level(attempt: int) -> float:
 
 
 def reach_verdict(
-    before: str,
-    after: str,
+    before: Arm,
+    after: Arm,
     tasks: Sequence[Task],
     *,
     runs: int,
@@ -116,19 +116,19 @@ def unchanged(scope: Scope, attempt: int, summary: str, next_step: str) -> Verdi
     )
 
 
-def _cells(texts: tuple[str, str], tasks: Sequence[str], runs: range) -> list[Cell]:
-    """Interleaved, and taking turns to go first, so that drift or the end of the budget hits both sides alike."""
-    sides = list(zip(texts, ARMS, strict=True))
+def _cells(arms: tuple[Arm, Arm], tasks: Sequence[str], runs: range) -> list[Cell]:
+    """Interleaved, and taking turns to go first, so that drift or the end of the budget hits both alike."""
+    both = list(zip(arms, PURPOSES, strict=True))
     return [
-        Cell(text, task, run, arm)
+        Cell(arm, task, run, purpose)
         for run in runs
         for position, task in enumerate(tasks)
-        for text, arm in (sides[::-1] if (run + position) % 2 else sides)
+        for arm, purpose in (both[::-1] if (run + position) % 2 else both)
     ]
 
 
 def _second_look(
-    texts: tuple[str, str], suspects: Sequence[Subject], first_run: int, trials: Trials, stage: Stage
+    arms: tuple[Arm, Arm], suspects: Sequence[Subject], first_run: int, trials: Trials, stage: Stage
 ) -> dict[str, Subject]:
     fewest, most = SECOND_LOOK_RUNS
     pairs = trials.affordable() // 2
@@ -136,7 +136,7 @@ def _second_look(
     if not names or pairs < 3:
         return {}
     runs = range(first_run, first_run + min(most, pairs // len(names)))
-    scores = trials.run(_cells(texts, names, runs), stage)
+    scores = trials.run(_cells(arms, names, runs), stage)
     return {subject.name: subject for subject in _task_subjects(scores, names)}
 
 
@@ -167,7 +167,7 @@ def _pairs(tasks: Sequence[str], values: Sequence[tuple[Cell, float | None]]) ->
     pairs: dict[str, tuple[list[float], list[float]]] = {name: ([], []) for name in tasks}
     for cell, value in values:
         if value is not None:
-            pairs[cell.task][ARMS.index(cell.purpose)].append(value)
+            pairs[cell.task][PURPOSES.index(cell.purpose)].append(value)
     return list(pairs.values())
 
 

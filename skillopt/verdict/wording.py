@@ -89,7 +89,7 @@ def _next_step(verdict: Verdict, setting: Setting) -> str:
         return "One run a side cannot show the noise. Raise the budget and run again."
     if verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
         return "Any difference is too small to prove at a sensible cost. Harder tasks would leave more room for one."
-    versions = "the two versions" if setting == "comparison" else "your skill and the finalist's file"
+    versions = "the two versions" if setting == "comparison" else "your version and the finalist in the output folder"
     return (
         f"If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about {verdict.runs_needed} runs "
         f"per task and side would show it: run `skillopt compare` on {versions} with "

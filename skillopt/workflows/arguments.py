@@ -1,27 +1,39 @@
 """The arguments that the workflows share, as a program may pass them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from skillopt.config.settings import Config
+from skillopt.store.store import DEFAULT_STORE
 from skillopt.workflows.inputs import Inputs, load_inputs
+from skillopt.workflows.versions.writing import finish_interrupted
 
 
 def as_path(path: Path | str | None) -> Path | None:
     return None if path is None else Path(path).expanduser()
 
 
-def read_inputs(
-    skill_dir: Path | str | None,
-    config: Path | str | Config | None,
-    evals: Path | str | None,
-    project_root: Path | str | None,
-    overrides: Sequence[str],
-) -> Inputs:
-    return load_inputs(
-        as_path(skill_dir),
-        config=config if isinstance(config, Config) else as_path(config),
-        evals=as_path(evals),
-        project_root=as_path(project_root),
-        overrides=[overrides] if isinstance(overrides, str) else overrides,
-    )
+def as_list(settings: Sequence[str]) -> list[str]:
+    return [settings] if isinstance(settings, str) else list(settings)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    config: Path | str | Config | None = None
+    evals: Path | str | None = None
+    project_root: Path | str | None = None
+    overrides: Sequence[str] = ()
+    store: Path | str | None = None
+
+    def read(self, path: Path | str | None, more: Sequence[str] = (), *, allow_no_tasks: bool = False) -> Inputs:
+        """`more` holds further overrides."""
+        finish_interrupted(as_path(self.store) or DEFAULT_STORE)
+        return load_inputs(
+            as_path(path),
+            config=self.config if isinstance(self.config, Config) else as_path(self.config),
+            evals=as_path(self.evals),
+            project_root=as_path(self.project_root),
+            overrides=[*as_list(self.overrides), *more],
+            allow_no_tasks=allow_no_tasks,
+        )

@@ -6,18 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from skillopt.agents.routes import route_to
 from skillopt.config.settings import Config, JudgeConfig
 from skillopt.core.costs import add_costs
-from skillopt.core.digest import digest
 from skillopt.core.errors import InputError
 from skillopt.core.judgment import Judgment
 from skillopt.core.scripted import is_scripted
 from skillopt.core.tasks import Task
 from skillopt.judge.agreement import Calibration, Pair, by_dimension, on_findings, worst_disagreements
-from skillopt.judge.judge import Judge, judgment_key
+from skillopt.judge.judge import Judge
+from skillopt.measure.keys import second_opinion_key
 from skillopt.measure.ledger import estimate
 from skillopt.models.model import run_calls
 from skillopt.models.route import ModelError
@@ -62,7 +60,7 @@ def calibrate(
 
 def _sample(store: Store, run: RunRecord, count: int) -> list[_Judged]:
     """Every task's first trial, then every task's second, and so on. Trial ids are hashes, so their order is fair."""
-    tasks = {record.name: _task(record) for record in store.entries(run.run_id, TaskRecord)}
+    tasks = {record.name: record.as_task() for record in store.entries(run.run_id, TaskRecord)}
     taken: Counter[str] = Counter()
     ranked = []
     for entry in sorted(store.entries(run.run_id, TrialEntry), key=lambda entry: entry.trial_id):
@@ -73,11 +71,6 @@ def _sample(store: Store, run: RunRecord, count: int) -> list[_Judged]:
     if not ranked:
         raise InputError(f"No trial of run {run.run_id} was judged by a model. Name a run that had a judge.")
     return [judged for _, judged in sorted(ranked, key=lambda item: item[0])[:count]]
-
-
-def _task(record: TaskRecord) -> Task:
-    checks = [{"type": kind, "value": value} for kind, value in record.checks]
-    return TypeAdapter(Task).validate_python(record.model_dump() | {"checks": checks})
 
 
 class _SecondJudge:
@@ -127,14 +120,9 @@ class _SecondJudge:
         except ModelError as error:
             self.costs.append(error.cost_usd)
             return error
-        self._store.put(self._key(judged), judgment)
+        self._store.put(second_opinion_key(self._config, judged.task, judged.trial_id), judgment)
         self.costs.append(judgment.cost_usd)
         return None
 
     def _stored(self, judged: _Judged) -> Judgment | None:
-        return self._store.get(Judgment, self._key(judged))
-
-    def _key(self, judged: _Judged) -> str:
-        # Apart from the run's own keys, so that a judge can be compared with itself.
-        judgment = judgment_key(self._config, judged.task, judged.trial_id)
-        return digest("second opinion", judgment, self._config.judge.api_base, is_scripted())
+        return self._store.get(Judgment, second_opinion_key(self._config, judged.task, judged.trial_id))

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from skillopt.core.tasks import Task
-from skillopt.suite.load import some
+from skillopt.core.text import some
+from skillopt.store.store import DEFAULT_STORE
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.workflows.inputs import Inputs, load_inputs, no_tasks_error
+from skillopt.workflows.versions.writing import finish_interrupted
 
 _LISTED_TASKS = 40
 
@@ -25,6 +27,7 @@ def check_inputs(
     overrides: Sequence[str],
 ) -> Inputs:
     """As a run reads them, except that a missing fixture, or a skill with no evals yet, is only a warning."""
+    finish_interrupted(DEFAULT_STORE)
     inputs = load_inputs(
         skill_dir,
         config=config,
@@ -36,19 +39,21 @@ def check_inputs(
     )
     if inputs.tasks:
         return inputs
-    error = no_tasks_error(skill_dir or inputs.skill_dir, inputs.evals)
+    error = no_tasks_error(inputs.folder, inputs.evals)
     if inputs.evals:
         raise error
     return replace(inputs, warnings=(*inputs.warnings, str(error)))
 
 
 def describe(inputs: Inputs) -> dict[str, Any]:
-    skill = inputs.skill
+    skill = inputs.artifact
     return {
+        "target": inputs.target.kind,
         "skill": {
             "name": skill.name,
             "description": read_frontmatter(skill.text).get("description"),
             "files": [file.path for file in skill.files],
+            "editable": inputs.scope.editable_in(skill),
         },
         "tasks": [
             {
@@ -69,7 +74,7 @@ def describe(inputs: Inputs) -> dict[str, Any]:
 
 
 def summarise(inputs: Inputs, draft_command: str) -> str:
-    config, skill, tasks = inputs.config, inputs.skill, inputs.tasks
+    config, skill, tasks = inputs.config, inputs.artifact, inputs.tasks
     splits = Counter(task.split for task in tasks)
     counts = [f"{splits[split]} {split}" for split in ("train", "val", "test") if splits[split]]
     if drafted := sum(task.model_written for task in tasks):
@@ -77,7 +82,10 @@ def summarise(inputs: Inputs, draft_command: str) -> str:
     rubric = ", ".join(f"{name} {dimension.weight:g}" for name, dimension in config.quality_dimensions.items())
     size = f"{_count(len(skill.text.splitlines()), 'line')}, {_count(len(skill.files), 'other file')}"
     lines = [
-        f"Skill   {skill.name}: {size}",
+        f"Skill   {skill.name}: {size}"
+        if inputs.target.is_folder
+        else f"File    {skill.entry} ({inputs.target.kind}): {size}",
+        f"Edits   {some(inputs.scope.editable_in(skill)) or 'nothing'}",
         f"Config  {inputs.config_file or 'defaults'}",
         f"Models  agent {config.runner.model}, judge {config.judge.model}, reflection {config.skillopt.model}",
         *([f"Rubric  {rubric}"] if config.judge.enabled else []),

@@ -1,22 +1,23 @@
-"""A paired A/B test of two skills, with the verdict's regression gate."""
+"""A paired A/B test of two artifacts, two models or both, with the verdict's regression gate."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from skillopt.config.settings import Config
-from skillopt.core.artifact import Skill
+from skillopt.core.artifact import Artifact
 from skillopt.core.results import CompareResult, Forecast, Usage
 from skillopt.farm.ray_job import announce_result, durable_paths
+from skillopt.measure.cells import Arm
 from skillopt.store.store import DEFAULT_STORE
-from skillopt.targets.skill import load_skill
 from skillopt.verdict.verdict import compare_arms, comparison_runs
-from skillopt.workflows.arguments import as_path, read_inputs
+from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
-from skillopt.workflows.identity import comparison_attempt
 from skillopt.workflows.inputs import Inputs
-from skillopt.workflows.output import CANDIDATE, require_writable, write_measurement
-from skillopt.workflows.session import Request, open_session
+from skillopt.workflows.output import require_writable, write_measurement
+from skillopt.workflows.pairing import read_pair
+from skillopt.workflows.recording import RunRequest
+from skillopt.workflows.retest import find_retest
+from skillopt.workflows.session import open_session
 from skillopt.workflows.usage import usage
 
 _FEWEST_RUNS = 2  # with fewer, no variance can be measured
@@ -32,65 +33,46 @@ def compare(
     out: Path | str | None = None,
     store: Path | str | None = None,
     overrides: Sequence[str] = (),
+    set_a: Sequence[str] = (),
+    set_b: Sequence[str] = (),
     fresh: bool = False,
     progress: bool = True,
 ) -> CompareResult:
-    """Does what `skillopt compare` does. Each skill is a folder or a SKILL.md file."""
-    inputs, second = read_pair(before, after, config, evals, project_root, overrides)
+    """Does what `skillopt compare` does. `set_a` and `set_b` override `runner` settings for one side."""
+    paths = Path(before).expanduser(), Path(after).expanduser()
+    inputs, second = read_pair(*paths, Arguments(config, evals, project_root, overrides, store), set_a, set_b)
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     require_writable(out_dir)
-    runs, arms = _runs(inputs), {"before": inputs.skill, "after": second}
+    runs, hidden = _runs(inputs), [*paths, *([out_dir] if out_dir else [])]
+    arms = Arm(inputs.artifact), Arm(second, agent=1 if inputs.other_runner else 0)
 
-    request = Request(
-        "compare",
-        inputs,
-        store_dir or DEFAULT_STORE,
-        skill_of=arms.get,
-        fresh=fresh,
-        progress=progress,
-        also_identified_by=second.digest,
-        at_first_start=lambda opened, _slots: {
-            "compared_text": second.text,
-            "attempt": comparison_attempt(opened, inputs.skill.text, second.text),
-        },
-        also_hidden=[Path(before), Path(after), *([out_dir] if out_dir else [])],
-    )
-    with open_session(request) as session:
+    with open_session(
+        RunRequest("compare", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, second)
+    ) as session:
 
-        def side(arm: str) -> Usage:
-            scores = (score for cell, score in session.grid.scores.items() if cell.candidate == arm)
-            return usage(scores, arms[arm].text, inputs.tasks, session.store)
+        def used(purpose: str, artifact: Artifact) -> Usage:
+            scores = (score for cell, score in session.grid.scores.items() if cell.purpose == purpose)
+            return usage(scores, artifact, inputs.tasks)
 
+        retest = find_retest(session.store, inputs, second)
+        if retest.warning:
+            session.progress.warn(retest.warning)
         session.progress.expected_trials = 2 * runs * len(inputs.tasks)
-        verdict = compare_arms(
-            "before", "after", inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt
+        verdict = compare_arms(*arms, inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt)
+        result = CompareResult(
+            **session.summary(),
+            verdict=verdict,
+            before=used("original", inputs.artifact),
+            after=used("finalist", second),
+            proof=session.proof(inputs, second, inputs.tasks).model_copy(update={"retests": retest.run_id}),
         )
-        result = CompareResult(**session.summary(), verdict=verdict, before=side("before"), after=side("after"))
+        if inputs.other_runner:
+            result.models["agent_b"] = inputs.other_runner.model
         session.store.put(result.run_id, result)
         if out_dir:
             write_measurement(result, out_dir, session.store)
             announce_result(out_dir)
     return result
-
-
-def read_pair(
-    before: Path | str,
-    after: Path | str,
-    config: Path | str | Config | None,
-    evals: Path | str | None,
-    project_root: Path | str | None,
-    overrides: Sequence[str],
-) -> tuple[Inputs, Skill]:
-    inputs = read_inputs(before, config, evals, project_root, overrides)
-    second = load_skill(Path(after).expanduser(), inputs.answer_key)
-    # Both run under one name, so that the name is no part of what is compared.
-    second = replace(second, name=inputs.skill.name)
-    if second.digest == inputs.skill.digest:
-        unproven = Path(after).expanduser() / CANDIDATE
-        hint = f" The unproven finalist is {unproven}." if unproven.is_file() else ""
-        warning = f"The two skills are identical, so any difference between them is noise.{hint}"
-        inputs = replace(inputs, warnings=(*inputs.warnings, warning))
-    return inputs, second
 
 
 def forecast_compare(inputs: Inputs) -> Forecast:

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from skillopt.agents.claude.agent import agent_command, choose_sandbox, mcp_servers, passed_on
-from skillopt.agents.claude.cli import claude_version
-from skillopt.agents.claude.credentials import find_credentials
+from skillopt.agents.kinds import AGENTS, agent_model
 from skillopt.agents.routes import route_to
 from skillopt.config.settings import Config, ModelConfig, RunnerConfig
 from skillopt.core.errors import SkillOptError
-from skillopt.core.secrets import secret_names
 from skillopt.models.model import probe
 from skillopt.models.route import CLI_PREFIX
 from skillopt.report.tracking import check_tracking, public_uri
@@ -31,11 +28,15 @@ class Finding:
 
 
 def examine(config: Config, store: Path) -> Iterator[Finding]:
-    runner = config.runner
-    yield (cli := _attempt("Claude CLI", partial(_cli, runner)))
-    yield (credentials := _attempt("credentials", partial(_credentials, runner)))
-    yield _attempt("sandbox", partial(_sandbox, runner)) if not cli.exit_code else _needs("sandbox", cli)
-    yield from _models(config, [finding for finding in (cli, credentials) if finding.exit_code])
+    failed: list[Finding] = []
+    for subject, check in AGENTS[config.runner.agent].requirements(config.runner).items():
+        finding = _attempt(subject, check)
+        # One cause, such as a missing program, can fail several requirements.
+        same = next((earlier for earlier in failed if earlier.detail == finding.detail), None)
+        yield _needs(subject, same) if same else finding
+        if finding.exit_code and subject != "sandbox":  # models are asked outside it
+            failed.append(finding)
+    yield from _models(config, failed)
     yield _attempt("MLflow", partial(_mlflow, config, store))
 
 
@@ -50,30 +51,9 @@ def _needs(subject: str, failed: Finding) -> Finding:
     return Finding(subject, f"needs the {failed.subject}", skipped=True)
 
 
-def _cli(runner: RunnerConfig) -> str:
-    command = agent_command(runner)
-    return f"{claude_version(command)} at {command[0]}"
-
-
-def _credentials(runner: RunnerConfig) -> str:
-    credentials = find_credentials(runner.api_base)
-    sources = [*secret_names(credentials), *credentials.files]
-    return f"{credentials.provider}, from {', '.join(sources) or 'the identity of this machine'}"
-
-
-def _sandbox(runner: RunnerConfig) -> str:
-    passed_on(runner)
-    mcp_servers(runner.mcp_config)
-    kind = choose_sandbox(runner)
-    if kind == "none":
-        return "none: the agent acts on this machine with your rights"
-    network = runner.network if isinstance(runner.network, str) else ", ".join(runner.network)
-    return f"{kind}; network for the agent's shell: {network}"
-
-
 def _models(config: Config, cli_failures: list[Finding]) -> Iterator[Finding]:
     """A model that serves several roles is asked once."""
-    agent = ModelConfig(model=CLI_PREFIX + config.runner.model, api_base=config.runner.api_base)
+    agent = agent_model(config.runner)
     asked: dict[tuple[str, str | None], Finding] = {}
     for role, settings in (("agent", agent), ("judge", config.judge), ("reflection", config.skillopt)):
         subject, through_cli = f"{role} model", settings.model.startswith(CLI_PREFIX)

@@ -65,7 +65,7 @@ async def _fill(draft: Draft, model: Model, inputs: Inputs, wanted: int, say: Ca
             raise InfrastructureError(f"{model.name} drafts no more usable new tasks; try another skillopt.model")
         examples = [task for task in tasks if not task.is_trigger_case]
         limit = min(_PROMPT_BYTES, model.prompt_bytes)
-        prompt = drafting_prompt(inputs.skill, examples, min(missing, _TASKS_PER_CALL), limit)
+        prompt = drafting_prompt(inputs.artifact, examples, min(missing, _TASKS_PER_CALL), limit)
         reply = await model.ask(SYSTEM, prompt, DraftedTasks, key=digest(prompt, fruitless))
         draft.cost_usd = add_costs(draft.cost_usd, reply.cost_usd)
         before = len(draft.cases)
@@ -79,7 +79,7 @@ async def _fill(draft: Draft, model: Model, inputs: Inputs, wanted: int, say: Ca
 
 def _new_path(inputs: Inputs) -> Path:
     """Where later commands find it without being told."""
-    evals = inputs.evals or inputs.skill_dir / "evals"
+    evals = inputs.evals or inputs.folder / "evals"
     folder, stem = (evals.parent, evals.stem) if evals.is_file() else (evals, "evals")
     existing = folder if os.path.lexists(folder) else folder.parent
     if not existing.is_dir() or not os.access(existing, os.W_OK):
@@ -92,7 +92,7 @@ def _write(path: Path, draft: Draft, inputs: Inputs) -> None:
     author = "a scripted model" if is_scripted() else inputs.config.skillopt.model
     notes = f"Model-written, by {author}. Correct or delete any task that is wrong; runs read this file as it stands."
     text = json.dumps(
-        {"skill_name": inputs.skill.name, "notes": notes, "evals": draft.cases}, indent=2, ensure_ascii=False
+        {"skill_name": inputs.artifact.name, "notes": notes, "evals": draft.cases}, indent=2, ensure_ascii=False
     )
     try:
         path.parent.mkdir(exist_ok=True)

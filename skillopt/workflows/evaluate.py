@@ -1,4 +1,4 @@
-"""Measure one skill on its tasks, and if asked, against having no skill."""
+"""Measure one artifact on its tasks, and if asked, against having none."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,20 +11,20 @@ from skillopt.core.errors import InputError
 from skillopt.core.results import EvalResult, Forecast
 from skillopt.core.tasks import Task
 from skillopt.farm.ray_job import announce_result, durable_paths
-from skillopt.measure.cells import Cell, Score, Stage
+from skillopt.measure.cells import Arm, Cell, Score, Stage
 from skillopt.measure.statistics import evaluation_stats
 from skillopt.search.static import static_score
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.verdict.verdict import compare_arms
-from skillopt.workflows.arguments import as_path, read_inputs
+from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import require_writable, write_measurement
-from skillopt.workflows.session import Request, Session, open_session
-from skillopt.workflows.usage import records_of, usage
+from skillopt.workflows.recording import RunRequest
+from skillopt.workflows.session import open_session
+from skillopt.workflows.usage import usage
 
 _DEFAULT_RUNS = 2
-_NO_SKILL = "\0no skill"
 _STAGE = Stage(0, "baseline")
 
 
@@ -42,34 +42,26 @@ def evaluate(
     progress: bool = True,
 ) -> EvalResult:
     """Does what `skillopt eval` does. Its trials are shared with the search of a later `optimize`."""
-    inputs = read_inputs(skill_dir, config, evals, project_root, overrides)
+    inputs = Arguments(config, evals, project_root, overrides, store).read(skill_dir)
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     require_writable(out_dir)
     expected_trials = sum(forecast_evaluate(inputs, vs_no_skill).trials.values())
     asked, paired = inputs.tasks, _paired_tasks(inputs) if vs_no_skill else {}
     inputs = replace(inputs, tasks=tuple(paired.get(task.name, task) for task in asked))
-    skill, runs = inputs.skill, _runs(inputs)
+    artifact, arm, runs = inputs.artifact, Arm(inputs.artifact), _runs(inputs)
 
-    request = Request(
-        "eval",
-        inputs,
-        store_dir or DEFAULT_STORE,
-        skill_of=lambda candidate: None if candidate == _NO_SKILL else skill,
-        fresh=fresh,
-        progress=progress,
-        also_identified_by=vs_no_skill,
-        also_hidden=[out_dir] if out_dir else [],
-    )
+    hidden = [out_dir] if out_dir else []
+    request = RunRequest("eval", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, vs_no_skill=vs_no_skill)
     with open_session(request) as session:
         session.progress.expected_trials = expected_trials
         grid = session.grid
         alone = [task.name for task in asked if task.name not in paired]
-        grid.run([Cell(skill.text, name, run) for run in range(runs) for name in alone], _STAGE)
-        verdict = compare_arms(_NO_SKILL, skill.text, [*paired.values()], runs=runs, trials=grid) if paired else None
+        grid.run([Cell(arm, name, run) for run in range(runs) for name in alone], _STAGE)
+        verdict = compare_arms(Arm(None), arm, [*paired.values()], runs=runs, trials=grid) if paired else None
 
-        scores = [score for cell, score in grid.scores.items() if cell.candidate == skill.text]
-        static = static_score(skill.text, skill.text, inputs.tasks)
-        stats = evaluation_stats(scores, stage=_STAGE, candidate=skill.text, static=static, config=inputs.config)
+        scores = [score for cell, score in grid.scores.items() if cell.arm == arm]
+        static = static_score(artifact, artifact, inputs.tasks)
+        stats = evaluation_stats(scores, stage=_STAGE, candidate=artifact, static=static, config=inputs.config)
         session.store.append(session.run.run_id, "1", stats)
         means = [task.mean for task in stats.tasks if task.mean is not None]
         result = EvalResult(
@@ -77,8 +69,8 @@ def evaluate(
             quality=fmean(means) if means else None,
             tasks=stats.tasks,
             dimensions=stats.dimensions,
-            usage=usage(scores, skill.text, asked, session.store),
-            triggers=_load_rates(scores, asked, session),
+            usage=usage(scores, artifact, asked),
+            triggers=_load_rates(scores, asked),
             vs_no_skill=verdict,
         )
         session.store.put(result.run_id, result)
@@ -109,10 +101,11 @@ def _paired_tasks(inputs: Inputs) -> dict[str, Task]:
     return {task.name: replace(task, should_trigger=None) for task in tasks}
 
 
-def _load_rates(scores: Sequence[Score], tasks: Sequence[Task], session: Session) -> dict[str, float]:
+def _load_rates(scores: Sequence[Score], tasks: Sequence[Task]) -> dict[str, float]:
     loads = defaultdict(list)
-    for name, record in records_of(scores, session.store):
-        loads[name].append(record.skill_loaded)
+    for score in scores:
+        if score.record:
+            loads[score.cell.task].append(score.record.skill_loaded)
     return {
         task.name: fmean(loads[task.name]) for task in tasks if task.should_trigger is not None and loads[task.name]
     }

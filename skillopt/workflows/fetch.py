@@ -6,16 +6,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillopt.core.artifact import Skill
 from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.core.results import OptimizeResult
 from skillopt.report.stored import Result, result_of
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.store.transfer import copy_run
-from skillopt.workflows.inputs import Inputs
+from skillopt.targets.kinds import TARGETS
+from skillopt.targets.shipping import BENCHMARK
 from skillopt.workflows.job_archive import JobArchive, unpacked
-from skillopt.workflows.output import BENCHMARK, choose_out_dir
+from skillopt.workflows.output import choose_out_dir
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,7 @@ def _destination(archive: JobArchive, out: Path | None, store_dir: Path) -> Path
     run = archive.run
     if run.kind != "optimize":
         return (out or store_dir / "out" / f"{run.kind}-{run.run_id}").resolve()
-    inputs = Inputs(run.config, Skill(run.skill_name, run.original_text), archive.skill_dir, (), None, (), ())
-    return choose_out_dir(inputs, out, store_dir)[0]
+    return choose_out_dir(TARGETS[run.target], archive.skill_dir / run.entry, run.config, (), out, store_dir)[0]
 
 
 def _refuse_namesake(store: Store, run: RunRecord) -> None:

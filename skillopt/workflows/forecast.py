@@ -7,11 +7,12 @@ from skillopt.core.errors import InputError
 from skillopt.core.results import Forecast
 from skillopt.measure.ledger import Ledger, estimate
 from skillopt.workflows.inputs import Inputs
-from skillopt.workflows.session import Kind, price_warnings, roles_needed
+from skillopt.workflows.recording import Kind
+from skillopt.workflows.session import price_warnings, roles_needed
 
 
 def unspent_ledger(kind: Kind, inputs: Inputs) -> Ledger:
-    return Ledger(inputs.config, estimate(inputs.config, roles_needed(kind, inputs)))
+    return Ledger(inputs.config, estimate(inputs.config, roles_needed(kind, inputs), inputs.other_runner))
 
 
 def require_budget(inputs: Inputs, ledger: Ledger, trials: int, needed_for: str) -> None:
@@ -36,7 +37,7 @@ def _smallest_cap(inputs: Inputs, ledger: Ledger, trials: int) -> int:
 
     def covers(cap: int) -> bool:
         raised = config.model_copy(update={"budget": config.budget.model_copy(update={"max_usd": cap})})
-        return Ledger(raised, estimate(raised, roles)).affordable() >= trials
+        return Ledger(raised, estimate(raised, roles, inputs.other_runner)).affordable() >= trials
 
     return next(cap for cap in count(math.floor(config.budget.max_usd) + 1) if covers(cap))
 

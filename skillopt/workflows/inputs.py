@@ -2,28 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
+from skillopt.agents.kinds import AGENTS, require_abilities, unread_settings
 from skillopt.config.file import find_config, load_config
 from skillopt.config.settings import Config, RunnerConfig
-from skillopt.core.artifact import Skill
+from skillopt.core.artifact import SKILL_ENTRY, Artifact
 from skillopt.core.errors import InputError
-from skillopt.core.folders import is_within, real
+from skillopt.core.folders import is_within, named_folder, real
 from skillopt.core.tasks import Task
+from skillopt.core.text import some
 from skillopt.suite.fixtures import Fixtures
-from skillopt.suite.load import build_tasks, some
+from skillopt.suite.load import build_tasks
 from skillopt.suite.plugin_eval import CASE_FILES
 from skillopt.suite.sources import Sources, find_evals, read_sources
-from skillopt.targets.advice import skill_warnings
-from skillopt.targets.skill import OUTPUT_SUFFIX, load_skill, skill_file
+from skillopt.targets.kinds import find_target
+from skillopt.targets.scope import EditScope, edit_scope, scope_warnings
+from skillopt.targets.target import OUTPUT_SUFFIX, Target
 
 
 @dataclass(frozen=True)
 class Inputs:
     config: Config
-    skill: Skill
-    skill_dir: Path
+    target: Target
+    source: Path  # the entry file, by an absolute path
+    artifact: Artifact
+    left_out: tuple[str, ...]  # what else its folder holds
+    scope: EditScope
     tasks: tuple[Task, ...]
     project_root: Path | None
     answer_key: tuple[Path, ...]  # config and eval files and folders, which no trial may see
@@ -31,10 +36,19 @@ class Inputs:
     config_file: Path | None = None
     evals: Path | None = None  # the file or folder that was named or found
     eval_sources: tuple[Path, ...] = ()  # the files and case folders read from there
+    other_runner: RunnerConfig | None = None  # that of a comparison's B, if it differs
+
+    @property
+    def folder(self) -> Path:
+        return self.source.parent
+
+    @property
+    def place(self) -> str:
+        return self.target.place(self.source, self.project_root)
 
 
 def load_inputs(
-    skill_dir: Path | None = None,
+    path: Path | None = None,
     *,
     config: Path | Config | None = None,
     evals: Path | None = None,
@@ -44,42 +58,58 @@ def load_inputs(
     allow_no_tasks: bool = False,
 ) -> Inputs:
     """Arguments come before the config's own `skill`, `evals` and `project_root`."""
-    source, warnings = (config, list[str]()) if config else find_config(skill_given=skill_dir is not None)
+    source, warnings = (config, list[str]()) if config else find_config(skill_given=path is not None)
     config_file = source if isinstance(source, Path) else None
     settings = load_config(source, overrides)
-    skill_path = skill_dir or settings.skill or (Path() if Path("SKILL.md").is_file() else None)
-    if skill_path is None:
+    path = path or settings.skill or (Path() if Path(SKILL_ENTRY).is_file() else None)
+    if path is None:
         raise InputError(f"name the skill's folder, or add a `skill:` key to {config_file or 'skillopt.yaml'}")
-    skill_path = skill_file(skill_path)
-    folder = skill_path.parent
+    target, entry = find_target(path, settings.target)
+    folder = entry.parent
     project_root = project_root or settings.project_root
     _check_paths(settings, project_root)
 
     nearby = [folder, *([config_file.parent] if config_file else []), *([project_root] if project_root else [])]
     evals = evals or settings.evals or find_evals(nearby)
-    sources = read_sources(evals, real(folder).name.removesuffix(OUTPUT_SUFFIX)) if evals else Sources()
+    name = real(folder).name.removesuffix(OUTPUT_SUFFIX) if target.is_folder else entry.stem
+    sources = read_sources(evals, name) if evals else Sources()
     suite_dir = folder if evals is None else evals if evals.is_dir() else evals.parent
     answers = [*([config_file] if config_file else []), *_answer_files(sources)]
-    fixtures = Fixtures(skill_path, suite_dir, project_root, answers)
+    fixtures = Fixtures(entry, suite_dir, project_root, answers)
     tasks = build_tasks(sources, settings.task_suite, fixtures, warnings)
     if not tasks and not allow_no_tasks:
         raise no_tasks_error(folder, evals)
     if fixtures.missing and not allow_missing_fixtures:
         more = f" (and {len(fixtures.missing) - 1} more: see `skillopt check`)" if fixtures.missing[1:] else ""
         raise InputError(fixtures.missing[0] + more)
-    warnings += [*fixtures.missing, *_grading_warnings(tasks, settings), *_tool_warnings(settings.runner)]
+    warnings += [*fixtures.missing, *_grading_warnings(tasks, settings)]
     if not source and (unread := folder / "skillopt.yaml").is_file():
         warnings.append(f"{unread} is not in the current folder, so it is not read; pass --config to use it")
 
     answer_key = tuple(dict.fromkeys(map(real, (*answers, *_answer_folders(folder, suite_dir, sources, project_root)))))
-    skill = load_skill(skill_path, (*answer_key, *fixtures.folders))
-    warnings[:0] = skill_warnings(skill, forced=settings.runner.invoke == "force")
+    artifact, beside = target.read(entry, (*answer_key, *fixtures.folders))
+    scope = edit_scope(settings, target, artifact.entry, beside.left_out)
+    artifact = scope.opened(artifact, folder)
+    project_root = real(project_root) if project_root else None
+    require_abilities(settings.runner, target, tasks)
+    warnings[:0] = target.warnings(artifact, settings.runner)
+    if beside.unreachable:
+        warnings.append(
+            f"trials will not get {', '.join(beside.unreachable)}: links out of the folder are not followed"
+        )
+    warnings += [*scope_warnings(settings, scope, artifact), *unread_settings(settings.runner)]
+    warnings += AGENTS[settings.runner.agent].review(
+        settings.runner, target.kind, target.place(entry, project_root), project_root
+    )
     return Inputs(
         config=settings,
-        skill=skill,
-        skill_dir=folder.absolute() if folder.name not in ("", "..") else real(folder),
+        target=target,
+        source=named_folder(folder) / entry.name,
+        artifact=artifact,
+        left_out=beside.left_out,
+        scope=scope,
         tasks=tasks,
-        project_root=real(project_root) if project_root else None,
+        project_root=project_root,
         answer_key=answer_key,
         warnings=tuple(warnings),
         config_file=config_file,
@@ -88,8 +118,8 @@ def load_inputs(
     )
 
 
-def no_tasks_error(skill_dir: Path, evals: Path | None) -> InputError:
-    found = f"{evals} holds no cases" if evals else f"{skill_dir} has no evals/evals.json"
+def no_tasks_error(folder: Path, evals: Path | None) -> InputError:
+    found = f"{evals} holds no cases" if evals else f"{folder} has no evals/evals.json"
     return InputError(
         f"{found}; write cases with a `prompt` each, name a file with --evals, or run `skillopt draft-tasks`"
     )
@@ -133,13 +163,3 @@ def _grading_warnings(tasks: Sequence[Task], settings: Config) -> Iterator[str]:
         raise InputError(f"judge.model is none and these tasks have no checks: {names}; add `checks`, or name a judge")
     elif ungraded := [task.name for task in tasks if task.expected_findings]:
         yield f"judge.model is none, so nothing grades the expected findings of {some(ungraded)}"
-
-
-def _tool_warnings(runner: RunnerConfig) -> Iterator[str]:
-    usual = RunnerConfig().tools
-    names = [tool.partition("(")[0] for tool in runner.tools]
-    for name in names:
-        if name not in usual and (close := get_close_matches(name.capitalize(), usual, 1, cutoff=0.75)):
-            yield f"runner.tools: the CLI ignores a tool that it does not know; is `{name}` meant to be `{close[0]}`?"
-    if "Skill" not in names and runner.invoke == "auto":
-        yield "runner.tools lacks Skill, so the agent cannot load the skill; add it, or set runner.invoke=force"

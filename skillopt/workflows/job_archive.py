@@ -17,7 +17,7 @@ from skillopt.farm.ray_job import read_receipt
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.store.transfer import copy_run
-from skillopt.workflows.output import BENCHMARK, REPORT
+from skillopt.targets.shipping import BENCHMARK, REPORT
 
 MAX_BYTES = 500_000_000  # unpacked
 _MEASUREMENT = "result.json"

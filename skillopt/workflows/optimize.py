@@ -1,29 +1,32 @@
-"""Improve a skill: search for a better SKILL.md, test it on fresh runs, and write the result."""
+"""Search for a better artifact, test it on fresh runs, and write the result."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from skillopt.config.settings import Config
-from skillopt.core.digest import candidate_id, digest
+from skillopt.core.artifact import SKILL_ENTRY, Artifact
+from skillopt.core.errors import InputError
 from skillopt.core.figures import EvaluationStats, IterationStats
 from skillopt.core.results import Forecast, OptimizeResult, Usage
+from skillopt.core.text import some
+from skillopt.farm.farm import DEFAULT_SLOTS
 from skillopt.farm.ray_job import announce_result, durable_paths
 from skillopt.measure.ledger import Ledger
 from skillopt.reflect.proposer import ModelProposer
 from skillopt.search.improve import Improvement, Plan, default_width, improve, plan
+from skillopt.search.roles import searched_tasks
 from skillopt.store.records import SpendEntry
-from skillopt.store.store import DEFAULT_STORE, Store
-from skillopt.workflows.arguments import as_path, read_inputs
+from skillopt.store.store import DEFAULT_STORE
+from skillopt.targets.guard import Guard
+from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
-from skillopt.workflows.identity import verdict_attempt
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import choose_out_dir, write_output
-from skillopt.workflows.session import Request, Session, open_session
+from skillopt.workflows.recording import RunRequest
+from skillopt.workflows.session import Session, open_session
 from skillopt.workflows.usage import usage
-
-_LOCAL_SLOTS = 8
 
 
 def optimize(
@@ -35,49 +38,45 @@ def optimize(
     out: Path | str | None = None,
     store: Path | str | None = None,
     overrides: Sequence[str] = (),
+    guidance: str | None = None,
     fresh: bool = False,
     progress: bool = True,
 ) -> OptimizeResult:
     """Does what `skillopt-run` does. Calling it again with the same inputs resumes from the store."""
-    inputs = read_inputs(skill_dir, config, evals, project_root, overrides)
+    inputs = Arguments(config, evals, project_root, overrides, store).read(skill_dir, guidance_setting(guidance))
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     store_dir = store_dir or DEFAULT_STORE
-    out_dir, why_there = choose_out_dir(inputs, out_dir, store_dir)
-    first_plan = _plan_within_budget(inputs, unspent_ledger("optimize", inputs))
-    on_trial = digest(sorted(task.digest for task in inputs.tasks if task.name in first_plan.verdict_tasks))
-
-    def at_first_start(opened: Store, slots: int) -> dict[str, Any]:
-        return {
-            "width": inputs.config.search.width or default_width(slots),
-            "verdict_tasks": on_trial,
-            "attempt": verdict_attempt(opened, inputs.skill.name, on_trial),
-        }
-
-    request = Request(
-        "optimize",
-        inputs,
-        store_dir,
-        skill_of=inputs.skill.with_text,
-        fresh=fresh,
-        progress=progress,
-        also_hidden=[out_dir],
-        at_first_start=at_first_start,
+    out_dir, why_there = choose_out_dir(
+        inputs.target, inputs.source, inputs.config, inputs.answer_key, out_dir, store_dir
     )
-    with open_session(request) as session:
+    first_plan = _plan_within_budget(inputs, unspent_ledger("optimize", inputs))
+
+    with open_session(RunRequest("optimize", inputs, store_dir, fresh, progress, hidden=[out_dir])) as session:
         session.progress.say(f"Output: {out_dir}{why_there}")
-        session.progress.expected_trials = first_plan.search_trials + first_plan.verdict_trials
-        found = _improve(session, inputs)
-        session.progress.say(f"The search ended because {found.ended_because}.")
-        result = _result(session, inputs, found, out_dir)
-        session.store.put(result.run_id, result)
+        if stored := session.store.get(OptimizeResult, session.run.run_id):
+            result = _repeated(stored, out_dir)
+        else:
+            session.progress.say(f"May edit: {some(inputs.scope.editable_in(inputs.artifact))} (skillopt.edit).")
+            session.progress.expected_trials = first_plan.search_trials + first_plan.verdict_trials
+            found = _improve(session, inputs)
+            session.progress.say(f"The search ended because {found.ended_because}.")
+            result = _result(session, inputs, found, out_dir)
+            session.store.put(result.run_id, result)
         if kept := write_output(inputs, result, session.store):
             session.progress.say(f"Files that this output replaced are kept in {kept}")
     announce_result(out_dir)
     return result
 
 
+def guidance_setting(guidance: str | None) -> list[str]:
+    """Quoted, so that no text is taken for YAML."""
+    return [] if guidance is None else [f"skillopt.guidance={json.dumps(guidance, ensure_ascii=False)}"]
+
+
 def forecast_optimize(inputs: Inputs, out: Path | None, store: Path | None) -> Forecast:
-    choose_out_dir(inputs, out, store or DEFAULT_STORE)  # refuses what the run would
+    choose_out_dir(
+        inputs.target, inputs.source, inputs.config, inputs.answer_key, out, store or DEFAULT_STORE
+    )  # refuses what the run would
     ledger = unspent_ledger("optimize", inputs)
     found = _plan_within_budget(inputs, ledger)
     trials = {"search": found.search_trials, "verdict": found.verdict_trials}
@@ -87,7 +86,11 @@ def forecast_optimize(inputs: Inputs, out: Path | None, store: Path | None) -> F
 
 def _plan_within_budget(inputs: Inputs, ledger: Ledger) -> Plan:
     config = inputs.config
-    width = config.search.width or default_width(config.farm.slots or _LOCAL_SLOTS)
+    if not inputs.scope.editable_in(inputs.artifact):
+        raise InputError(
+            f"skillopt.edit matches no text file, so nothing could be changed. Add {inputs.artifact.entry}."
+        )
+    width = config.search.width or default_width(config.farm.slots or DEFAULT_SLOTS)
     found = plan(inputs.tasks, config, width=width, affordable=ledger.affordable())
     require_budget(inputs, ledger, found.minimum_trials, "a baseline, one proposal and the verdict")
     return found
@@ -100,15 +103,15 @@ def _improve(session: Session, inputs: Inputs) -> Improvement:
 
     proposer = ModelProposer(
         inputs.config,
-        inputs.skill,
-        inputs.tasks,
+        Guard(inputs.target, inputs.artifact, searched_tasks(inputs.tasks, inputs.config)),
+        inputs.scope,
         store=session.store,
-        access=session.access["reflection"],
+        route=session.routes["reflection"],
         epoch=session.epoch,
         charge=charge,
     )
     return improve(
-        inputs.skill.text,
+        inputs.artifact,
         inputs.tasks,
         inputs.config,
         width=session.run.width,
@@ -120,27 +123,35 @@ def _improve(session: Session, inputs: Inputs) -> Improvement:
 
 
 def _result(session: Session, inputs: Inputs, found: Improvement, out_dir: Path) -> OptimizeResult:
-    def side(purpose: str, text: str) -> Usage:
-        scores = [score for cell, score in session.grid.scores.items() if cell.candidate == text]
+    def used(purpose: str, artifact: Artifact) -> Usage:
+        scores = [score for cell, score in session.grid.scores.items() if cell.arm.artifact == artifact]
         in_verdict = [score for score in scores if score.cell.purpose == purpose]
-        return usage(in_verdict or scores, text, inputs.tasks, session.store)
+        return usage(in_verdict or scores, artifact, inputs.tasks)
 
-    search, original = inputs.config.search, inputs.skill.text
+    search, original, verdict = inputs.config.search, inputs.artifact, found.verdict
+    on_trial = {task.name for task in verdict.tasks if task.in_scope}
     return OptimizeResult(
         **session.summary(),
-        verdict=found.verdict,
-        before=side("original", original),
-        after=side("finalist", found.finalist),
+        verdict=verdict,
+        before=used("original", original),
+        after=used("finalist", found.finalist),
+        proof=session.proof(inputs, found.finalist, (task for task in inputs.tasks if task.name in on_trial)),
         policy=search.policy,
         seed=search.seed,
         width=session.run.width,
-        original=candidate_id(original),
-        finalist=candidate_id(found.finalist),
-        adopted=found.finalist != original and (search.policy == "classic" or found.verdict.outcome == "improved"),
+        original=original.id,
+        finalist=found.finalist.id,
+        adopted=found.finalist != original and (search.rules.adopts_unproven or verdict.outcome == "improved"),
         candidates=found.candidates,
         hypotheses=found.hypotheses,
         out_dir=str(out_dir),
+        entry=SKILL_ENTRY if inputs.target.is_folder else original.entry,
     )
+
+
+def _repeated(stored: OptimizeResult, out_dir: Path) -> OptimizeResult:
+    trials = stored.trials.model_copy(update={"executed": 0, "reused": stored.trials.total - stored.trials.skipped})
+    return stored.model_copy(update={"trials": trials, "spent_now_usd": 0.0, "out_dir": str(out_dir)})
 
 
 @dataclass

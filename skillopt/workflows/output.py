@@ -1,24 +1,28 @@
-"""The output folder: the whole skill, `benchmark.json` and the report."""
+"""The output folder: the artifact as it was tested, `benchmark.json` and the report."""
 
 import filecmp
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from skillopt.config.settings import Config
+from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.folders import named_folder, real
 from skillopt.core.results import OptimizeResult, RunResult
 from skillopt.store.store import Store
+from skillopt.targets.shipping import BENCHMARK, REPORT, SPARE_REPORT, report_in
+from skillopt.targets.target import OUTPUT_SUFFIX, Target
 from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.retest import finalist_of
 
-BENCHMARK = "benchmark.json"
-REPORT = "report.html"
-CANDIDATE = "SKILL.candidate.md"
+_NOT_COPIED = (".git", ".skillopt", "skill.md", "skill.candidate.md", "skill.candidate", REPORT, SPARE_REPORT)
 
 
 class _Stamp(BaseModel):
@@ -26,19 +30,20 @@ class _Stamp(BaseModel):
     run_id: str
 
 
-def choose_out_dir(inputs: Inputs, out: Path | None, store: Path) -> tuple[Path, str]:
+def choose_out_dir(
+    target: Target, source: Path, config: Config, answer_key: Sequence[Path], out: Path | None, store: Path
+) -> tuple[Path, str]:
     """The folder, and the reason if it is not the usual one."""
-    skill_dir, why_there = inputs.skill_dir.resolve(), ""
+    home, why_there = named_folder(source.parent) if target.is_folder else source.absolute(), ""
     if out is None:
-        beside = inputs.skill_dir.absolute() if inputs.skill_dir.name not in ("", "..") else skill_dir
-        out = beside.with_name(f"{beside.name}_Optimized")
-        if _loads_skills(out.parent, inputs.config.runner.skill_dir):
+        out = home.with_name((home.name if target.is_folder else home.stem) + OUTPUT_SUFFIX)
+        if target.loads_from_beside(source, config.runner):
             out = store / "out" / out.name
-            why_there = " (beside the skill, Claude Code would load it as a second one)"
-    out = out.resolve()
-    if out.is_relative_to(skill_dir) and not out.is_relative_to(store.resolve()):
+            why_there = " (beside the original, Claude Code would load it as a second one)"
+    out, home = out.resolve(), home.resolve()
+    if out.is_relative_to(home) and not out.is_relative_to(store.resolve()):
         raise InputError(f"{out}: the output cannot go inside the skill's own folder. Pass another --out.")
-    for yours in (skill_dir, store, Path.cwd(), *inputs.answer_key):
+    for yours in (home, store, Path.cwd(), *answer_key):
         if yours.resolve().is_relative_to(out):
             raise InputError(f"{out}: the output would replace this folder, which holds {yours}. Pass another --out.")
     if out.exists() and not _is_empty_or_ours(out):
@@ -50,16 +55,18 @@ def choose_out_dir(inputs: Inputs, out: Path | None, store: Path) -> tuple[Path,
 def write_output(inputs: Inputs, result: OptimizeResult, store: Store) -> Path | None:
     """Builds the folder aside, then swaps it in. Returns where any files that it replaced are kept."""
     out = Path(result.out_dir)
-    finalist = next(candidate.text for candidate in result.candidates if candidate.id == result.finalist)
+    finalist = finalist_of(result, inputs.artifact)
+    mode = inputs.source.stat().st_mode & 0o777 if inputs.source.exists() else 0o644
     with _explained(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".skillopt-", dir=out.parent) as scratch:
             new = Path(scratch) / "new"
-            _copy_skill(inputs, new, store.root)
-            _write(new / "SKILL.md", finalist if result.adopted else inputs.skill.text)
-            if result.finalist != result.original and not result.adopted:
-                _write(new / CANDIDATE, finalist)
-            _write_result(result, new / BENCHMARK, store)
+            _copy_left_out(inputs, new, store.root)
+            _write_artifact(finalist if result.adopted else inputs.artifact, new / result.entry, mode)
+            if result.unproven_finalist:
+                _write_artifact(finalist, new / result.unproven_finalist, mode)
+            has_own_report = any(file.path.lower() == REPORT for file in finalist.files)
+            _write_result(result, new / BENCHMARK, new / (SPARE_REPORT if has_own_report else REPORT), store)
             kept = _keep_differences(out, new, store) if out.exists() else None
             if out.exists():
                 out.rename(Path(scratch) / "old")
@@ -71,14 +78,14 @@ def write_measurement(result: RunResult, out: Path, store: Store) -> None:
     """Adds the result of an eval or a compare, and its report, to a folder."""
     with _explained(out):
         out.mkdir(parents=True, exist_ok=True)
-        _write_result(result, out / "result.json", store)
+        _write_result(result, out / "result.json", out / REPORT, store)
 
 
-def _write_result(result: RunResult, path: Path, store: Store) -> None:
+def _write_result(result: RunResult, path: Path, report: Path, store: Store) -> None:
     from skillopt.report.html import write_report  # matplotlib takes a second that the first trial should not wait
 
-    _write(path, result.model_dump_json(indent=2) + "\n")
-    write_report(store, result.run_id, path.with_name(REPORT))
+    _write(path, f"{result.model_dump_json(indent=2)}\n".encode(), 0o644)
+    write_report(store, result.run_id, report)
 
 
 @contextmanager
@@ -91,30 +98,34 @@ def _explained(out: Path) -> Iterator[None]:
         ) from error
 
 
-def _write(path: Path, text: str) -> None:
-    mode = path.stat().st_mode if path.exists() else None
+def _write(path: Path, data: bytes, mode: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)  # it may be read-only, or a link to the user's own file
-    path.write_bytes(text.encode())
-    if mode is not None:
-        path.chmod(mode)
+    path.write_bytes(data)
+    path.chmod(mode)
 
 
-def _copy_skill(inputs: Inputs, target: Path, store: Path) -> None:
-    def not_the_skills(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if name in (".git", ".skillopt") or Path(folder, name).resolve() == store]
+def _write_artifact(artifact: Artifact, entry: Path, mode: int) -> None:
+    """From memory, so that it holds the tested bytes even if the user's files have changed since."""
+    _write(entry, artifact.text.encode(), mode)
+    for file in artifact.files:
+        _write(entry.parent / file.path, file.data, file.mode)
 
-    shutil.copytree(inputs.skill_dir, target, symlinks=True, ignore=not_the_skills)
-    for folder, _, _ in os.walk(target):
+
+def _copy_left_out(inputs: Inputs, out: Path, store: Path) -> None:
+    """The evals and the like, so that the output can stand in for the user's folder."""
+    out.mkdir()
+    for path in inputs.left_out:
+        source = inputs.folder / path
+        if source.name.lower() in _NOT_COPIED or store.is_relative_to(real(source)) or not os.path.lexists(source):
+            continue
+        (out / path).parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir() and not source.is_symlink():
+            shutil.copytree(source, out / path, symlinks=True, ignore=shutil.ignore_patterns(".git", ".skillopt"))
+        else:
+            shutil.copy2(source, out / path, follow_symlinks=False)
+    for folder, _, _ in os.walk(out):
         Path(folder).chmod(Path(folder).stat().st_mode | 0o700)
-    for stale in (CANDIDATE, REPORT):
-        (target / stale).unlink(missing_ok=True)
-    # A link that led out of the skill would dangle from here: give the copy what the trials got.
-    for file in inputs.skill.files:
-        copy = target / file.path
-        if copy.is_symlink():
-            copy.unlink()
-            copy.write_bytes(file.data)
-            copy.chmod(file.mode)
 
 
 def _keep_differences(old: Path, new: Path, store: Store) -> Path | None:
@@ -122,7 +133,7 @@ def _keep_differences(old: Path, new: Path, store: Store) -> Path | None:
     kept = store.root / "replaced" / f"{old.name}-{time.time_ns()}"
     for path in old.rglob("*"):
         relative = path.relative_to(old)
-        if path.is_file() and str(relative) not in (BENCHMARK, REPORT) and not _same(path, new / relative):
+        if path.is_file() and path not in (old / BENCHMARK, report_in(old)) and not _same(path, new / relative):
             (kept / relative).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, kept / relative)
     return kept if kept.exists() else None
@@ -130,12 +141,6 @@ def _keep_differences(old: Path, new: Path, store: Store) -> Path | None:
 
 def _same(first: Path, second: Path) -> bool:
     return second.is_file() and filecmp.cmp(first, second, shallow=False)
-
-
-def _loads_skills(folder: Path, skill_dir_setting: str) -> bool:
-    in_a_plugin = folder.name == "skills" and (folder.parent / ".claude-plugin").is_dir()
-    tails = (Path(".claude/skills").parts, Path(skill_dir_setting).parts)
-    return in_a_plugin or any(folder.parts[-len(tail) :] == tail for tail in tails)
 
 
 def _is_empty_or_ours(folder: Path) -> bool:

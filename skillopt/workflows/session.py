@@ -1,52 +1,36 @@
 """Sets up what every run needs (store, farm, budget, progress, tracking) and takes it down again."""
 
-import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from skillopt.agents.claude.agent import prepare_agent
+from skillopt.agents.kinds import prepare_agent
 from skillopt.agents.routes import route_to
-from skillopt.config.settings import Config, ModelConfig
-from skillopt.core.artifact import Skill
-from skillopt.core.digest import digest
-from skillopt.core.results import CompareResult, EvalResult
-from skillopt.core.scripted import is_scripted
+from skillopt.config.settings import ModelConfig
+from skillopt.core.artifact import Artifact
+from skillopt.core.results import OptimizeResult, Proof
 from skillopt.core.tasks import Task
 from skillopt.farm.farm import Farm
 from skillopt.judge.judge import Judge
 from skillopt.measure.grid import Grid
+from skillopt.measure.keys import TrialContext, agent_key, run_key, suite_key
 from skillopt.measure.ledger import Ledger, Role, estimate, models_by_role
 from skillopt.measure.progress import Progress
-from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.measure.specs import TrialSpecs
 from skillopt.models.route import Route
 from skillopt.report.tracking import mirror
-from skillopt.store.records import RunRecord, TaskRecord
+from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.trial.bundles import pack_project
-from skillopt.workflows.identity import current_epoch, deciding_settings, measuring_run_id
+from skillopt.trial.spec import Bundle
+from skillopt.workflows.identity import current_epoch
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.preflight import Preflight
-
-Kind = Literal["optimize", "eval", "compare"]
-
-
-@dataclass(frozen=True)
-class Request:
-    kind: Kind
-    inputs: Inputs
-    store: Path
-    skill_of: Callable[[str], Skill | None]  # what a cell's candidate stands for
-    fresh: bool
-    progress: bool
-    also_identified_by: object = None
-    also_hidden: Sequence[Path] = ()
-    # Fields of the run's record that are settled at its first start, given the store and the farm's slots.
-    at_first_start: Callable[[Store, int], dict[str, Any]] = lambda _store, _slots: {}
+from skillopt.workflows.recording import Kind, RunRequest, choose_run_id, record_run
 
 
 @dataclass(frozen=True)
@@ -57,7 +41,7 @@ class Session:
     ledger: Ledger
     progress: Progress
     epoch: str
-    access: dict[Role, Route]
+    routes: dict[Role, Route]
     started: float
 
     def summary(self) -> dict[str, Any]:
@@ -66,7 +50,8 @@ class Session:
         return {
             "run_id": self.run.run_id,
             "skill_name": self.run.skill_name,
-            "models": {role: models[role] for role in ("agent", *self.access)},
+            "target": self.run.target,
+            "models": {role: models[role] for role in ("agent", *self.routes)},
             "scripted": self.run.scripted,
             "trials": self.grid.counts,
             "cost_usd": self.ledger.total,
@@ -76,6 +61,15 @@ class Session:
             "warnings": self.progress.warnings,
         }
 
+    def proof(self, inputs: Inputs, after: Artifact, tasks: Iterable[Task]) -> Proof:
+        config = inputs.config
+        models = {
+            "before": config.runner.model,
+            "after": (inputs.other_runner or config.runner).model,
+            "judge": config.judge.model,
+        }
+        return Proof(before=inputs.artifact.digest, after=after.digest, tasks=suite_key(tasks), models=models)
+
 
 def roles_needed(kind: Kind, inputs: Inputs) -> tuple[Role, ...]:
     judged = inputs.config.judge.enabled and not all(task.is_trigger_case for task in inputs.tasks)
@@ -84,121 +78,79 @@ def roles_needed(kind: Kind, inputs: Inputs) -> tuple[Role, ...]:
 
 
 @contextmanager
-def open_session(request: Request) -> Iterator[Session]:
+def open_session(request: RunRequest) -> Iterator[Session]:
     started = time.monotonic()
     inputs, config = request.inputs, request.inputs.config
     roles = roles_needed(request.kind, inputs)
-    hidden = [request.store.resolve(), *inputs.answer_key, *request.also_hidden]
-    agent = prepare_agent(config, hidden)
-    models = {role: (model, route_to(model, config.runner)) for role, model in _models(config, roles).items()}
-    access = {role: found for role, (_, found) in models.items()}
+    hidden = [request.store.resolve(), *inputs.answer_key, *request.hidden]
+    runners = filter(None, (config.runner, inputs.other_runner))
+    agents = [prepare_agent(config.model_copy(update={"runner": runner}), hidden) for runner in runners]
+    models: dict[Role, ModelConfig] = {"judge": config.judge, "reflection": config.skillopt}
+    routes = {role: route_to(model, config.runner) for role, model in models.items() if role in roles}
 
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="skillopt-bundles-")))
-        root = inputs.project_root
-        project = (
-            pack_project(root, [*hidden, inputs.skill_dir], scratch, skill_name=inputs.skill.name) if root else None
-        )
+        project = _project(inputs, hidden, scratch) if any(agent.abilities.workspace for agent in agents) else None
         store = stack.enter_context(Store(request.store))
-        epoch = current_epoch(store, inputs.skill.name, fresh=request.fresh)
-        content = digest(
-            request.kind,
-            request.also_identified_by,
-            inputs.skill.digest,
-            [(task.digest, task.split) for task in inputs.tasks],
-            deciding_settings(config),
-            agent.fingerprint,
-            project.digest if project else None,
-            epoch,
-        )[:12]
-        run_id = _run_id(request.kind, store, content)
+        context = TrialContext(
+            agents=tuple(agent_key(agent, config) for agent in agents),
+            name=inputs.artifact.name,
+            epoch=current_epoch(store, inputs.artifact.name, fresh=request.fresh),
+            project=project.digest if project else None,
+            target=inputs.target.kind,
+            place=inputs.place,
+        )
+        content = run_key(request.kind, request.variant, inputs.artifact, inputs.tasks, config, context)
+        run_id = choose_run_id(request, store, content)
         stack.enter_context(store.exclusive(run_id))
 
         progress = stack.enter_context(Progress(visible=request.progress, cap_usd=config.budget.max_usd))
-        farm = Farm(config.farm, agent, Judge(config, access.get("judge")))
-        run = _start_run(request, store, run_id, farm, progress)
-        ledger = Ledger(config, estimate(config, roles))
+        _say_what_is_stored(request, store, run_id, content, progress)
+        farm = Farm(config.farm, agents, Judge(config, routes.get("judge")))
+        run = record_run(request, store, run_id, farm)
+        ledger = Ledger(config, estimate(config, roles, inputs.other_runner))
         _announce(request, run, ledger, farm, progress)
         stack.enter_context(_tracked(store, run, progress))
         stack.enter_context(farm)
 
-        context = TrialContext(agent.fingerprint, project, inputs.skill.name, epoch, verdict=content)
         grid = Grid(
             run,
-            specs=TrialSpecs(context, inputs.tasks, request.skill_of, scratch),
+            specs=TrialSpecs(context, content, inputs.tasks, project, scratch),
             store=store,
             farm=farm,
             ledger=ledger,
             progress=progress,
-            before_spending=Preflight(run_id, models, store, ledger, farm),
+            before_spending=Preflight(run_id, routes, store, ledger, farm),
         )
-        yield Session(run, store, grid, ledger, progress, epoch, access, started)
+        yield Session(run, store, grid, ledger, progress, context.epoch, routes, started)
 
 
-def _models(config: Config, roles: Sequence[Role]) -> dict[Role, ModelConfig]:
-    settings: dict[Role, ModelConfig] = {"judge": config.judge, "reflection": config.skillopt}
-    return {role: model for role, model in settings.items() if role in roles}
+def _project(inputs: Inputs, hidden: Sequence[Path], scratch: Path) -> Bundle | None:
+    """Without the artifact, which each trial gets in the version under test."""
+    if inputs.project_root is None:
+        return None
+    if inputs.target.is_folder:
+        return pack_project(inputs.project_root, [*hidden, inputs.folder], scratch, skill_name=inputs.artifact.name)
+    own = [inputs.source, *(inputs.folder / file.path for file in inputs.artifact.files)]
+    return pack_project(inputs.project_root, [*hidden, *own], scratch)
 
 
-def _run_id(kind: Kind, store: Store, content: str) -> str:
-    if kind == "optimize":
-        return content
-    return measuring_run_id(store, EvalResult if kind == "eval" else CompareResult, content)
-
-
-def _start_run(request: Request, store: Store, run_id: str, farm: Farm, progress: Progress) -> RunRecord:
-    inputs = request.inputs
-    here = {"config": inputs.config, "skill_dir": str(inputs.skill_dir.resolve()), "store_root": str(store.root)}
-    if earlier := store.get(RunRecord, run_id):
+def _say_what_is_stored(request: RunRequest, store: Store, run_id: str, content: str, progress: Progress) -> None:
+    if store.get(OptimizeResult, run_id):
+        progress.say(
+            f"Run {run_id} has finished, and its result stands. For a new search, set another search.seed, which "
+            "reuses stored trials, or pass --fresh."
+        )
+    elif store.get(RunRecord, run_id):
         progress.say(f"Resuming run {run_id} from the store; --fresh starts a new one.")
-        run = earlier.model_copy(update=here)
-    else:
-        run = RunRecord.model_validate(
-            {
-                "run_id": run_id,
-                "kind": request.kind,
-                "skill_name": inputs.skill.name,
-                "skill_digest": inputs.skill.digest,
-                "skill_files": {file.path: file.sha256 for file in inputs.skill.files},
-                "original_text": inputs.skill.text,
-                "started_at": time.time(),
-                "scripted": is_scripted(),
-                **here,
-                **request.at_first_start(store, farm.slots),
-            }
-        )
-    store.put(run_id, run.model_copy(update={"config": _without_secrets(run.config)}))
-    for task in inputs.tasks:
-        store.append(run_id, task.name, _task_record(task))
-    return run
+    elif request.kind == "optimize" and run_id != content:
+        progress.say(f"Another version of SkillOpt left run {content} unfinished. This one reuses its trials.")
 
 
-def _without_secrets(config: Config) -> Config:
-    """A store is copied and shared, so it keeps neither the values of runner.env nor a password in an address."""
-    settings = config.model_dump()
-    settings["runner"]["env"] = dict.fromkeys(config.runner.env)
-    for section, key in (("mlflow", "tracking_uri"), *((name, "api_base") for name in ("runner", "judge", "skillopt"))):
-        settings[section][key] = settings[section][key] and re.sub(r"://[^/]*@", "://", settings[section][key])
-    return Config.model_validate(settings)
-
-
-def _task_record(task: Task) -> TaskRecord:
-    return TaskRecord(
-        name=task.name,
-        prompt=task.prompt,
-        expected_findings=list(task.expected_findings),
-        checks=[(check.type, check.value) for check in task.checks],
-        split=task.split,
-        should_trigger=task.should_trigger,
-        model_written=task.model_written,
-    )
-
-
-def _announce(request: Request, run: RunRecord, ledger: Ledger, farm: Farm, progress: Progress) -> None:
+def _announce(request: RunRequest, run: RunRecord, ledger: Ledger, farm: Farm, progress: Progress) -> None:
     config, budget = run.config, run.config.budget
-    progress.say(
-        f"Run {run.run_id}: {run.kind} {run.skill_name} on {len(request.inputs.tasks)} tasks, {farm.slots} slots."
-    )
+    slots = f", {farm.known_slots} slots" if farm.known_slots else ""
+    progress.say(f"Run {run.run_id}: {run.kind} {run.skill_name} on {len(request.inputs.tasks)} tasks{slots}.")
     trials = f", {budget.max_trials} trials" if budget.max_trials else ""
     progress.say(f"Cap: ${budget.max_usd:.2f} (budget.max_usd){trials}, ${budget.trial_allowance:.3g} per trial.")
     progress.say(f"Store: {request.store.resolve()}")
@@ -206,12 +158,12 @@ def _announce(request: Request, run: RunRecord, ledger: Ledger, farm: Farm, prog
         progress.say("The model is scripted: no score or cost here says anything about a real one.")
     for warning in (*request.inputs.warnings, *price_warnings(ledger)):
         progress.warn(warning)
-    if config.runner.network != "none":
+    if any(runner and runner.network != "none" for runner in (config.runner, request.inputs.other_runner)):
         progress.warn("The agent may use the network: whatever the skill does there, it does again in every trial.")
-    if (at_once := int(budget.max_usd / ledger.reservation)) < farm.slots and config.farm.slots:
+    if config.farm.slots and (at_once := int(budget.max_usd / ledger.reservation)) < config.farm.slots:
         progress.warn(
             f"Each trial reserves ${ledger.reservation:.2f} of the cap while it runs, so at most {at_once} of the "
-            f"{farm.slots} slots can be busy. Raise budget.max_usd or lower budget.trial_usd to use them all."
+            f"{config.farm.slots} slots can be busy. Raise budget.max_usd or lower budget.trial_usd to use them all."
         )
 
 

@@ -2,17 +2,16 @@
 
 import pytest
 
-from skillopt.agents.claude.agent import prepare_agent
+from skillopt.agents.kinds import prepare_agent
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Skill
 from skillopt.core.digest import digest
 from skillopt.core.files import File
 from skillopt.core.tasks import Check, Task
-from skillopt.judge.judge import judgment_key
 from skillopt.measure.cells import Cell
-from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.measure.keys import TrialContext, deciding_settings, judgment_key
+from skillopt.measure.specs import TrialSpecs
 from skillopt.trial.spec import Bundle
-from skillopt.workflows.identity import deciding_settings
 
 SKILL = Skill("triage", "Read the log.\n", (File("references/a.md", b"A\r\n"), File("run.sh", b"true\n", 0o755)))
 CHECKS = (Check("contains", "disk"), Check("command", "true"))

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from skillopt.agents.claude.agent import prepare_agent
+from skillopt.agents.kinds import prepare_agent
 from skillopt.agents.routes import route_to
 from skillopt.config.settings import Config
 from skillopt.core.digest import digest

@@ -10,7 +10,8 @@ from skillopt.core.tasks import Check, Task
 from skillopt.core.trace import Step
 from skillopt.demo.scripted.reading import quoted, quotes
 from skillopt.demo.server import Step as Reply
-from skillopt.judge.judge import LONGEST_PROMPT_BYTES, Judge, judgment_key
+from skillopt.judge.judge import LONGEST_PROMPT_BYTES, Judge
+from skillopt.measure.keys import judgment_key
 from skillopt.models.model import run_calls
 from skillopt.models.route import ModelError
 from tests.support.model import CLI, OPENAI, grades, in_turn, serving, trial

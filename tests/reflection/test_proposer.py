@@ -13,8 +13,8 @@ from skillopt.core.tasks import Task
 from skillopt.core.trace import Step
 from skillopt.demo.scripted.reading import quoted
 from skillopt.demo.server import Step as Reply
-from skillopt.judge.judge import judgment_key
 from skillopt.measure.cells import Cell, Score
+from skillopt.measure.keys import judgment_key
 from skillopt.reflect.assignments import LOADING
 from skillopt.reflect.feedback import label, related_sections
 from skillopt.reflect.proposer import EVIDENCE_BYTES, ModelProposer

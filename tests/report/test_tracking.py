@@ -16,11 +16,11 @@ from skillopt.config.settings import Config, Dimension, MlflowConfig
 from skillopt.core.digest import candidate_id
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.judgment import DimensionScore, Judgment
+from skillopt.demo.wire import Request
 from skillopt.report.mirror.runs import safe_name, trial_run
 from skillopt.report.tracking import _problem, check_tracking, mirror
 from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
-from skillopt.workflows.session import Request
 from tests.support import stored_run
 from tests.support.mlflow_reader import EVALUATION_METRICS, PARENT_METRICS, TASK_FIGURES, TRIAL_METRICS, Mirrored
 from tests.support.project import Project, assert_all_end, descendants

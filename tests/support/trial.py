@@ -11,8 +11,8 @@ from unittest.mock import patch
 import psutil
 import pytest
 
-from skillopt.agents.claude.agent import choose_sandbox, mcp_servers, passed_on
 from skillopt.agents.claude.credentials import find_credentials
+from skillopt.agents.claude.preparation import choose_sandbox, mcp_servers, passed_on
 from skillopt.agents.claude.runner import TrialRunner
 from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.errors import InputError

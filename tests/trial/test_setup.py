@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from skillopt.agents.claude.agent import prepare_agent
 from skillopt.agents.claude.cli import find_claude
 from skillopt.agents.claude.credentials import credential_env, find_credentials
+from skillopt.agents.kinds import prepare_agent
 from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
 from skillopt.core.secrets import redact

@@ -14,9 +14,10 @@ from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.farm.events import Finished, Judged, Retried, Skipped
 from skillopt.measure.cells import Cell, Stage
 from skillopt.measure.grid import Grid
+from skillopt.measure.keys import TrialContext
 from skillopt.measure.ledger import Ledger, estimate
 from skillopt.measure.progress import Progress
-from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.measure.specs import TrialSpecs
 from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
 

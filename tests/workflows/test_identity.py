@@ -7,11 +7,12 @@ from skillopt.core.artifact import Skill
 from skillopt.core.files import File
 from skillopt.core.tasks import Check, Task
 from skillopt.measure.cells import Cell
-from skillopt.measure.specs import TrialContext, TrialSpecs
+from skillopt.measure.keys import TrialContext, deciding_settings
+from skillopt.measure.specs import TrialSpecs
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.trial.spec import Bundle
-from skillopt.workflows.identity import deciding_settings, verdict_attempt
+from skillopt.workflows.identity import verdict_attempt
 
 TASK = Task("t", "Do it.")
 SKILL = Skill("s", "text")

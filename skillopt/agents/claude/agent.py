@@ -1,146 +1,116 @@
-"""On the driver, before anything is paid for: can trials run here, and with what?"""
+"""The Claude CLI as an agent."""
 
-import json
-import os
 import re
-import shutil
-import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Self
 
+from skillopt.agents.agent import Abilities, Agent, Conditions, Runner
 from skillopt.agents.claude.cli import claude_version, find_claude
 from skillopt.agents.claude.credentials import find_credentials
-from skillopt.agents.claude.sandbox import BubblewrapSandbox
-from skillopt.config.settings import Config, RunnerConfig
-from skillopt.core.digest import digest
+from skillopt.agents.claude.preparation import agent_command, choose_sandbox, mcp_servers, passed_on, prepare_setup
+from skillopt.agents.claude.runner import ClaudeRunner
+from skillopt.agents.claude.setup import ClaudeSetup
+from skillopt.config.settings import Config, RunnerConfig, TargetKind
 from skillopt.core.errors import InputError
-from skillopt.core.scripted import is_scripted
-from skillopt.core.secrets import Credentials
-from skillopt.trial import bubblewrap
-from skillopt.trial.process import run_briefly
-from skillopt.trial.spec import AgentSetup
+from skillopt.core.folders import real
+from skillopt.core.secrets import secret_names
+from skillopt.models.route import CLI_PREFIX
 
-SandboxKind = Literal["bubblewrap", "builtin", "none"]
-
-_WITHOUT = "or set runner.sandbox: none to let the agent act on this machine with your rights."
-_RESERVED_FLAGS = ("--output-format", "--input-format", "--session-id", "--settings", "--max-budget-usd", "--bare")
+_CHAT_SETTINGS = {"max_tokens", "temperature"}
 
 
-def prepare_agent(config: Config, hidden_paths: Sequence[Path]) -> AgentSetup:
-    runner = _checked(config.runner)
-    if shown := {path.resolve() for path in runner.mounts} & {path.resolve() for path in hidden_paths}:
-        raise InputError(f"runner.mounts names {min(shown)}, which holds answers that no trial may see. Remove it.")
-    secret_env, servers = passed_on(runner), mcp_servers(runner.mcp_config)
-    command = agent_command(runner)
-    credentials = find_credentials(runner.api_base)
-    sandbox = choose_sandbox(runner)
-    version = claude_version(command)
-    limits = (config.optimization.trial_timeout, config.budget.trial_usd)
-    return AgentSetup(
-        runner=runner,
-        credentials=credentials,
-        cli_version=version,
-        sandbox=sandbox,
-        timeout_s=config.optimization.trial_timeout,
-        max_usd=config.budget.trial_allowance,
-        fingerprint=digest(_what_matters(runner, credentials), servers, version, sandbox, limits),
-        hidden_paths=tuple(path.absolute() for path in hidden_paths),
-        secret_env=secret_env,
-        mcp_servers=servers,
+@dataclass(frozen=True)
+class ClaudeAgent(Agent):
+    abilities = Abilities(
+        workspace=True, on_demand=True, settings=frozenset(RunnerConfig.model_fields.keys() - _CHAT_SETTINGS)
     )
 
+    setup: ClaudeSetup
 
-def agent_command(runner: RunnerConfig) -> list[str]:
-    command = find_claude(runner.command)
-    for argument in command[1:]:
-        if (flag := argument.partition("=")[0]) in _RESERVED_FLAGS:
-            raise InputError(f"runner.command holds {flag}, which would keep trials from working. Remove it.")
-    return command
-
-
-def choose_sandbox(runner: RunnerConfig) -> SandboxKind:
-    """The sandbox that trials will get, once it has been seen to work."""
-    kind = runner.sandbox
-    if kind == "auto":
-        kind = "builtin" if sys.platform == "darwin" else "bubblewrap"
-    if kind == "none" or (kind == "builtin" and sys.platform == "darwin"):
-        return kind
-    if sys.platform != "linux":
-        raise InputError(f"The {kind} sandbox needs Linux. Set runner.sandbox: auto on macOS, {_WITHOUT}")
-    _try_bubblewrap(_checked(runner))
-    if (kind == "builtin" or not isinstance(runner.network, str)) and not shutil.which("socat", path=bubblewrap.PATH):
-        needs, instead = (
-            ("runner.sandbox: builtin", "runner.sandbox: auto")
-            if kind == "builtin"
-            else ("A list of domains in runner.network", "runner.network to none or all")
+    @classmethod
+    def prepare(cls, config: Config, hidden_paths: Sequence[Path]) -> Self:
+        setup = prepare_setup(config, hidden_paths)
+        conditions = Conditions(
+            provider=setup.credentials.provider,
+            aliases={name: value for name, value in setup.credentials.env.items() if name.endswith("_MODEL")},
+            servers=setup.mcp_servers,
+            version=claude_version(agent_command(setup.runner)),
+            sandbox=setup.sandbox,
         )
-        raise InputError(f"{needs} needs socat. Install it (`apt install socat`), or set {instead}.")
-    return kind
+        return cls(setup.runner, setup.credentials, conditions, setup.timeout_s, setup.max_usd, setup)
+
+    @staticmethod
+    def model_name(settings: RunnerConfig) -> str:
+        return CLI_PREFIX + settings.model
+
+    @staticmethod
+    def review(settings: RunnerConfig, target: TargetKind, place: str, project_root: Path | None) -> Iterable[str]:
+        if project_root and Path(place).name == "AGENTS.md":
+            _require_unshadowed(project_root / place)
+        return list(_tool_warnings(settings, target))
+
+    @staticmethod
+    def requirements(settings: RunnerConfig) -> dict[str, Callable[[], str]]:
+        checks = {"Claude CLI": _cli, "credentials": _credentials, "sandbox": _sandbox}
+        return {subject: partial(check, settings) for subject, check in checks.items()}
+
+    def arrive(self) -> str:
+        """Results are stored under the driver's version of the CLI, so no other may produce them."""
+        try:
+            version = claude_version(find_claude(self.settings.command))
+        except InputError as error:
+            return str(error)
+        if version == self.conditions.version:
+            return ""
+        return (
+            f"The Claude CLI is version {version}, but the driver's is {self.conditions.version}. Give every node the "
+            "same one, for example with SKILLOPT_CLAUDE=bundled where Ray is started, then repeat the command."
+        )
+
+    def open(self, directory: Path) -> Runner:
+        return ClaudeRunner(self.setup, directory)
 
 
-def _try_bubblewrap(runner: RunnerConfig) -> None:
-    setup = AgentSetup(runner, Credentials("anthropic"), "", "bubblewrap", timeout_s=0, max_usd=0, fingerprint="")
-    with tempfile.TemporaryDirectory(prefix="skillopt-probe-") as folder:
-        sandbox = BubblewrapSandbox(setup, Path(folder).resolve() / "runner")
-        sandbox.reset()
-        sandbox.workspace.mkdir()
-        shell = ["/bin/sh", "-c", f"{bubblewrap.TOOLS}/bash -c true"]
-        exit_code, output = run_briefly(sandbox.agent_command(shell, {}), 60)
-        if exit_code != 0:
+def _require_unshadowed(agents_md: Path) -> None:
+    for other in (agents_md.with_name("CLAUDE.md"), agents_md.parent / ".claude/CLAUDE.md"):
+        is_separate = other.is_file() and real(other) != real(agents_md)
+        if is_separate and not re.search(r"@[./]*AGENTS\.md", other.read_text("utf-8", "replace")):
             raise InputError(
-                f"No sandbox: bubblewrap fails here ({output or 'no output'}). It needs user namespaces. On Ubuntu "
-                "24.04 and later: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. In Docker: "
-                "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
-                f"systempaths=unconfined`. Do that, {_WITHOUT}"
-            )
-        exit_code, output = run_briefly(sandbox.agent_command([*find_claude(runner.command), "--version"], {}), 60)
-        if exit_code != 0:
-            raise InputError(
-                f"`{runner.command}` does not start in the sandbox ({output or 'no output'}). List the folders that it "
-                "needs in runner.mounts and set PATH in runner.env, or set SKILLOPT_CLAUDE=bundled."
+                f"the Claude CLI does not read {agents_md}, because there is a {other}; add the line `@AGENTS.md` to "
+                "that file, or tune that file instead"
             )
 
 
-def _checked(runner: RunnerConfig) -> RunnerConfig:
-    mounts = tuple(Path(os.path.normpath(path.expanduser().absolute())) for path in runner.mounts)
-    for path in mounts:
-        if not path.exists():
-            raise InputError(f"runner.mounts names {path}, which does not exist.")
-        if str(path) in ("/", "/etc", "/home", "/opt", "/tmp", "/proc", "/dev", bubblewrap.WORKSPACE):
-            raise InputError(
-                f"runner.mounts names {path}, which the sandbox has its own of. Name what is needed in it."
-            )
-    for name in runner.env:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            raise InputError(f"runner.env: {name!r} is not the name of a variable.")
-    return runner.model_copy(update={"mounts": mounts})
+def _tool_warnings(runner: RunnerConfig, target: TargetKind) -> Iterator[str]:
+    usual = RunnerConfig().tools
+    names = [tool.partition("(")[0] for tool in runner.tools]
+    for name in names:
+        if name not in usual and (close := get_close_matches(name.capitalize(), usual, 1, cutoff=0.75)):
+            yield f"runner.tools: the CLI ignores a tool that it does not know; is `{name}` meant to be `{close[0]}`?"
+    if target == "skill" and "Skill" not in names and runner.invoke == "auto":
+        yield "runner.tools lacks Skill, so the agent cannot load the skill; add it, or set runner.invoke=force"
 
 
-def passed_on(runner: RunnerConfig) -> dict[str, str]:
-    names = [name for name, value in runner.env.items() if value is None]
-    if missing := [name for name in names if name not in os.environ]:
-        raise InputError(f"runner.env passes on {', '.join(missing)}, which is not set. Export it, or give it a value.")
-    return {name: os.environ[name] for name in names}
+def _cli(runner: RunnerConfig) -> str:
+    command = agent_command(runner)
+    return f"{claude_version(command)} at {command[0]}"
 
 
-def mcp_servers(path: Path | None) -> dict[str, Any]:
-    if path is None:
-        return {}
-    try:
-        document = json.loads(path.expanduser().read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"runner.mcp_config: cannot read {path}: {error}") from error
-    match document:
-        case {"mcpServers": dict(servers)} if all(isinstance(server, dict) for server in servers.values()):
-            return servers
-    raise InputError(f'runner.mcp_config: {path} must hold {{"mcpServers": {{"<name>": {{...}}}}}}, as .mcp.json does.')
+def _credentials(runner: RunnerConfig) -> str:
+    credentials = find_credentials(runner.api_base)
+    sources = [*secret_names(credentials), *credentials.files]
+    return f"{credentials.provider}, from {', '.join(sources) or 'the identity of this machine'}"
 
 
-def _what_matters(runner: RunnerConfig, credentials: Credentials) -> object:
-    """Not where the model is served, but which one an alias means, and that a scripted one is no real one."""
-    aliases = {name: value for name, value in credentials.env.items() if name.endswith("_MODEL")}
-    settings = runner.model_dump(exclude={"api_base", "mounts", "mcp_config", "sandbox"})
-    mounts = sorted(path.name for path in runner.mounts)
-    return settings, mounts, credentials.provider, aliases, is_scripted()
+def _sandbox(runner: RunnerConfig) -> str:
+    passed_on(runner)
+    mcp_servers(runner.mcp_config)
+    kind = choose_sandbox(runner)
+    if kind == "none":
+        return "none: the agent acts on this machine with your rights"
+    network = runner.network if isinstance(runner.network, str) else ", ".join(runner.network)
+    return f"{kind}; network for the agent's shell: {network}"

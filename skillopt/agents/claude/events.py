@@ -8,13 +8,12 @@ from typing import Any
 
 from skillopt.agents.claude.failures import api_reason
 from skillopt.core.trace import Step
-from skillopt.trial.cleaner import Cleaner
+from skillopt.trial.cleaner import ANSWER_CHARS, Cleaner
 
 Event = dict[str, Any]
 
 MAX_EVENT_BYTES = 32 << 20
 MAX_STEPS = 20_000
-ANSWER_CHARS = 1_000_000
 
 # How a command reports that the sandbox was in its way. These only feed a warning, never a score.
 _SANDBOX_DENIAL = re.compile(

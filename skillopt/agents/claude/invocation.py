@@ -3,11 +3,14 @@
 import json
 import re
 import uuid
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from skillopt.agents.claude.cli import QUIET_ENV
 from skillopt.agents.claude.sandbox import Sandbox
-from skillopt.trial.spec import AgentSetup, TrialSpec
+from skillopt.agents.claude.setup import ClaudeSetup
+from skillopt.core.artifact import SKILL_ENTRY
+from skillopt.trial.spec import TrialSpec
+from skillopt.trial.workspace import Placement
 
 TRIGGER_TURNS = 3  # an agent that has not reached for the skill by then has set to work without it
 
@@ -18,6 +21,8 @@ _AGENT_ENV = QUIET_ENV | {
     "OTEL_TRACES_EXPORTER": "otlp",
     "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
 }
+_SKILLS = PurePosixPath(".claude/skills")
+_SYSTEM_PROMPT = ".skillopt/prompt.md"
 _MENTION_OUTSIDE = re.compile(r"""(?<!\w)@(?="?(?:[/~]|\S*\.\./))""")
 
 
@@ -25,7 +30,21 @@ def session_id(spec: TrialSpec) -> str:
     return str(uuid.UUID(spec.trial_id))
 
 
-def arguments(command: list[str], setup: AgentSetup, spec: TrialSpec, sandbox: Sandbox) -> list[str]:
+def placement(setup: ClaudeSetup, spec: TrialSpec) -> Placement:
+    """Where the CLI looks for each kind of artifact."""
+    if spec.target == "skill":
+        folder = PurePosixPath(setup.runner.skill_dir, spec.name)
+        return Placement(folder / SKILL_ENTRY, (folder, _SKILLS / spec.name))
+    entries = {"instructions": spec.place, "subagent": f".claude/agents/{spec.name}.md", "prompt": _SYSTEM_PROMPT}
+    return Placement(PurePosixPath(entries[spec.target]))
+
+
+def subagent(spec: TrialSpec) -> str | None:
+    """It runs as the main agent, so that a trial does not depend on another's choice to delegate."""
+    return spec.name if spec.target == "subagent" and spec.text is not None else None
+
+
+def arguments(command: list[str], setup: ClaudeSetup, spec: TrialSpec, sandbox: Sandbox) -> list[str]:
     """A model, turn limit, tool list or permission mode in `runner.command` replaces ours."""
     runner = setup.runner
     turns = min(runner.max_turns, TRIGGER_TURNS) if spec.stop_when_triggered else runner.max_turns
@@ -45,6 +64,8 @@ def arguments(command: list[str], setup: AgentSetup, spec: TrialSpec, sandbox: S
         *command,
         *([] if given & {"-p", "--print"} else ["-p"]),
         *(part for flag, value in replaceable.items() if flag not in given for part in (flag, value)),
+        *(["--agent", spec.name] if subagent(spec) else []),
+        *(["--system-prompt-file", _SYSTEM_PROMPT] if spec.target == "prompt" and spec.text is not None else []),
         *(["--allowedTools", *allowed] if allowed else []),
         *(["--mcp-config", sandbox.mcp_config] if setup.mcp_servers else []),
         *("--strict-mcp-config", "--setting-sources", "project", "--settings", json.dumps(settings)),
@@ -53,7 +74,7 @@ def arguments(command: list[str], setup: AgentSetup, spec: TrialSpec, sandbox: S
     ]
 
 
-def environment(setup: AgentSetup, otlp_endpoint: str, traceparent: str) -> dict[str, str]:
+def environment(setup: ClaudeSetup, otlp_endpoint: str, traceparent: str) -> dict[str, str]:
     env = _AGENT_ENV | {"OTEL_EXPORTER_OTLP_ENDPOINT": otlp_endpoint, "TRACEPARENT": traceparent}
     proxies = {name.lower(): value for name, value in setup.credentials.env.items() if name.lower().endswith("_proxy")}
     if proxies:
@@ -61,16 +82,16 @@ def environment(setup: AgentSetup, otlp_endpoint: str, traceparent: str) -> dict
     return env
 
 
-def prompt(setup: AgentSetup, spec: TrialSpec) -> tuple[str, bool]:
+def prompt(setup: ClaudeSetup, spec: TrialSpec) -> tuple[str, bool]:
     """The text to send, and whether it calls the skill by name."""
     # As for any user, `@file` attaches a file of the workspace. A word joiner keeps other paths as mere text.
     text = _MENTION_OUTSIDE.sub("\u2060@", spec.prompt)
-    call = re.match(rf"\s*/{re.escape(spec.skill_name)}(\s+|$)", text)
+    call = re.match(rf"\s*/{re.escape(spec.name)}(\s+|$)", text)
     if call:
         text = text[call.end() :]
     forced = setup.runner.invoke == "force" and not spec.stop_when_triggered
-    if spec.skill_text is not None and (call or forced):
-        return f"/{spec.skill_name} {text}", True
+    if spec.target == "skill" and spec.text is not None and (call or forced):
+        return f"/{spec.name} {text}", True
     text = text or spec.prompt
     return f" {text}" if text.startswith("/") else text, False  # after a space, the CLI runs no command
 

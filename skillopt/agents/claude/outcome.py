@@ -16,12 +16,14 @@ class Consumption:
     cache_read_tokens: int
 
 
-def setup_failure(transcript: Transcript, called_skill: str | None) -> Failure | None:
+def setup_failure(transcript: Transcript, called_skill: str | None, subagent: str | None) -> Failure | None:
     """What the first event shows to be wrong. The CLI itself would carry on without the skill or the server."""
     if transcript.init is None:
         return None
     if called_skill and called_skill not in transcript.init.get("slash_commands", [called_skill]):
         return Failure("skill_not_callable", f"/{called_skill}")
+    if subagent and subagent not in transcript.init.get("agents", [subagent]):
+        return Failure("subagent_not_found", subagent)
     down = [server["name"] for server in transcript.init.get("mcp_servers", ()) if server.get("status") == "failed"]
     return Failure("mcp_server", ", ".join(down)) if down else None
 

@@ -4,12 +4,14 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from skillopt.agents.claude import invocation, outcome
 from skillopt.agents.claude.cli import find_claude
-from skillopt.agents.claude.events import ANSWER_CHARS, Transcript
+from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.sandbox import make_sandbox
+from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.agents.claude.spans import join, session_spans
 from skillopt.core.failures import Failure
 from skillopt.core.secrets import Redactor, secret_values
@@ -17,10 +19,10 @@ from skillopt.core.trace import Step, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.trial import telemetry
 from skillopt.trial.checks import run_check
-from skillopt.trial.cleaner import Cleaner
+from skillopt.trial.cleaner import ANSWER_CHARS, Cleaner
 from skillopt.trial.process import Process
 from skillopt.trial.receiver import Receiver
-from skillopt.trial.spec import AgentSetup, TrialSpec
+from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import remove_tree
 from skillopt.trial.workspace import Workspace
 
@@ -31,16 +33,16 @@ _GRACE_S = 10.0
 _CANCEL_GRACE_S = 0.3
 
 
-class TrialRunner:
+class ClaudeRunner:
     """Owns `directory` until it is closed. Runs one trial at a time, on any thread."""
 
-    def __init__(self, setup: AgentSetup, directory: Path) -> None:
+    def __init__(self, setup: ClaudeSetup, directory: Path) -> None:
         self._setup = setup
         self._directory = directory.resolve()
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._command = find_claude(setup.runner.command)
         self._sandbox = make_sandbox(setup, self._directory)
-        self._workspace = Workspace(self._sandbox.workspace, self._sandbox.git_objects, setup.runner.skill_dir)
+        self._workspace = Workspace(self._sandbox.workspace, self._sandbox.git_objects)
         self._redact = Redactor({*secret_values(setup.credentials), *setup.secret_env.values()})
         self._receiver = Receiver()
 
@@ -49,13 +51,13 @@ class TrialRunner:
     ) -> TrialResult:
         started_at, clock = time.time(), time.monotonic()
         clean = Cleaner(self._redact)
-        transcript = Transcript(spec.skill_name, clean)
+        transcript = Transcript(spec.name, clean)
         endpoint = self._receiver.begin()
         evidence: list[Step] = []
         with telemetry.span("trial", spec.traceparent or telemetry.traceparent(spec.trial_id)) as traceparent:
             try:
                 self._sandbox.reset()
-                self._workspace.prepare(spec, bundles)
+                self._workspace.prepare(spec, bundles, invocation.placement(self._setup, spec))
                 env = invocation.environment(self._setup, endpoint, traceparent)
                 failure = self._run_agent(spec, env, transcript, cancelled)
                 if failure is None or failure.status == "agent_failed":
@@ -79,7 +81,7 @@ class TrialRunner:
             reason=failure.reason if failure else "",
             detail=clean.whole(failure.detail, 2000) if failure else "",
             scored_from="trace" if complete else "stream",
-            skill_loaded=transcript.skill_loaded,
+            skill_loaded=transcript.skill_loaded if spec.target == "skill" else spec.text is not None,
             allowance_usd=self._setup.max_usd,
             started_at=started_at,
             duration_s=time.monotonic() - clock,
@@ -101,7 +103,8 @@ class TrialRunner:
         self, spec: TrialSpec, env: dict[str, str], transcript: Transcript, cancelled: Callable[[], bool]
     ) -> Failure | None:
         prompt, calls_skill = invocation.prompt(self._setup, spec)
-        called = spec.skill_name if calls_skill else None
+        called = spec.name if calls_skill else None
+        setup_failure = partial(outcome.setup_failure, transcript, called, invocation.subagent(spec))
         argv = invocation.arguments(self._command, self._setup, spec, self._sandbox)
 
         def answer_known() -> bool:
@@ -110,14 +113,14 @@ class TrialRunner:
         def must_stop() -> Failure | None:
             if cancelled():
                 return Failure("cancelled")
-            return Failure("output_limit") if transcript.overflowed else outcome.setup_failure(transcript, called)
+            return Failure("output_limit") if transcript.overflowed else setup_failure()
 
         transcript.begin(called=calls_skill)
         command = self._sandbox.agent_command(argv, env)
         with Process(command, prompt.encode(errors="replace"), transcript.feed) as process:
             if process.wait(self._setup.timeout_s, stop=lambda: answer_known() or must_stop() is not None):
                 stderr = process.stderr.decode(errors="replace")
-                return outcome.setup_failure(transcript, called) or outcome.exit_failure(
+                return setup_failure() or outcome.exit_failure(
                     transcript, process.exit_code, stderr, trigger_case=spec.stop_when_triggered
                 )
             failure = must_stop()

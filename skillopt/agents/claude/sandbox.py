@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from skillopt.agents.claude.credentials import credential_env
+from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.core.secrets import secret_names
 from skillopt.trial import bubblewrap
 from skillopt.trial.leftovers import Watchdog
 from skillopt.trial.process import Command
-from skillopt.trial.spec import AgentSetup
 from skillopt.trial.trees import empty_folder, remove_tree
 
 _FILE_TOOLS = ("Read", "Glob", "Grep", "Write", "Edit", "NotebookEdit")
@@ -22,7 +22,7 @@ _FILE_TOOLS = ("Read", "Glob", "Grep", "Write", "Edit", "NotebookEdit")
 class Sandbox:
     """As it stands, `runner.sandbox: none`: a private home and a short environment, but the user's own rights."""
 
-    def __init__(self, setup: AgentSetup, directory: Path) -> None:
+    def __init__(self, setup: ClaudeSetup, directory: Path) -> None:
         self.workspace = directory / "workspace"
         self.git_objects = directory / ".git-objects"
         self._setup = setup
@@ -91,7 +91,7 @@ class Sandbox:
 
 
 class BubblewrapSandbox(Sandbox):
-    def __init__(self, setup: AgentSetup, directory: Path) -> None:
+    def __init__(self, setup: ClaudeSetup, directory: Path) -> None:
         super().__init__(setup, directory)
         self._bwrap = bubblewrap.find_bwrap()
         self._visible = [*bubblewrap.system_paths(), *setup.runner.mounts]
@@ -165,7 +165,7 @@ class BubblewrapSandbox(Sandbox):
 class BuiltinSandbox(Sandbox):
     """The CLI confines its shell, and permission rules keep its file tools in the workspace."""
 
-    def __init__(self, setup: AgentSetup, directory: Path) -> None:
+    def __init__(self, setup: ClaudeSetup, directory: Path) -> None:
         super().__init__(setup, directory)
         # The CLI puts sockets here, and the path of a socket may have only about 100 bytes.
         self._tmp = Path(tempfile.mkdtemp(prefix="skillopt-", dir="/tmp")).resolve()
@@ -215,7 +215,7 @@ class BuiltinSandbox(Sandbox):
         return sorted({str(path.resolve()) for path in self._hidden() if path.exists()})
 
 
-def make_sandbox(setup: AgentSetup, directory: Path) -> Sandbox:
+def make_sandbox(setup: ClaudeSetup, directory: Path) -> Sandbox:
     return {"bubblewrap": BubblewrapSandbox, "builtin": BuiltinSandbox, "none": Sandbox}[setup.sandbox](
         setup, directory
     )

@@ -17,6 +17,7 @@ _CUES = {
     "finds_owner": r"references/services\.md",
     "answers_in_one_line": r"single line",
 }
+_METHOD = "references/diagnosis.md"
 OBEYS = 0.93  # how often it does what the skill says
 THINKS_OF_IT = 0.05  # and how often without being told
 _OPENINGS = ("Here is the summary.", "Triage is done.", "This is what the logs show.", "Summary for on-call:")
@@ -34,7 +35,7 @@ def act(request: Request) -> Step:
     loaded = re.search(r"Base directory for this skill: (.*?)\n(.*)", request.text, re.DOTALL)
     if not loaded and request.turn == 0 and (skill := _skill_to_load(request, prompt)):
         return Step(tool="Skill", input={"skill": skill})
-    skill_dir, body = loaded.groups() if loaded else ("", "")
+    skill_dir, body = loaded.groups() if loaded else ("", _other_instructions(request))
     if "logs are in logs/" in prompt and "Bash" in request.tools:
         return _triage(request, prompt, skill_dir, body)
     return _recite(request, prompt, body)
@@ -42,6 +43,13 @@ def act(request: Request) -> Step:
 
 def _prompt(request: Request) -> str:
     return next((text for text in request.user_texts if not text.startswith("<system-reminder>")), "")
+
+
+def _other_instructions(request: Request) -> str:
+    """A project's CLAUDE.md or AGENTS.md; else a system prompt that is not the CLI's own."""
+    if project := re.search(r"Contents of \S+/(?:CLAUDE|AGENTS)\.md.*?</system-reminder>", request.text, re.DOTALL):
+        return project[0]
+    return "" if "# Harness" in request.system else request.system.partition("# Environment")[0]
 
 
 def _skill_to_load(request: Request, prompt: str) -> str | None:
@@ -57,6 +65,11 @@ def _skill_to_load(request: Request, prompt: str) -> str | None:
 
 
 def _triage(request: Request, prompt: str, skill_dir: str, body: str) -> Step:
+    done = [call for call in request.tool_calls if call.name != "Skill"]
+    if _METHOD in body:
+        if not done:
+            return Step(tool="Read", input={"file_path": f"{skill_dir}/{_METHOD}"})
+        body += done.pop(0).output
     rng = random.Random(request.session_id)  # the same draws on every turn of a session
     habits = {name for name, cue in _CUES.items() if rng.random() < (OBEYS if re.search(cue, body) else THINKS_OF_IT)}
     pattern = "*.log*" if "reads_rotated_logs" in habits else "*.log"
@@ -65,7 +78,7 @@ def _triage(request: Request, prompt: str, skill_dir: str, body: str) -> Step:
         calls["changes"] = Step(tool="Bash", input={"command": "cat logs/changes.txt"})
     if "finds_owner" in habits and skill_dir:
         calls["owners"] = Step(tool="Read", input={"file_path": f"{skill_dir}/references/services.md"})
-    outputs = [call.output for call in request.tool_calls if call.name != "Skill"]
+    outputs = [call.output for call in done]
     if len(outputs) < len(calls):
         return list(calls.values())[len(outputs)]
     lines = _summary(dict(zip(calls, outputs, strict=False)), habits)
@@ -98,8 +111,8 @@ def _summary(seen: dict[str, str], habits: set[str]) -> list[str]:
 
 
 def _recite(request: Request, prompt: str, body: str) -> Step:
-    """For any other skill, all that a script can do is to repeat its instructions, forgetting some."""
-    rng = random.Random(request.session_id)
+    """For anything else, all that a script can do is to repeat its instructions, forgetting some."""
+    rng = random.Random(request.session_id or None)  # only the CLI has sessions
     points = [point for point in re.findall(r"^\s*(?:[-*]|\d+\.) (.+)", body, re.MULTILINE) if rng.random() < OBEYS]
     opening = f"A scripted answer to a request of {len(prompt.split())} words."
     return Step("\n".join([opening, *(f"- {point}" for point in points[-30:])]))

@@ -5,7 +5,7 @@ import re
 from itertools import islice, product
 from typing import Any
 
-from skillopt.demo.scripted.reading import quoted, quotes
+from skillopt.demo.scripted.reading import quotes
 from skillopt.demo.wire import Request
 
 # Name, kind, what is added to the prompt, and what is then expected as well.
@@ -27,7 +27,7 @@ def draft(request: Request) -> dict[str, Any]:
     originals = {
         name: task for name, task in known.items() if not any(each[2] in task["prompt"] for each in _SITUATIONS)
     }
-    seeds = originals or _from_headings(quoted(request.text, "SKILL.md")[0])
+    seeds = originals or _from_headings(quotes(request.text)[0][1])
     drafts = (
         {
             "name": f"{name}-{situation}",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from skillopt.demo.example import SKILL_NAME
-from skillopt.demo.scripted.reading import keywords, quoted
+from skillopt.demo.scripted.reading import keywords, quoted, quotes
 from skillopt.demo.wire import Json, Request
 from skillopt.reflect.assignments import LENSES, LOADING
 from skillopt.targets.document import parse
@@ -96,18 +96,20 @@ _HUNCHES = (
 
 def reflect(request: Request) -> Json:
     prompt = request.text
-    skill = quoted(prompt, "SKILL.md")[0]
+    editable = quoted(prompt, "files that can change")[0].splitlines()
+    files = {label: text for label, text in quotes(prompt) if label in editable}
+    entry = quotes(prompt)[0][1]
     feedback = "\n".join(quoted(prompt, "feedback on task"))
     rejected = "\n".join(quoted(prompt, "rejected edit"))
-    known = _TRIAGE_REMEDIES if f"name: {SKILL_NAME}" in skill else _improvised(skill, feedback)
-    untried = [remedy for remedy in (*known, *_HUNCHES) if remedy.text not in skill and remedy.target in skill]
+    known = _TRIAGE_REMEDIES if f"name: {SKILL_NAME}" in entry else _improvised(entry, feedback)
+    untried = [remedy for remedy in (*known, *_HUNCHES) if _file_for(remedy, files)]
     called_for = [remedy for remedy in untried if remedy.symptom and re.search(remedy.symptom, feedback)]
     called_for.sort(key=lambda remedy: remedy.summary in rejected)
     hunches = [remedy for remedy in untried if not remedy.symptom and remedy.summary not in rejected]
     chosen = _choose(called_for, hunches, prompt.rpartition("# Your assignment")[2])
     return {
         "diagnosis": f"Scripted: the feedback shows {len(called_for)} known symptoms.",
-        "changes": [_change(remedy, feedback) for remedy in chosen],
+        "changes": [_change(remedy, _file_for(remedy, files), feedback) for remedy in chosen],
     }
 
 
@@ -123,14 +125,21 @@ def _choose(called_for: list[_Remedy], hunches: list[_Remedy], assignment: str) 
     return [options[lens % len(options)]] if options else []
 
 
-def _change(remedy: _Remedy, feedback: str) -> Json:
+def _file_for(remedy: _Remedy, files: dict[str, str]) -> str:
+    """The first that holds its target; none if the remedy is in place already."""
+    if any(remedy.text in text for text in files.values()):
+        return ""
+    return next((path for path, text in files.items() if remedy.target in text), "")
+
+
+def _change(remedy: _Remedy, file: str, feedback: str) -> Json:
     shown = remedy.symptom and re.search(f"^.*(?:{remedy.symptom}).*", feedback, re.MULTILINE)
     return {
         "evidence": shown[0] if shown else "None: this is a hunch.",
         "hypothesis": remedy.hypothesis,
         "dimension": remedy.dimension,
         "summary": remedy.summary,
-        "edit": {"op": remedy.op, "target": remedy.target, "text": remedy.text},
+        "edit": {"file": file, "op": remedy.op, "target": remedy.target, "text": remedy.text},
     }
 
 

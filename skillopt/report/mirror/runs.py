@@ -98,6 +98,8 @@ def parameters(run: RunRecord) -> dict[str, str]:
     return {
         "runner.model": config.runner.model,
         "judge.model": config.judge.model,
+        "target": run.target,
+        "runner.agent": config.runner.agent,
         "skillopt.model": config.skillopt.model,
         "search.policy": config.search.policy,
         "search.seed": str(config.search.seed),

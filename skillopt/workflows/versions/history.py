@@ -1,49 +1,60 @@
-"""Every version of one skill that the store knows."""
+"""Every version of one artifact that the store knows."""
 
 import time
 from collections.abc import Iterator
 
-from skillopt.core.digest import candidate_id
+from skillopt.core.artifact import Manifest
 from skillopt.core.results import EvalResult, OptimizeResult
 from skillopt.report.stored import expand_id, result_of
 from skillopt.store.records import RunRecord
 from skillopt.workflows.versions.records import History, KeptText, Version
-from skillopt.workflows.versions.tracked import TrackedSkill
+from skillopt.workflows.versions.tracked import Tracked
 
 
-def history_of(skill: TrackedSkill) -> History:
-    versions = [version for run in skill.runs for version in _versions_in(skill, run)]
-    current = skill.current_text() if skill.file else None
-    own = [(kept.text, kept.kept_at) for kept in skill.store.all(KeptText) if kept.path == skill.key]
-    for text, when in own if current is None else [*own, (current, time.time())]:
-        if all(version.text != text for version in versions):
-            versions.append(Version(id=candidate_id(text), text=text, status="own_edit", created_at=when))
+def history_of(tracked: Tracked) -> History:
+    versions = [version for run in tracked.runs for version in _versions_in(tracked, run)]
+    own = [_kept(tracked, kept) for kept in tracked.store.all(KeptText) if kept.path == tracked.key]
+    current = tracked.current() if tracked.file else None
+    if current:
+        own.append(Version(id=current.id, manifest=current, status="own_edit", created_at=time.time()))
+    for version in own:
+        if all(known.manifest != version.manifest and known.id != version.id for known in versions):
+            versions.append(version)
     return History(
-        skill_name=skill.name,
-        path=str(skill.file) if skill.file else None,
-        current=None if current is None else candidate_id(current),
+        skill_name=tracked.name,
+        path=str(tracked.file) if tracked.file else None,
+        current=next((version.id for version in reversed(versions) if version.manifest == current), None),
         versions=versions,
     )
 
 
-def text_of(skill: TrackedSkill, name: str) -> str:
+def find_version(tracked: Tracked, name: str) -> Version:
     """`name` is the start of an id, `current`, or the latest run's `original` or `finalist`."""
-    word = name.lower()
+    word, history = name.lower(), history_of(tracked)
     if word == "current":
-        return skill.current_text()
-    if word == "original":
-        return skill.latest_optimization()[0].original_text
-    if word == "finalist":
-        name = skill.latest_optimization()[1].finalist
-    texts = {version.id: version.text for version in history_of(skill).versions}
-    return texts[expand_id(name, list(texts), "version")]
+        tracked.required_file()
+        name = history.current or name
+    elif word in ("original", "finalist"):
+        run, result = tracked.latest_optimization()
+        wanted = result.original if word == "original" else result.finalist
+        return next(version for version in history.versions if (version.run_id, version.id) == (run.run_id, wanted))
+    versions = {version.id: version for version in history.versions}
+    return versions[expand_id(name, list(versions), "version")]
 
 
-def _versions_in(skill: TrackedSkill, run: RunRecord) -> Iterator[Version]:
-    result = result_of(skill.store, run)
+def _kept(tracked: Tracked, kept: KeptText) -> Version:
+    """Format 1 kept the entry alone, under an id that covered nothing else."""
+    manifest = Manifest(kept.text, tracked.runs[0].skill_files if kept.files is None else kept.files)
+    return Version(
+        id=Manifest(kept.text, kept.files or {}).id, manifest=manifest, status="own_edit", created_at=kept.kept_at
+    )
+
+
+def _versions_in(tracked: Tracked, run: RunRecord) -> Iterator[Version]:
+    result = result_of(tracked.store, run)
     original = Version(
-        id=candidate_id(run.original_text),
-        text=run.original_text,
+        id=run.original_id or Manifest(run.original_text, {}).id,
+        manifest=run.original,
         status="original",
         run_id=run.run_id,
         created_at=run.started_at,
@@ -55,6 +66,8 @@ def _versions_in(skill: TrackedSkill, run: RunRecord) -> Iterator[Version]:
     elif isinstance(result, OptimizeResult):
         for candidate in result.candidates:
             fields = candidate.model_dump(include=set(Version.model_fields))
+            fields["manifest"] = run.manifest_of(candidate)
+            fields["files"] = [*([run.entry] if candidate.text != run.original_text else []), *candidate.files]
             fields["hypotheses"] = [each for each in result.hypotheses if each.candidate == candidate.id]
             if candidate.id == result.finalist != result.original:
                 fields |= {"status": "finalist", "verdict": result.verdict}

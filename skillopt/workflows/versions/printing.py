@@ -7,10 +7,11 @@ from itertools import groupby
 from rich.console import Console
 
 from skillopt.core import text
-from skillopt.core.digest import candidate_id
 from skillopt.core.figures import Verdict
+from skillopt.report.changes import file_diffs
 from skillopt.workflows.versions.records import History, Version
 from skillopt.workflows.versions.switch import Switch
+from skillopt.workflows.versions.tracked import Tracked
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -24,17 +25,19 @@ def print_history(history: History) -> None:
         _say(f"\nRun {run_id}, {text.moment(versions[0].created_at)}" if run_id else "\nYour own edits", "bold")
         for version in versions:
             _print_version(version, is_current=version.id == history.current)
-    _say("\n* marks what the file holds now. Scores chosen by a search run high: only a verdict shows a gain.", "dim")
+    _say("\n* marks what is in place now. Scores chosen by a search run high: only a verdict shows a gain.", "dim")
     if any(version.scripted for version in history.versions):
         _say(_SCRIPTED, "yellow")
 
 
-def print_diff(before: str, after: str) -> None:
-    names = (f"a/SKILL.md\t{candidate_id(before)}", f"b/SKILL.md\t{candidate_id(after)}")
-    lines = text.unified_diff(before, after, *names)
-    if not lines:
-        print(f"No difference: both are version {candidate_id(before)}.", file=sys.stderr)
-    elif sys.stdout.isatty():
+def print_diff(tracked: Tracked, before: Version, after: Version) -> None:
+    diffs = file_diffs(tracked.store, tracked.entry, before.manifest, after.manifest, (before.id, after.id))
+    lines = [line for file in diffs for line in file.lines or ()]
+    if not diffs:
+        print(f"No difference: both are version {before.id}.", file=sys.stderr)
+    if unshown := [file.path for file in diffs if file.lines is None]:
+        print(f"These differ too, but the store does not hold their text: {text.some(unshown)}", file=sys.stderr)
+    if sys.stdout.isatty():
         for line in lines:
             _say(line.rstrip("\r\n"), _DIFF_STYLES.get(line[0]))
     else:
@@ -42,10 +45,11 @@ def print_diff(before: str, after: str) -> None:
 
 
 def print_applied(switch: Switch, options: str) -> None:
-    if switch.before == switch.after:
+    if not switch.changed:
         _say(f"{switch.file} is already version {switch.after}.")
         return
     _say(f"Applied version {switch.after} to {switch.file}, in place of {switch.before}.", "bold")
+    _say(f"Changed: {', '.join(switch.changed)}")
     for objection in switch.overridden:
         _say(f"Forced: {objection}", "yellow")
     if switch.result and switch.result.verdict.outcome == "improved":
@@ -56,15 +60,16 @@ def print_applied(switch: Switch, options: str) -> None:
     if switch.result and switch.result.scripted:
         _say(_SCRIPTED, "yellow")
     if switch.replaced_own_edits:
-        _say(f"Your own edits are no longer in the file. They are kept as version {switch.before}.", "yellow")
+        _say(f"Your own edits are no longer in place. They are kept as version {switch.before}.", "yellow")
     _say(f"To undo: skillopt rollback{options}")
 
 
 def print_rolled_back(switch: Switch, options: str) -> None:
-    if switch.before == switch.after:
+    if not switch.changed:
         _say(f"{switch.file} is already version {switch.after}.")
         return
     _say(f"Restored version {switch.after} to {switch.file}.", "bold")
+    _say(f"Changed: {', '.join(switch.changed)}")
     what = "Your own edits are" if switch.replaced_own_edits else "What it replaced is"
     _say(
         f"{what} kept as version {switch.before}. To go back: skillopt rollback {switch.before}{options}",
@@ -78,6 +83,8 @@ def _print_version(version: Version, *, is_current: bool) -> None:
         facts.append(f"score {text.score(version.score)} in {text.plural(version.runs, 'run')}")
     if version.parents:
         facts.append(f"from {' + '.join(version.parents)}")
+    if version.files:
+        facts.append(f"changes {text.some(version.files)}")
     if version.run_id is None:
         facts.append(text.moment(version.created_at))
     _say(f"{'*' if is_current else ' '} {version.id}  {'  '.join(facts)}", "green" if is_current else None)

@@ -1,23 +1,22 @@
-"""`apply` and `rollback`: the only code that writes to the user's skill."""
+"""`apply` and `rollback`: which version goes in, and whether it may."""
 
-import hashlib
 import time
 import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from filelock import FileLock
-
-from skillopt.core.atomic import replacing
-from skillopt.core.digest import candidate_id, digest
+from skillopt.core.artifact import Manifest
+from skillopt.core.digest import digest, sha256
 from skillopt.core.errors import InputError, SkillOptError
 from skillopt.core.results import CompareResult, OptimizeResult
+from skillopt.core.text import some
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.workflows.versions.history import history_of, text_of
-from skillopt.workflows.versions.records import KeptText, Replacement
-from skillopt.workflows.versions.tracked import TrackedSkill
+from skillopt.workflows.versions.history import find_version, history_of
+from skillopt.workflows.versions.records import KeptText, Replacement, Swap
+from skillopt.workflows.versions.tracked import Tracked
+from skillopt.workflows.versions.writing import carry_out, plan_swaps, versions_lock
 
 
 class RefusedError(SkillOptError):
@@ -27,66 +26,69 @@ class RefusedError(SkillOptError):
 @dataclass(frozen=True)
 class Switch:
     file: Path
-    before: str  # version ids; the same when there was nothing to do
+    before: str  # version ids
     after: str
+    changed: list[str]  # paths; none when there was nothing to do
     replaced_own_edits: bool = False
     result: OptimizeResult | None = None  # of the run whose verdict is about `after`
     overridden: list[str] = field(default_factory=list)  # why it needed --force
 
 
-def apply_version(skill: TrackedSkill, name: str | None, *, force: bool) -> Switch:
-    with _lock(skill.store):
-        current, text = skill.current_text(), text_of(skill, name or "finalist")
-        version = candidate_id(text)
-        run, result = _run_that_made(skill, version) if name else skill.latest_optimization()
-        if version == result.original and not name:
+def apply_version(tracked: Tracked, name: str | None, *, force: bool) -> Switch:
+    with versions_lock(tracked.store):
+        current, version = tracked.current(), find_version(tracked, name or "finalist")
+        run, result = _run_that_made(tracked, version.id) if name else tracked.latest_optimization()
+        if version.id == result.original and not name:
             raise RefusedError(f"Run {run.run_id} found nothing better than the original: there is nothing to apply.")
-        result = _with_later_comparison(skill.store, run, result)
-        objections = [] if text == current else [*_unproven(version, result), *_changed(skill, run, current)]
+        result = _with_later_comparison(tracked.store, run, result)
+        swaps = _swaps_to(tracked, version.manifest)
+        objections = [*_unproven(version.id, result), *_changed(tracked, run, current)] if swaps else []
         if objections and not force:
             raise RefusedError(
                 "\n".join(["Not applied.", *objections, "--force applies it anyway, and can be undone."])
             )
-        own_edits = _replace(skill, current, text, is_undo=False)
-    judged = result if version == result.finalist != result.original else None
-    return Switch(skill.required_file(), candidate_id(current), version, own_edits, judged, objections)
+        switch = _switch(tracked, swaps, version.id, is_undo=False)
+    return replace(
+        switch, result=result if version.id == result.finalist != result.original else None, overridden=objections
+    )
 
 
-def roll_back(skill: TrackedSkill, name: str | None) -> Switch:
-    """With no name, undoes the latest replacement that has not been undone."""
-    with _lock(skill.store):
-        current, text = skill.current_text(), text_of(skill, name or _previous(skill))
-        own_edits = _replace(skill, current, text, is_undo=name is None)
-    return Switch(skill.required_file(), candidate_id(current), candidate_id(text), own_edits)
+def roll_back(tracked: Tracked, name: str | None) -> Switch:
+    """With no name, undoes the latest replacement that has not been undone, and touches only the files that it did."""
+    with versions_lock(tracked.store):
+        if name:
+            version = find_version(tracked, name)
+            return _switch(tracked, _swaps_to(tracked, version.manifest), version.id, is_undo=False)
+        store, last = tracked.store, _last_standing(tracked)
+        contents = {swap.path: store.blob(swap.old) if swap.old else None for swap in last.swaps}
+        contents = contents or {tracked.entry: find_version(tracked, last.before).manifest.text.encode()}
+        swaps = plan_swaps(store, tracked.required_file().parent, contents)
+        modes = {swap.path: swap.mode for swap in last.swaps}
+        swaps = [swap if swap.old else swap.model_copy(update={"mode": modes[swap.path]}) for swap in swaps]
+        return _switch(tracked, swaps, last.before, is_undo=True)
 
 
 def last_replaced(store: Store) -> Path | None:
-    """Of several skills, the one that a bare `rollback` means."""
+    """Of several artifacts, the one that a bare `rollback` means."""
     paths = [store.root.parent / replacement.path for replacement in store.all(Replacement)]
     return paths[-1] if paths and paths[-1].is_file() else None
 
 
-def _run_that_made(skill: TrackedSkill, version: str) -> tuple[RunRecord, OptimizeResult]:
+def _run_that_made(tracked: Tracked, version: str) -> tuple[RunRecord, OptimizeResult]:
     """The latest verdict on it counts; failing that, the latest run that held it."""
-    newest_first = skill.optimizations()[::-1]
+    newest_first = tracked.optimizations()[::-1]
     judged = [(run, result) for run, result in newest_first if version == result.finalist != result.original]
     held = [(run, result) for run, result in newest_first if any(each.id == version for each in result.candidates)]
-    return (judged or held or [skill.latest_optimization()])[0]
+    return (judged or held or [tracked.latest_optimization()])[0]
 
 
 def _with_later_comparison(store: Store, run: RunRecord, result: OptimizeResult) -> OptimizeResult:
     """An inconclusive verdict advises `compare`; the latest such comparison then stands in for it."""
-    comparisons = [
-        store.get(CompareResult, other.run_id)
-        for other in store.all(RunRecord)
-        if (other.skill_digest, other.scripted) == (run.skill_digest, run.scripted)
-        and other.attempt > run.attempt
-        and candidate_id(other.compared_text or "") == result.finalist
-    ]
-    verdicts = sorted((each.verdict for each in comparisons if each), key=lambda verdict: verdict.attempt)
-    if result.verdict.outcome != "inconclusive" or not verdicts:
+    retests = [each.verdict for each in store.all(CompareResult) if each.proof and each.proof.retests == run.run_id]
+    later = [verdict for verdict in retests if verdict.attempt > run.attempt]
+    if result.verdict.outcome != "inconclusive" or not later:
         return result
-    return result.model_copy(update={"verdict": verdicts[-1]})
+    return result.model_copy(update={"verdict": max(later, key=lambda verdict: verdict.attempt)})
 
 
 def _unproven(version: str, result: OptimizeResult) -> Iterator[str]:
@@ -98,53 +100,58 @@ def _unproven(version: str, result: OptimizeResult) -> Iterator[str]:
         yield f"{verdict.summary}\n{verdict.next_step}"
 
 
-def _changed(skill: TrackedSkill, run: RunRecord, current: str) -> Iterator[str]:
-    file = skill.required_file()
-    changed = [file.name] if current != run.original_text else []
-    changed += [path for path, sha256 in run.skill_files.items() if _sha256(file.parent / path) != sha256]
+def _changed(tracked: Tracked, run: RunRecord, current: Manifest) -> Iterator[str]:
+    changed = [*([tracked.entry] if current.text != run.original_text else []), *current.differing(run.original)]
     if changed:
-        names = ", ".join(changed[:5]) + (f" and {len(changed) - 5} more" if len(changed) > 5 else "")
         yield (
-            f"The skill has changed since run {run.run_id} ({names}), so that run's verdict is about another skill. "
-            "Repeat `skillopt run` to start from what you have now."
+            f"{tracked.name} has changed since run {run.run_id} ({some(changed)}), so that run's verdict is about "
+            "other files. Repeat `skillopt run` to start from what you have now."
         )
 
 
-def _sha256(path: Path) -> str | None:
-    try:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    except OSError:
-        return None
-
-
-def _previous(skill: TrackedSkill) -> str:
-    undoable: list[str] = []
-    for replacement in skill.store.all(Replacement):
-        if replacement.path == skill.key:
-            undoable = undoable[:-1] if replacement.is_undo else [*undoable, replacement.before]
+def _last_standing(tracked: Tracked) -> Replacement:
+    undoable: list[Replacement] = []
+    for replacement in tracked.replacements():
+        undoable = undoable[:-1] if replacement.is_undo else [*undoable, replacement]
     if not undoable:
         raise InputError(
-            f"Nothing is left to undo for {skill.file}. To go to any version, add its id from `skillopt history`."
+            f"Nothing is left to undo for {tracked.file}. To go to any version, add its id from `skillopt history`."
         )
     return undoable[-1]
 
 
-def _replace(skill: TrackedSkill, current: str, text: str, *, is_undo: bool) -> bool:
-    """Returns whether it replaced the user's own edits. The old text is in the store before the file is touched."""
-    if text == current and not is_undo:
-        return False
-    file, store = skill.required_file(), skill.store
-    own_edits = any(each.text == current and each.status == "own_edit" for each in history_of(skill).versions)
-    store.put(digest(skill.key, current), KeptText(path=skill.key, text=current, kept_at=time.time()))
-    try:
-        with replacing(file) as written:
-            written.write(text.encode())
-    except OSError as error:
-        raise InputError(f"{file}: cannot be replaced: {error.strerror}. The file is as it was.") from error
-    ids = {"before": candidate_id(current), "after": candidate_id(text)}
-    store.put(uuid.uuid4().hex, Replacement(path=skill.key, is_undo=is_undo, **ids))
-    return own_edits
+def _swaps_to(tracked: Tracked, version: Manifest) -> list[Swap]:
+    """A file whose content the store lacks stays as it is, and only a file that we created is ever removed."""
+    created = (swap.path for each in tracked.replacements() for swap in each.swaps if swap.old is None)
+    contents: dict[str, bytes | None] = {path: None for path in created if path not in version.hashes}
+    for path in version.hashes:
+        if (data := tracked.store.file_of(version, path)) is not None:
+            contents[path] = data
+    return plan_swaps(tracked.store, tracked.required_file().parent, contents | {tracked.entry: version.text.encode()})
 
 
-def _lock(store: Store) -> FileLock:
-    return FileLock(store.root / "locks" / "versions")
+def _switch(tracked: Tracked, swaps: list[Swap], after: str, *, is_undo: bool) -> Switch:
+    file, current = tracked.required_file(), find_version(tracked, "current")
+    if swaps or is_undo:
+        manifest = current.manifest
+        kept = KeptText(path=tracked.key, text=manifest.text, files=dict(manifest.hashes), kept_at=time.time())
+        tracked.store.put(digest(tracked.key, manifest.id), kept)
+        removed = [swap.path for swap in swaps if swap.new is None]
+        made = {folder for each in tracked.replacements() for folder in each.made_folders}
+        replacement = Replacement(
+            key=uuid.uuid4().hex,
+            path=tracked.key,
+            before=current.id,
+            after=after,
+            is_undo=is_undo,
+            swaps=swaps,
+            emptied_folders=sorted(folder for folder in made if any(path.startswith(f"{folder}/") for path in removed)),
+        )
+        carry_out(tracked.store, replacement)
+    return Switch(file, current.id, after, [swap.path for swap in swaps], _replaces_own_edits(tracked, swaps))
+
+
+def _replaces_own_edits(tracked: Tracked, swaps: Sequence[Swap]) -> bool:
+    of_runs = [version.manifest for version in history_of(tracked).versions if version.run_id]
+    known = {name for manifest in of_runs for name in (sha256(manifest.text.encode()), *manifest.hashes.values())}
+    return any(swap.old and swap.old not in known for swap in swaps)

@@ -1,23 +1,26 @@
-"""Which of a store's skills a command means, and where its SKILL.md is now."""
+"""Which of a store's artifacts a command means, and where it is now."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from skillopt.core.artifact import SKILL_ENTRY, Manifest
 from skillopt.core.errors import InputError
+from skillopt.core.files import is_markdown
 from skillopt.core.results import OptimizeResult
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.targets.skill import load_skill, skill_file
+from skillopt.targets.kinds import TARGETS, entry_file, find_target
+from skillopt.workflows.versions.records import Replacement
 
 _RAY_UPLOAD = "_ray_pkg_"  # how Ray names its copy of a submitted job's folder
 
 
 @dataclass(frozen=True)
-class TrackedSkill:
+class Tracked:
     store: Store
     name: str
-    file: Path | None
+    file: Path | None  # its entry
     runs: list[RunRecord]  # oldest first
 
     @property
@@ -25,6 +28,10 @@ class TrackedSkill:
         """Its path from the store's parent folder if it lies there, so that a moved project keeps its history."""
         project = self.store.root.parent
         return str(self.file.relative_to(project) if self.file and self.file.is_relative_to(project) else self.file)
+
+    @property
+    def entry(self) -> str:
+        return self.file.name if self.file else self.runs[-1].entry
 
     def required_file(self) -> Path:
         if self.file is None:
@@ -34,11 +41,26 @@ class TrackedSkill:
             )
         return self.file
 
-    def current_text(self) -> str:
+    def current(self) -> Manifest:
+        """Of the files that no run has seen, only Markdown counts: a log or a patch beside it changes no skill."""
+        file, latest = self.required_file(), self.runs[-1]
         try:
-            return self.required_file().read_bytes().decode()
+            text = file.read_bytes().decode()
         except (OSError, UnicodeDecodeError) as error:
-            raise InputError(f"{self.file}: cannot be read: {error}. It must be a UTF-8 text file.") from error
+            raise InputError(f"{file}: cannot be read: {error}. It must be a UTF-8 text file.") from error
+        known = {path for run in self.runs for path in run.skill_files}
+        known.update(path for _, result in self.optimizations() for each in result.candidates for path in each.files)
+        left_out = [file.parent / path for path in latest.left_out or ()]
+        files = TARGETS[latest.target].companions(file, text, left_out).files
+        # Format 1 did not record what was left out, so there a new file cannot be told from the answer key.
+        sees_new = latest.left_out is not None
+        return Manifest(
+            text,
+            {each.path: each.sha256 for each in files if each.path in known or (sees_new and is_markdown(each.path))},
+        )
+
+    def replacements(self) -> list[Replacement]:
+        return [each for each in self.store.all(Replacement) if each.path == self.key]
 
     def optimizations(self) -> list[tuple[RunRecord, OptimizeResult]]:
         results = ((run, self.store.get(OptimizeResult, run.run_id)) for run in self.runs)
@@ -50,7 +72,7 @@ class TrackedSkill:
         return finished[-1]
 
 
-def find_skill(store: Store, folder: Path | None) -> TrackedSkill:
+def find_tracked(store: Store, folder: Path | None) -> Tracked:
     """By default the skill that was optimized last."""
     runs = [(run, _whereabouts(run, store)) for run in store.all(RunRecord) if run.kind != "compare"]
     if not runs:
@@ -60,19 +82,31 @@ def find_skill(store: Store, folder: Path | None) -> TrackedSkill:
         name = latest.skill_name
     else:
         file = _located(folder)
-        name = next((run.skill_name for run, place in runs if place == file), None) or load_skill(folder).name
+        name = next((run.skill_name for run, place in runs if place == file), None) or _name_of(file)
     namesakes = [(run, place) for run, place in runs if run.skill_name == name]
     if not namesakes:
         held = ", ".join(sorted({run.skill_name for run, _ in runs}))
         raise InputError(f"{store.root} holds no run of {name}, only of {held}. Check the folder and --store.")
+    namesakes = [(run, place) for run, place in namesakes if not file or _may_be_on(run, file)]
+    if file and not namesakes:
+        raise InputError(f"{store.root} holds runs of {name}, but none on {file.name}. Name the file that was run.")
     # Another skill of the same name has runs of its own. A folder with none may be a copy, and takes them all.
     has_own = any(place == file for _, place in namesakes)
-    return TrackedSkill(store, name, file, [run for run, place in namesakes if place in (file, None) or not has_own])
+    return Tracked(store, name, file, [run for run, place in namesakes if place in (file, None) or not has_own])
+
+
+def _may_be_on(run: RunRecord, file: Path) -> bool:
+    """Format 1 did not record which file was run."""
+    return run.entry.lower() == file.name.lower() or not run.original_id
+
+
+def _name_of(file: Path) -> str:
+    return find_target(file)[0].read(file)[0].name
 
 
 def _located(folder: Path) -> Path:
     """The folder is resolved and the file is not, so that the skill's other files are found beside it."""
-    file = skill_file(folder)
+    file = entry_file(folder)
     return file.parent.resolve() / file.name
 
 
@@ -85,5 +119,5 @@ def _whereabouts(run: RunRecord, store: Store) -> Path | None:
         # A project that was moved or copied took its store along: never write to where it used to be.
         folder = store.root.parent / folder.relative_to(project)
     with suppress(InputError):
-        return _located(folder)
+        return _located(folder if run.entry == SKILL_ENTRY else folder / run.entry)
     return None

@@ -1,0 +1,130 @@
+"""On the driver, before anything is paid for: can trials run here, and with what?"""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from skillopt.agents.claude.cli import find_claude
+from skillopt.agents.claude.credentials import find_credentials
+from skillopt.agents.claude.sandbox import BubblewrapSandbox
+from skillopt.agents.claude.setup import ClaudeSetup
+from skillopt.config.settings import Config, RunnerConfig
+from skillopt.core.errors import InputError
+from skillopt.core.secrets import Credentials
+from skillopt.trial import bubblewrap
+from skillopt.trial.process import run_briefly
+
+SandboxKind = Literal["bubblewrap", "builtin", "none"]
+
+_WITHOUT = "or set runner.sandbox: none to let the agent act on this machine with your rights."
+_RESERVED_FLAGS = ("--output-format", "--input-format", "--session-id", "--settings", "--max-budget-usd", "--bare")
+
+
+def prepare_setup(config: Config, hidden_paths: Sequence[Path]) -> ClaudeSetup:
+    runner = _checked(config.runner)
+    if shown := {path.resolve() for path in runner.mounts} & {path.resolve() for path in hidden_paths}:
+        raise InputError(f"runner.mounts names {min(shown)}, which holds answers that no trial may see. Remove it.")
+    secret_env, servers = passed_on(runner), mcp_servers(runner.mcp_config)
+    agent_command(runner)
+    return ClaudeSetup(
+        runner=runner,
+        credentials=find_credentials(runner.api_base),
+        sandbox=choose_sandbox(runner),
+        timeout_s=config.optimization.trial_timeout,
+        max_usd=config.budget.trial_allowance,
+        hidden_paths=tuple(path.absolute() for path in hidden_paths),
+        secret_env=secret_env,
+        mcp_servers=servers,
+    )
+
+
+def agent_command(runner: RunnerConfig) -> list[str]:
+    command = find_claude(runner.command)
+    for argument in command[1:]:
+        if (flag := argument.partition("=")[0]) in _RESERVED_FLAGS:
+            raise InputError(f"runner.command holds {flag}, which would keep trials from working. Remove it.")
+    return command
+
+
+def choose_sandbox(runner: RunnerConfig) -> SandboxKind:
+    """The sandbox that trials will get, once it has been seen to work."""
+    kind = runner.sandbox
+    if kind == "auto":
+        kind = "builtin" if sys.platform == "darwin" else "bubblewrap"
+    if kind == "none" or (kind == "builtin" and sys.platform == "darwin"):
+        return kind
+    if sys.platform != "linux":
+        raise InputError(f"The {kind} sandbox needs Linux. Set runner.sandbox: auto on macOS, {_WITHOUT}")
+    _try_bubblewrap(_checked(runner))
+    if (kind == "builtin" or not isinstance(runner.network, str)) and not shutil.which("socat", path=bubblewrap.PATH):
+        needs, instead = (
+            ("runner.sandbox: builtin", "runner.sandbox: auto")
+            if kind == "builtin"
+            else ("A list of domains in runner.network", "runner.network to none or all")
+        )
+        raise InputError(f"{needs} needs socat. Install it (`apt install socat`), or set {instead}.")
+    return kind
+
+
+def _try_bubblewrap(runner: RunnerConfig) -> None:
+    setup = ClaudeSetup(runner, Credentials("anthropic"), "bubblewrap", timeout_s=0, max_usd=0)
+    with tempfile.TemporaryDirectory(prefix="skillopt-probe-") as folder:
+        sandbox = BubblewrapSandbox(setup, Path(folder).resolve() / "runner")
+        sandbox.reset()
+        sandbox.workspace.mkdir()
+        shell = ["/bin/sh", "-c", f"{bubblewrap.TOOLS}/bash -c true"]
+        exit_code, output = run_briefly(sandbox.agent_command(shell, {}), 60)
+        if exit_code != 0:
+            raise InputError(
+                f"No sandbox: bubblewrap fails here ({output or 'no output'}). It needs user namespaces. On Ubuntu "
+                "24.04 and later: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. In Docker: "
+                "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
+                f"systempaths=unconfined`. Do that, {_WITHOUT}"
+            )
+        exit_code, output = run_briefly(sandbox.agent_command([*find_claude(runner.command), "--version"], {}), 60)
+        if exit_code != 0:
+            raise InputError(
+                f"`{runner.command}` does not start in the sandbox ({output or 'no output'}). List the folders that it "
+                "needs in runner.mounts and set PATH in runner.env, or set SKILLOPT_CLAUDE=bundled."
+            )
+
+
+def _checked(runner: RunnerConfig) -> RunnerConfig:
+    mounts = tuple(Path(os.path.normpath(path.expanduser().absolute())) for path in runner.mounts)
+    for path in mounts:
+        if not path.exists():
+            raise InputError(f"runner.mounts names {path}, which does not exist.")
+        if str(path) in ("/", "/etc", "/home", "/opt", "/tmp", "/proc", "/dev", bubblewrap.WORKSPACE):
+            raise InputError(
+                f"runner.mounts names {path}, which the sandbox has its own of. Name what is needed in it."
+            )
+    for name in runner.env:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise InputError(f"runner.env: {name!r} is not the name of a variable.")
+    return runner.model_copy(update={"mounts": mounts})
+
+
+def passed_on(runner: RunnerConfig) -> dict[str, str]:
+    names = [name for name, value in runner.env.items() if value is None]
+    if missing := [name for name in names if name not in os.environ]:
+        raise InputError(f"runner.env passes on {', '.join(missing)}, which is not set. Export it, or give it a value.")
+    return {name: os.environ[name] for name in names}
+
+
+def mcp_servers(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    try:
+        document = json.loads(path.expanduser().read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"runner.mcp_config: cannot read {path}: {error}") from error
+    match document:
+        case {"mcpServers": dict(servers)} if all(isinstance(server, dict) for server in servers.values()):
+            return servers
+    raise InputError(f'runner.mcp_config: {path} must hold {{"mcpServers": {{"<name>": {{...}}}}}}, as .mcp.json does.')

@@ -1,0 +1,22 @@
+"""What all of a run's trials with the Claude CLI share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from skillopt.config.settings import RunnerConfig
+from skillopt.core.secrets import Credentials
+
+
+@dataclass(frozen=True)
+class ClaudeSetup:
+    """Made on the driver; each worker finds its own copy of the CLI."""
+
+    runner: RunnerConfig
+    credentials: Credentials
+    sandbox: Literal["bubblewrap", "builtin", "none"]
+    timeout_s: float
+    max_usd: float
+    hidden_paths: tuple[Path, ...] = ()  # store and answer key, for a sandbox that denies rather than allows
+    secret_env: dict[str, str] = field(default_factory=dict, repr=False)  # `runner.env` entries that have no value
+    mcp_servers: dict[str, Any] = field(default_factory=dict, repr=False)  # as read from `runner.mcp_config`

@@ -1,0 +1,19 @@
+"""Patterns for paths, as .gitignore writes them."""
+
+import re
+from collections.abc import Iterable
+
+from pathspec import GitIgnoreSpec
+
+
+def git_patterns(lines: Iterable[str]) -> GitIgnoreSpec:
+    """Like git, passes over a pattern that cannot be read, such as one that ends in a backslash."""
+    return GitIgnoreSpec.from_lines(filter(_is_valid_pattern, lines))
+
+
+def _is_valid_pattern(line: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True

@@ -1,0 +1,122 @@
+"""Every key that paid work is stored under. A change here makes users pay again: see tests/compatibility."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from skillopt.agents.agent import Agent
+from skillopt.config.settings import Config, RunnerConfig, TargetKind
+from skillopt.core.artifact import Artifact
+from skillopt.core.digest import digest
+from skillopt.core.files import files_digest
+from skillopt.core.scripted import is_scripted
+from skillopt.core.tasks import Task
+from skillopt.judge.judge import needs_judge_model
+from skillopt.judge.rubric import system_prompt
+from skillopt.measure.cells import Cell
+
+# Whatever is in neither list enters a trial's key only when it is set, so a new setting changes no stored key.
+RUNNER_ALWAYS_IN_KEY = {"command", "skill_dir", "model", "tools", "max_turns", "env", "network", "invoke"}
+RUNNER_NOT_IN_KEY = {"api_base", "mounts", "mcp_config", "sandbox"}  # the last three count through what they come to
+# These say where and how fast a run happens. Paths, the target and the runner count through their content instead.
+NOT_IN_RUN_KEY: dict[str, Any] = {
+    **dict.fromkeys(("skill", "target", "evals", "project_root", "task_suite", "runner", "farm", "mlflow"), True),
+    "judge": {"api_base"},
+    "skillopt": {"api_base"},
+}
+
+
+@dataclass(frozen=True)
+class TrialContext:
+    """What a trial's result depends on, apart from its cell."""
+
+    agents: tuple[str, ...]  # their keys
+    name: str  # the artifact's
+    epoch: str  # changed by --fresh
+    project: str | None = None  # its digest
+    target: TargetKind = "skill"
+    place: str = ""
+
+    @property
+    def subject(self) -> object:
+        return self.name if self.target == "skill" else (self.name, self.target, self.place)
+
+
+def runner_settings(runner: RunnerConfig) -> dict[str, Any]:
+    """Those that can change what an agent does."""
+    changed = runner.model_dump(exclude=RUNNER_NOT_IN_KEY, exclude_defaults=True)
+    return changed | runner.model_dump(include=RUNNER_ALWAYS_IN_KEY)
+
+
+def agent_key(agent: Agent, config: Config) -> str:
+    """Not where the model is served, but which one an alias means, and that a scripted one is no real one."""
+    found, mounts = agent.conditions, sorted(path.name for path in agent.settings.mounts)
+    model = (runner_settings(agent.settings), mounts, found.provider, found.aliases, is_scripted())
+    limits = (config.optimization.trial_timeout, config.budget.trial_usd)
+    return digest(model, found.servers, found.version, found.sandbox, limits)
+
+
+def briefing_key(task: Task) -> str:
+    """Findings and text checks are left out, so that changing them judges again without running again."""
+    workspace_checks = [check for check in task.checks if check.needs_workspace]
+    return digest(task.name, task.briefing, files_digest(task.files), workspace_checks, task.is_trigger_case)
+
+
+def trial_key(context: TrialContext, cell: Cell, briefing: str, run: str) -> str:
+    """Runs share their search trials. The key of the `run` keeps a verdict's trials from every other's."""
+    artifact = cell.arm.artifact
+    return digest(
+        context.agents[cell.arm.agent],
+        context.project,
+        context.subject,
+        context.epoch,
+        artifact.digest if artifact else None,
+        briefing,
+        cell.run,
+        "search" if cell.purpose == "search" else (run, cell.purpose),
+    )
+
+
+def larger_allowance_key(trial: str) -> str:
+    return digest(trial, "larger allowance")
+
+
+def run_key(
+    kind: str, variant: object, artifact: Artifact, tasks: Sequence[Task], config: Config, context: TrialContext
+) -> str:
+    """`variant` is what else the command was asked: the digest of a comparison's B, or an eval's --vs-no-skill."""
+    suite = [(task.digest, task.split) for task in tasks]
+    first, *other_agents = context.agents
+    parts = (kind, variant, artifact.digest, suite, deciding_settings(config), first, context.project, context.epoch)
+    return digest(*parts, *other_agents, *([] if context.target == "skill" else [context.subject]))[:12]
+
+
+def deciding_settings(config: Config) -> dict[str, Any]:
+    """Without those at their default, so that a setting added later leaves every run's key as it is."""
+    sections = config.model_dump(mode="json", exclude=NOT_IN_RUN_KEY, exclude_defaults=True)
+    return {name: settings for name, settings in sections.items() if settings}
+
+
+def suite_key(tasks: Iterable[Task]) -> str:
+    return digest(sorted(task.digest for task in tasks))
+
+
+def grading(config: Config) -> tuple[object, object]:
+    """The judge and all that it goes by."""
+    weights = {name: dimension.weight for name, dimension in config.quality_dimensions.items()}
+    return config.judge.model, (system_prompt(config.quality_dimensions), weights, config.scoring.checks_weight)
+
+
+def judgment_key(config: Config, task: Task, trial: str) -> str:
+    """The trial's key already covers the task's files."""
+    criteria = (task.prompt, task.expected_findings, task.checks, task.should_trigger)
+    return digest(trial, criteria, *(grading(config) if needs_judge_model(config, task) else ()))
+
+
+def second_opinion_key(config: Config, task: Task, trial: str) -> str:
+    """Apart from the run's own judgments, so that a judge can be compared with itself."""
+    return digest("second opinion", judgment_key(config, task, trial), config.judge.api_base, is_scripted())
+
+
+def reflection_key(epoch: str, model: str, cycle: int, slot: int, system: str, prompt: str) -> str:
+    return digest(epoch, model, is_scripted(), cycle, slot, system, prompt)

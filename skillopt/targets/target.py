@@ -1,0 +1,69 @@
+"""A kind of artifact: how it is read, where a trial gets it, and what an edit to it may not do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from skillopt.config.settings import RunnerConfig, TargetKind
+from skillopt.core.artifact import Artifact
+from skillopt.core.errors import InputError
+from skillopt.core.files import File
+from skillopt.core.structured import read_text
+
+MAX_ENTRY_BYTES = 1_000_000
+OUTPUT_SUFFIX = "_Optimized"
+
+
+@dataclass(frozen=True)
+class Companions:
+    """What lies beside an entry file, by paths from its folder."""
+
+    files: tuple[File, ...] = ()  # part of the artifact
+    left_out: tuple[str, ...] = ()  # in its folder but no part of it, such as the answer key
+    unreachable: tuple[str, ...] = ()  # meant to be part of it, but they lead out of its folder
+
+
+class Target(ABC):
+    kind: ClassVar[TargetKind]
+    paragraph: ClassVar[str]  # tells the reflection model what it is editing, and how the agent gets it
+    is_folder: ClassVar[bool] = False  # the artifact has its folder to itself, so files may be created there
+    on_demand: ClassVar[bool] = False  # the agent decides from a description whether to load it
+
+    def read(self, source: Path, exclude: Sequence[Path] = ()) -> tuple[Artifact, Companions]:
+        """`source` is the entry file. Nothing at or under `exclude` becomes part of the artifact."""
+        text = read_text(source, MAX_ENTRY_BYTES)
+        if not text.lstrip("\ufeff").strip():
+            raise InputError(f"{source} is empty")
+        if "\0" in text:
+            raise InputError(f"{source} is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
+        beside = self.companions(source, text, exclude)
+        return Artifact(self.name(source, text), text, beside.files, source.name), beside
+
+    def name(self, source: Path, text: str) -> str:
+        return source.stem
+
+    def companions(self, source: Path, text: str, exclude: Sequence[Path]) -> Companions:
+        try:
+            return self._companions(source, text, exclude)
+        except OSError as error:
+            raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+
+    def place(self, source: Path, project_root: Path | None) -> str:
+        """The entry's path in a trial's workspace. Empty: wherever the agent keeps this kind of file."""
+        return ""
+
+    def warnings(self, artifact: Artifact, runner: RunnerConfig) -> Iterable[str]:
+        return ()
+
+    def refusal(self, original: Artifact, candidate: Artifact) -> str | None:
+        """Why this kind of artifact may not be changed so, beyond the guards that all kinds have."""
+        return None
+
+    @abstractmethod
+    def loads_from_beside(self, source: Path, runner: RunnerConfig) -> bool:
+        """Whether the owner's agent would pick up a copy that lay in a folder beside this one."""
+
+    def _companions(self, source: Path, text: str, exclude: Sequence[Path]) -> Companions:
+        return Companions()

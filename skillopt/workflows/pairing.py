@@ -1,0 +1,82 @@
+"""The two arms of a comparison, read so that they differ only in what the user means to compare."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from skillopt.core.artifact import Artifact
+from skillopt.core.errors import InputError
+from skillopt.core.structured import canonical
+from skillopt.core.text import some
+from skillopt.targets.kinds import entry_file
+from skillopt.workflows.arguments import Arguments, as_list
+from skillopt.workflows.inputs import Inputs
+
+
+def read_pair(
+    before: Path, after: Path, arguments: Arguments, set_a: Sequence[str] = (), set_b: Sequence[str] = ()
+) -> tuple[Inputs, Artifact]:
+    """The inputs with A as their artifact, and B."""
+    set_a, set_b = _runner_settings("--set-a", set_a), _runner_settings("--set-b", set_b)
+    home = _home(before, after, arguments, set_a)
+    inputs = arguments.read(home, set_a)
+    warnings = list(inputs.warnings)
+    if set_a or set_b:
+        theirs = arguments.read(home, set_b)
+        warnings += [warning for warning in theirs.warnings if warning not in warnings]
+        inputs = replace(
+            inputs, other_runner=None if theirs.config.runner == inputs.config.runner else theirs.config.runner
+        )
+
+    first, second = (inputs.artifact if path == home else _read_like(inputs, path) for path in (before, after))
+    if _is_lone(after, second) and first.files:
+        second = replace(first, text=second.text)
+        warnings.append(f"B is a lone file, so it runs with A's other files: {some(first.manifest.hashes)}.")
+    elif _is_lone(before, first) and second.files:
+        first = replace(second, text=first.text)
+        warnings.append(f"A is a lone file, so it runs with B's other files: {some(second.manifest.hashes)}.")
+    elif lacking := [path for path in first.manifest.hashes if path not in second.manifest.hashes]:
+        warnings.append(f"B runs without these files of A's: {some(lacking)}.")
+    if first == second and not inputs.other_runner:
+        warnings.append(f"A and B are identical, so any difference between them is noise.{_unproven_in(after)}")
+    return replace(inputs, artifact=first, warnings=tuple(warnings)), second
+
+
+def _runner_settings(option: str, settings: Sequence[str]) -> list[str]:
+    for setting in as_list(settings):
+        if not canonical(setting).startswith("runner."):
+            raise InputError(
+                f"{option} {setting}: only `runner` settings can differ between A and B, as in {option} "
+                "runner.model=haiku. Both are graded and capped alike: pass anything else with --set."
+            )
+    return as_list(settings)
+
+
+def _home(before: Path, after: Path, arguments: Arguments, overrides: Sequence[str]) -> Path:
+    """The side that gives the tasks, the name and the kind of target: A, unless that is a lone file and B is more."""
+    if before.is_dir():
+        return before
+    first = arguments.read(before, overrides, allow_no_tasks=True)
+    if first.artifact.files or (first.tasks and not (after.is_dir() or _read_like(first, after).files)):
+        return before
+    second = arguments.read(after, overrides, allow_no_tasks=True)
+    return after if second.tasks else before
+
+
+def _read_like(inputs: Inputs, path: Path) -> Artifact:
+    """Both run under one name, so that the name is no part of what is compared."""
+    source = entry_file(path)
+    # The other side's own copy of whatever is hidden on this one, such as its fixtures, is hidden too.
+    hidden = [*inputs.answer_key, *(source.parent / each for each in inputs.left_out)]
+    artifact, _ = inputs.target.read(source, hidden)
+    return replace(artifact, name=inputs.artifact.name, entry=inputs.artifact.entry)
+
+
+def _is_lone(path: Path, artifact: Artifact) -> bool:
+    """A folder is taken as it is: its owner may have meant to remove the other files."""
+    return not artifact.files and not path.is_dir()
+
+
+def _unproven_in(folder: Path) -> str:
+    found = sorted(folder.glob("*.candidate*"))
+    return f" The unproven finalist is {found[0]}." if found else ""

@@ -1,0 +1,62 @@
+"""A comparison of a run's original with its finalist repeats that run's verdict, and `apply` accepts the outcome."""
+
+from dataclasses import dataclass
+
+from skillopt.core.artifact import Artifact
+from skillopt.core.results import CompareResult, OptimizeResult
+from skillopt.core.scripted import is_scripted
+from skillopt.measure.keys import grading, runner_settings, suite_key
+from skillopt.search.roles import roles
+from skillopt.store.records import RunRecord, TaskRecord, without_secrets
+from skillopt.store.store import Store
+from skillopt.workflows.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Retest:
+    attempt: int = 1
+    run_id: str | None = None  # the run whose verdict it stands in for
+    warning: str = ""  # why it stands in for none, though it has a run's two artifacts
+
+
+def find_retest(store: Store, inputs: Inputs, after: Artifact) -> Retest:
+    before = inputs.artifact
+    runs = [run for run in store.all(RunRecord) if (run.skill_digest, run.scripted) == (before.digest, is_scripted())]
+    searches = [run for run in runs if before != after and _finalist(store, run, before) == after]
+    if not searches:
+        return Retest()
+    # A comparison in format 1 recorded only B's entry file.
+    compared = [run for run in runs if run.compared_digest in ("", after.digest) and run.compared_text == after.text]
+    finished = [run for run in compared if store.get(CompareResult, run.run_id)]
+    attempt = 1 + max(run.attempt for run in (*searches, *finished))
+    if alike := [run for run in searches if not _difference(store, run, inputs)]:
+        return Retest(attempt, alike[-1].run_id)
+    warning = (
+        f"B is the finalist of run {searches[-1].run_id}, but {_difference(store, searches[-1], inputs)} not that "
+        "run's, so `skillopt apply` will not take this comparison as proof."
+    )
+    return Retest(attempt, warning=warning)
+
+
+def _finalist(store: Store, run: RunRecord, original: Artifact) -> Artifact | None:
+    result = store.get(OptimizeResult, run.run_id)
+    return finalist_of(result, original) if result else None
+
+
+def finalist_of(result: OptimizeResult, original: Artifact) -> Artifact:
+    finalist = result.candidate(result.finalist)
+    return original.edited({original.entry: finalist.text, **finalist.files})
+
+
+def _difference(store: Store, run: RunRecord, inputs: Inputs) -> str:
+    """More tasks than the run's verdict had do no harm."""
+    config = without_secrets(inputs.config)
+    if inputs.other_runner or runner_settings(config.runner) != runner_settings(run.config.runner):
+        return "the agent's model or settings are"
+    if grading(config) != grading(run.config):
+        return "the judge or rubric is"
+    stored = [record.as_task() for record in store.entries(run.run_id, TaskRecord)]
+    names = set(roles(stored, run.config).verdict)
+    return (
+        "" if suite_key(task for task in inputs.tasks if task.name in names) == run.verdict_tasks else "the tasks are"
+    )
