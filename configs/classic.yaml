@@ -1,5 +1,5 @@
-# The published method with its example values. Its search accepts any mutant whose summed score is higher, so
-# read the verdict before you trust its finalist: see docs/statistics.md.
+# The published method with its example values. It edits SKILL.md alone, and accepts any edit whose summed score is
+# higher, so read the verdict before you trust its finalist: see docs/statistics.md.
 search:
   policy: classic
 runner:

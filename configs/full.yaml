@@ -1,14 +1,20 @@
 # Every setting, at its default. Paths are relative to this file. Override any one with --set farm.slots=16.
 
-skill:                      # the skill's folder, if none is given on the command line
-evals:                      # the tasks; by default those in the skill's evals/ folder
+skill:                      # a skill's folder, or the file to tune, if none is given on the command line
+target:                     # skill, instructions, subagent or prompt; by default from the path: see docs/targets.md
+evals:                      # the tasks; by default those in the evals/ folder beside the file to tune
 project_root:               # each trial works in a clean copy of this folder; by default an empty one
 
 runner:
-  command: claude -p        # the agent; SkillOpt adds its own flags
+  agent: claude             # claude: the Claude CLI. chat: one request through litellm, with no tools
+  model: sonnet             # claude: what the CLI takes after --model. chat: a litellm name, such as openai/gpt-4o
+  api_base:                 # a gateway or server; by default the provider's own, or ANTHROPIC_BASE_URL for claude
+  # For the chat agent alone:
+  max_tokens:               # the longest reply; one that is cut there is graded as it stands
+  temperature:              # from 0 to 2; by default the provider's
+  # For the claude agent alone:
+  command: claude -p        # SkillOpt adds its own flags
   skill_dir: .claude/skills # where skills live in the project
-  model: sonnet             # what the CLI takes after --model
-  api_base:                 # a gateway; by default ANTHROPIC_BASE_URL or the provider's own address
   tools: [Read, Write, Edit, Glob, Grep, Bash, Skill]
   max_turns: 50             # an agent that needs more scores 0
   invoke: auto              # auto: the agent decides whether to load the skill; force: it starts with /name
@@ -23,11 +29,13 @@ optimization:
   runs_per_task:            # eval and classic: 2. race's first stage: 1. compare: follows the budget
 
 skillopt:                   # the model that reads the feedback and proposes edits
-  model: claude-cli/sonnet  # claude-cli/<model>, or any litellm name
+  model: claude-cli/sonnet  # claude-cli/<model>, or any litellm name; if left out under chat, runner.model
   api_base:
   max_iterations:           # classic: 3. race: rounds, by default until the budget or the gains run out
   reflection_minibatch_size: # tasks that one proposal is made from; by default the policy chooses
   pass_traces_to_reflection: true
+  edit:                     # globs of what may be changed or created; by default Markdown, but no licence or changelog
+  guidance: ""              # what every edit must respect, or where to look
 
 judge:
   model: claude-cli/sonnet  # as above, or none to grade by checks alone
