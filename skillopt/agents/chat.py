@@ -15,7 +15,7 @@ from skillopt.core.errors import InputError
 from skillopt.core.failures import Failure
 from skillopt.core.files import is_markdown
 from skillopt.core.secrets import Redactor, secret_values
-from skillopt.core.trace import Step, to_table
+from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.models.litellm_route import ChatReply, LitellmRoute, load_litellm, provider_credentials
 from skillopt.models.model import run_calls
@@ -77,12 +77,12 @@ class _ChatRunner:
         with telemetry.span("trial", spec.traceparent or telemetry.traceparent(spec.trial_id)):
             reply, failure = self._converse(_system_prompt(spec, bundles), prompt, spec, cancelled)
         ended = time.time_ns()
-        root = Step("prompt", input=clean.step(prompt), span_id=spec.trial_id[:16], start_ns=started, end_ns=ended)
+        root = TraceStep("prompt", input=clean.step(prompt), span_id=spec.trial_id[:16], start_ns=started, end_ns=ended)
         steps = [root]
         if reply:
             steps.append(self._request(reply, root, span_id=spec.trial_id[16:]))
-            steps += [Step("thinking", output=clean.step(reply.reasoning))] if reply.reasoning else []
-            steps += [Step("answer", output=clean.whole(reply.text, ANSWER_CHARS))] if reply.text.strip() else []
+            steps += [TraceStep("thinking", output=clean.step(reply.reasoning))] if reply.reasoning else []
+            steps += [TraceStep("answer", output=clean.whole(reply.text, ANSWER_CHARS))] if reply.text.strip() else []
         record = TrialRecord(
             trial_id=spec.trial_id,
             status=failure.status if failure else "completed",
@@ -136,7 +136,7 @@ class _ChatRunner:
         tokens = int((allowance - (known.input_usd or 0.0) * len(sent.encode()) / 4) / known.output_usd)
         return tokens if tokens < min(known.output_limit or MAX_OUTPUT_TOKENS, MAX_OUTPUT_TOKENS) else None
 
-    def _request(self, reply: ChatReply, root: Step, span_id: str) -> Step:
+    def _request(self, reply: ChatReply, root: TraceStep, span_id: str) -> TraceStep:
         timed = replace(
             root, kind="request", name=self._route.model, input="", span_id=span_id, parent_span_id=root.span_id
         )

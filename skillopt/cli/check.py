@@ -17,6 +17,7 @@ def check(
     """Read and validate a skill, its evals and the config. Spends nothing."""
     from skillopt.workflows.check import check_inputs, command_line, describe, summarise
 
+    options.finish_interrupted_apply()
     inputs = check_inputs(skill_dir, config=config, evals=evals, project_root=project_root, overrides=overrides or ())
     if as_json:
         print(json.dumps(describe(inputs), indent=2))

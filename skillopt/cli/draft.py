@@ -25,6 +25,7 @@ def draft_tasks(
     from skillopt.workflows.check import command_line
     from skillopt.workflows.inputs import load_inputs
 
+    options.finish_interrupted_apply()
     inputs = load_inputs(
         skill_dir,
         config=config,

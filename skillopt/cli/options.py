@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -28,3 +29,11 @@ Overrides = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and its cost; spend nothing.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start a new run that reuses no stored result.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
+
+
+def finish_interrupted_apply() -> None:
+    """For a command that reads the user's files and has no --store."""
+    from skillopt.store.store import DEFAULT_STORE
+    from skillopt.workflows.versions.writing import finish_interrupted
+
+    finish_interrupted(Path(os.environ.get("SKILLOPT_STORE") or DEFAULT_STORE))

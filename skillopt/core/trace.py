@@ -13,7 +13,7 @@ StepKind = Literal["prompt", "request", "thinking", "text", "tool", "skill", "an
 
 
 @dataclass(frozen=True)
-class Step:
+class TraceStep:
     """What `name`, `input` and `output` hold, by kind:
 
     prompt    input: the task's prompt; its span is the whole interaction
@@ -58,7 +58,7 @@ TRACE_SCHEMA = pa.schema(
 )
 
 
-def to_table(steps: Iterable[Step]) -> pa.Table:
+def to_table(steps: Iterable[TraceStep]) -> pa.Table:
     """By way of JSON, because `Table.from_pylist` imports pandas: half a second and 60 MB in every actor."""
     rows = "".join(json.dumps(vars(step), ensure_ascii=False) + "\n" for step in steps).encode(errors="replace")
     if not rows:
@@ -67,5 +67,5 @@ def to_table(steps: Iterable[Step]) -> pa.Table:
     return arrow_json.read_json(io.BytesIO(rows), one_block, arrow_json.ParseOptions(explicit_schema=TRACE_SCHEMA))
 
 
-def to_steps(trace: pa.Table) -> list[Step]:
-    return [Step(**row) for row in trace.to_pylist()]
+def to_steps(trace: pa.Table) -> list[TraceStep]:
+    return [TraceStep(**row) for row in trace.to_pylist()]

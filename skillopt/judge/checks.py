@@ -6,13 +6,13 @@ import regex
 
 from skillopt.core.judgment import CheckResult
 from skillopt.core.tasks import Check, Task
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 from skillopt.judge.transcript import final_answer
 
 REGEX_TIMEOUT_S = 2.0
 
 
-def run_checks(task: Task, steps: Sequence[Step], skill_loaded: bool) -> list[CheckResult]:
+def run_checks(task: Task, steps: Sequence[TraceStep], skill_loaded: bool) -> list[CheckResult]:
     answer = final_answer(steps)
     results = []
     for check in task.checks:
@@ -30,7 +30,7 @@ def run_checks(task: Task, steps: Sequence[Step], skill_loaded: bool) -> list[Ch
     return results
 
 
-def _outcome(check: Check, steps: Sequence[Step], answer: str) -> tuple[bool, str]:
+def _outcome(check: Check, steps: Sequence[TraceStep], answer: str) -> tuple[bool, str]:
     if check.needs_workspace:
         rows = [step for step in steps if (step.kind, step.name, step.input) == ("check", check.type, check.value)]
         return (not rows[-1].is_error, rows[-1].output) if rows else (False, "the check did not run")

@@ -7,7 +7,7 @@ from skillopt.config.settings import Config
 from skillopt.core.formulas import composite, quality
 from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
 from skillopt.core.tasks import Task
-from skillopt.core.trace import Step, to_steps
+from skillopt.core.trace import TraceStep, to_steps
 from skillopt.core.trials import TrialResult
 from skillopt.judge.checks import run_checks
 from skillopt.judge.rubric import Grades, require_complete, system_prompt, user_prompt
@@ -63,7 +63,7 @@ class Judge:
             cost_usd=reply.cost_usd,
         )
 
-    async def _grade(self, task: Task, steps: Sequence[Step], key: str) -> Reply[Grades]:
+    async def _grade(self, task: Task, steps: Sequence[TraceStep], key: str) -> Reply[Grades]:
         assert self._model is not None, "a judge that uses a model needs a route to it"
         dimensions = self._config.quality_dimensions
         validate = partial(require_complete, task=task, dimensions=dimensions)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from skillopt.config.settings import Dimension
 from skillopt.core.quoting import Part, Quote, fit, render, size
 from skillopt.core.tasks import Task
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 from skillopt.judge.transcript import transcript
 
 _INSTRUCTIONS = """\
@@ -72,7 +72,7 @@ def system_prompt(dimensions: Mapping[str, Dimension]) -> str:
     return "\n".join(lines)
 
 
-def user_prompt(task: Task, steps: Sequence[Step], limit: int) -> str:
+def user_prompt(task: Task, steps: Sequence[TraceStep], limit: int) -> str:
     findings = [Quote(f"expected finding {number}", text) for number, text in enumerate(task.expected_findings, 1)]
     head: list[Part] = [
         "# Task",

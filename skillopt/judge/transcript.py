@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from skillopt.core.quoting import Part, Quote, fit, shares, size
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 
 
-def final_answer(steps: Sequence[Step]) -> str:
+def final_answer(steps: Sequence[TraceStep]) -> str:
     return next((step.output for step in reversed(steps) if step.kind == "answer"), "")
 
 
-def transcript(steps: Sequence[Step], limit: int) -> list[Part]:
+def transcript(steps: Sequence[TraceStep], limit: int) -> list[Part]:
     """The work, the files written and the final answer. Each is sure of a third of `limit` bytes."""
     answer = final_answer(steps)
     work = [quote for step in steps for quote in _work(step, answer)]
@@ -21,7 +21,7 @@ def transcript(steps: Sequence[Step], limit: int) -> list[Part]:
     return parts if answer else [*parts, "The agent gave no final answer."]
 
 
-def _work(step: Step, answer: str) -> list[Quote]:
+def _work(step: TraceStep, answer: str) -> list[Quote]:
     if step.kind == "tool":
         outcome = "tool error" if step.is_error else "tool result"
         return [Quote(f"tool call: {step.name[:200]}", step.input), Quote(outcome, step.output)]

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
 
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 
 _PATH = re.compile(r"[\w./*-]+")
 _LISTING_TOOLS = ("Glob",)
 
 
-def opened_files(steps: Sequence[Step], paths: Sequence[str]) -> list[str]:
+def opened_files(steps: Sequence[TraceStep], paths: Sequence[str]) -> list[str]:
     """Those that a tool call names, by path, name or pattern, or that a search quotes a line from."""
     calls = [step for step in steps if step.kind == "tool" and step.name not in _LISTING_TOOLS]
     # Arguments are JSON, in which a line break would otherwise put an `n` before the next word.

@@ -10,7 +10,7 @@ from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
 from skillopt.core.files import is_markdown
 from skillopt.core.quoting import Part, Quote, clip, fit, render, shares, size
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 from skillopt.judge.transcript import transcript
 from skillopt.reflect.assignments import Assignment
 from skillopt.reflect.feedback import TaskRuns, overview, task_feedback
@@ -96,7 +96,7 @@ def user_prompt(
     briefing: Briefing,
     scope: EditScope,
     config: Config,
-    read_trace: Callable[[str], list[Step]],
+    read_trace: Callable[[str], list[TraceStep]],
     *,
     limit: int,
     file_limit: int,

@@ -13,7 +13,7 @@ from skillopt.core.failures import REASONS
 from skillopt.core.figures import EditNote, StaticScore
 from skillopt.core.files import is_markdown
 from skillopt.core.stored import Stored
-from skillopt.core.trace import Step, to_steps
+from skillopt.core.trace import TraceStep, to_steps
 from skillopt.measure.cells import Score
 from skillopt.measure.keys import reflection_key
 from skillopt.models.model import Model, run_calls
@@ -194,7 +194,7 @@ class ModelProposer:
         counts = Counter(path for run in failing for path in opened_files(self._trace(run.trial_id), paths))
         return [path for path, _ in counts.most_common()]
 
-    def _trace(self, trial_id: str) -> list[Step]:
+    def _trace(self, trial_id: str) -> list[TraceStep]:
         result = self._store.trial(trial_id)
         return to_steps(result.trace) if result else []
 

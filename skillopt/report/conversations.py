@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from skillopt.core.judgment import Judgment
 from skillopt.core.text import shorten
-from skillopt.core.trace import Step, to_steps
+from skillopt.core.trace import TraceStep, to_steps
 from skillopt.core.trials import TrialRecord
 from skillopt.store.records import TaskRecord, TrialEntry
 from skillopt.store.store import Store
@@ -21,7 +21,7 @@ class TrialView:
     entry: TrialEntry
     record: TrialRecord | None = None
     judgment: Judgment | None = None
-    steps: list[Step] = field(default_factory=list)
+    steps: list[TraceStep] = field(default_factory=list)
     reason_limit: int = 0  # for each of the judge's texts
 
 
@@ -58,14 +58,18 @@ class Conversations:
             yield view
 
 
-def _fitted(trace: Sequence[Step], characters: int) -> list[Step]:
+def _fitted(trace: Sequence[TraceStep], characters: int) -> list[TraceStep]:
     """The answer keeps up to a third of the room; the other steps share the rest."""
     answers = [replace(step, output=shorten(step.output, characters // 3)) for step in trace if step.kind == "answer"]
     steps = [step for step in trace if step.kind not in ("prompt", "request", "answer")]
     room = characters - sum(len(answer.output) for answer in answers)
     half = max(1, room // _STEP_CHARACTERS // 2)
     if len(steps) > 2 * half + 1:
-        steps = [*steps[:half], Step("text", output=f"[… {len(steps) - 2 * half:,} steps left out …]"), *steps[-half:]]
+        steps = [
+            *steps[:half],
+            TraceStep("text", output=f"[… {len(steps) - 2 * half:,} steps left out …]"),
+            *steps[-half:],
+        ]
     each = room // max(1, len(steps))
     cut = [replace(step, input=shorten(step.input, each // 3), output=shorten(step.output, each)) for step in steps]
     return cut + answers

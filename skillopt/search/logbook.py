@@ -9,7 +9,6 @@ from skillopt.core.figures import Candidate, EditNote, Hypothesis
 from skillopt.search.protocols import Proposal, ProposalRequest
 
 Outcome = Literal["supported", "rejected", "untested"]
-REJECTED_SHOWN = 24
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Logbook:
             self.candidates[candidate].status = "accepted"
 
     def rejected_edits(self) -> tuple[EditNote, ...]:
-        return tuple(item.edit for item in self.hypotheses if item.status == "rejected")[-REJECTED_SHOWN:]
+        return tuple(item.edit for item in self.hypotheses if item.status == "rejected")
 
     def conclude(self, finalist: Artifact, outcome: str) -> None:
         """The search's evidence is weak by design, so the finalist's hypotheses also get the verdict's word."""

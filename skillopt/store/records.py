@@ -31,6 +31,7 @@ class RunRecord(Stored):
     compared_text: str | None = None  # these three: B of a comparison
     compared_files: dict[str, str] | None = None
     compared_digest: str = ""
+    project: str | None = None  # its digest, or empty for no project root; None in format 1
     method: str = ""  # the version of the search that started an optimization
     config: Config
     width: int = 1

@@ -28,11 +28,14 @@ _STATEMENTS = (
     INSERT OR REPLACE INTO main.documents SELECT * FROM source.documents
     WHERE kind IN ('RunRecord', 'OptimizeResult', 'EvalResult', 'CompareResult') AND key = :run
     """,
-    """
-    INSERT OR IGNORE INTO main.blobs SELECT * FROM source.blobs WHERE sha256 IN (
-        SELECT file.atom FROM source.documents AS run, json_tree(run.body) AS file
-        WHERE run.kind = 'RunRecord' AND run.key = :run AND file.path IN ('$.skill_files', '$.compared_files'))
-    """,
+    *(
+        f"""
+        INSERT OR IGNORE INTO main.blobs SELECT * FROM source.blobs WHERE sha256 IN (
+            SELECT file.value FROM source.documents AS run, json_each(run.body, '$.{field}') AS file
+            WHERE run.kind = 'RunRecord' AND run.key = :run)
+        """
+        for field in ("skill_files", "compared_files")
+    ),
 )
 
 

@@ -15,7 +15,7 @@ from skillopt.core.errors import InputError
 from skillopt.core.folders import real
 from skillopt.core.globs import git_patterns
 from skillopt.targets.shipping import is_never_shipped
-from skillopt.targets.target import MAX_ENTRY_BYTES, Target
+from skillopt.targets.target import MAX_ENTRY_BYTES, Companions, Target
 
 MAX_EDITABLE_BYTES = 20_000_000
 _LONGEST_PATH = 200
@@ -73,16 +73,16 @@ class EditScope:
         return git_patterns(glob.lower().replace("\\", "/").removeprefix("./") for glob in self.globs)
 
 
-def edit_scope(config: Config, target: Target, entry: str, left_out: tuple[str, ...]) -> EditScope:
+def edit_scope(config: Config, target: Target, entry: str, beside: Companions) -> EditScope:
     if not config.search.rules.edits_other_files:
         return EditScope((), creates=False)
-    scope = EditScope(creates=target.is_folder, left_out=left_out)
+    scope = EditScope(creates=beside.owns_folder, left_out=beside.left_out)
     if config.skillopt.edit is None:
         return scope
-    scope = replace(scope, globs=config.skillopt.edit)
-    names = (entry, SKILL_ENTRY) if target.is_folder else (entry,)
-    may_be_new = any(glob.lower() not in map(str.lower, names) for glob in scope.globs)
-    return replace(scope, edits_entry=any(map(scope.matches, names)), creates=scope.creates and may_be_new)
+    names = {entry.lower(), SKILL_ENTRY.lower()} if target.is_folder else {entry.lower()}
+    others = tuple(glob for glob in config.skillopt.edit if glob.lower() not in names)  # not its namesakes below
+    edits_entry = any(map(EditScope(config.skillopt.edit).matches, names))
+    return replace(scope, globs=others, edits_entry=edits_entry, creates=scope.creates and bool(others))
 
 
 def scope_warnings(config: Config, scope: EditScope, artifact: Artifact) -> Iterator[str]:

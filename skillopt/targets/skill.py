@@ -66,7 +66,7 @@ class SkillTarget(Target):
 
         reader = FileReader("the skill's files")
         files = tuple(reader.read(each, each.relative_to(folder).as_posix()) for each in walk(folder, keep))
-        return Companions(files, tuple(left_out), tuple(outside))
+        return Companions(files, tuple(left_out), tuple(outside), owns_folder=True)
 
 
 def skill_entries(folder: Path) -> list[Path]:

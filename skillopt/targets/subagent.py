@@ -31,7 +31,7 @@ class SubagentTarget(Target):
     def warnings(self, artifact: Artifact, runner: RunnerConfig) -> Iterable[str]:
         own = read_frontmatter(artifact.text).get("model")
         if runner.agent == "claude" and own not in ("", "inherit", runner.model):
-            yield f"{artifact.entry} names the model {own}, but trials use {runner.model}; pass --set runner.model={own}"
+            yield f"{artifact.entry} has the model {own}, but trials use {runner.model}; pass --set runner.model={own}"
 
     def loads_from_beside(self, source: Path, runner: RunnerConfig) -> bool:
         return True

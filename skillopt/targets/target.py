@@ -23,12 +23,13 @@ class Companions:
     files: tuple[File, ...] = ()  # part of the artifact
     left_out: tuple[str, ...] = ()  # in its folder but no part of it, such as the answer key
     unreachable: tuple[str, ...] = ()  # meant to be part of it, but they lead out of its folder
+    owns_folder: bool = False  # all that the folder holds is listed here, so files may be created in it
 
 
 class Target(ABC):
     kind: ClassVar[TargetKind]
     paragraph: ClassVar[str]  # tells the reflection model what it is editing, and how the agent gets it
-    is_folder: ClassVar[bool] = False  # the artifact has its folder to itself, so files may be created there
+    is_folder: ClassVar[bool] = False  # it goes by its folder, and its entry is SKILL.md in a trial
     on_demand: ClassVar[bool] = False  # the agent decides from a description whether to load it
 
     def read(self, source: Path, exclude: Sequence[Path] = ()) -> tuple[Artifact, Companions]:

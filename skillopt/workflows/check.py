@@ -9,11 +9,9 @@ from typing import Any
 
 from skillopt.core.tasks import Task
 from skillopt.core.text import some
-from skillopt.store.store import DEFAULT_STORE
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.workflows.inputs import Inputs, load_inputs, no_tasks_error
-from skillopt.workflows.versions.writing import finish_interrupted
 
 _LISTED_TASKS = 40
 
@@ -27,7 +25,6 @@ def check_inputs(
     overrides: Sequence[str],
 ) -> Inputs:
     """As a run reads them, except that a missing fixture, or a skill with no evals yet, is only a warning."""
-    finish_interrupted(DEFAULT_STORE)
     inputs = load_inputs(
         skill_dir,
         config=config,

@@ -54,7 +54,7 @@ def compare(
             scores = (score for cell, score in session.grid.scores.items() if cell.purpose == purpose)
             return usage(scores, artifact, inputs.tasks)
 
-        retest = find_retest(session.store, inputs, second)
+        retest = find_retest(session.store, inputs, second, session.context.project or "")
         if retest.warning:
             session.progress.warn(retest.warning)
         session.progress.expected_trials = 2 * runs * len(inputs.tasks)

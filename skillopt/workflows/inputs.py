@@ -88,7 +88,7 @@ def load_inputs(
 
     answer_key = tuple(dict.fromkeys(map(real, (*answers, *_answer_folders(folder, suite_dir, sources, project_root)))))
     artifact, beside = target.read(entry, (*answer_key, *fixtures.folders))
-    scope = edit_scope(settings, target, artifact.entry, beside.left_out)
+    scope = edit_scope(settings, target, artifact.entry, beside)
     artifact = scope.opened(artifact, folder)
     project_root = real(project_root) if project_root else None
     require_abilities(settings.runner, target, tasks)

@@ -107,7 +107,7 @@ def _improve(session: Session, inputs: Inputs) -> Improvement:
         inputs.scope,
         store=session.store,
         route=session.routes["reflection"],
-        epoch=session.epoch,
+        epoch=session.context.epoch,
         charge=charge,
     )
     return improve(

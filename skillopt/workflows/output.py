@@ -117,7 +117,8 @@ def _copy_left_out(inputs: Inputs, out: Path, store: Path) -> None:
     out.mkdir()
     for path in inputs.left_out:
         source = inputs.folder / path
-        if source.name.lower() in _NOT_COPIED or store.is_relative_to(real(source)) or not os.path.lexists(source):
+        is_ours = source.name.lower() in _NOT_COPIED or store.is_relative_to(real(source))
+        if is_ours or source == inputs.source or not os.path.lexists(source):
             continue
         (out / path).parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir() and not source.is_symlink():

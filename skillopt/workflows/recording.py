@@ -52,7 +52,7 @@ def choose_run_id(request: RunRequest, store: Store, content: str) -> str:
     return measuring_run_id(store, EvalResult if request.kind == "eval" else CompareResult, content)
 
 
-def record_run(request: RunRequest, store: Store, run_id: str, farm: Farm) -> RunRecord:
+def record_run(request: RunRequest, store: Store, run_id: str, project: str, farm: Farm) -> RunRecord:
     """A run that is resumed keeps all that was settled at its first start."""
     inputs, after = request.inputs, request.after
     here: dict[str, Any] = {
@@ -63,7 +63,7 @@ def record_run(request: RunRequest, store: Store, run_id: str, farm: Farm) -> Ru
     }
     if after:
         here |= {"compared_text": after.text, "compared_files": after.manifest.hashes, "compared_digest": after.digest}
-    run = (store.get(RunRecord, run_id) or _first_record(request, store, run_id, farm)).model_copy(update=here)
+    run = (store.get(RunRecord, run_id) or _first_record(request, store, run_id, project, farm)).model_copy(update=here)
     for file in _files_to_keep(inputs.artifact, after):
         store.put_blob(file.data)
     store.put(run_id, run.model_copy(update={"config": without_secrets(run.config)}))
@@ -72,7 +72,7 @@ def record_run(request: RunRequest, store: Store, run_id: str, farm: Farm) -> Ru
     return run
 
 
-def _first_record(request: RunRequest, store: Store, run_id: str, farm: Farm) -> RunRecord:
+def _first_record(request: RunRequest, store: Store, run_id: str, project: str, farm: Farm) -> RunRecord:
     inputs, artifact = request.inputs, request.inputs.artifact
     run = RunRecord(
         run_id=run_id,
@@ -85,13 +85,14 @@ def _first_record(request: RunRequest, store: Store, run_id: str, farm: Farm) ->
         left_out=list(inputs.left_out),
         original_text=artifact.text,
         original_id=artifact.id,
+        project=project,
         method=request.method,
         started_at=time.time(),
         config=inputs.config,
         scripted=is_scripted(),
     )
     if request.after:
-        run.attempt = find_retest(store, inputs, request.after).attempt
+        run.attempt = find_retest(store, inputs, request.after, project).attempt
     if request.kind == "optimize":
         on_trial = set(roles(inputs.tasks, inputs.config).verdict)
         run.verdict_tasks = suite_key(task for task in inputs.tasks if task.name in on_trial)

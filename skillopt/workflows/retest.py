@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
 from skillopt.core.results import CompareResult, OptimizeResult
 from skillopt.core.scripted import is_scripted
@@ -19,7 +20,8 @@ class Retest:
     warning: str = ""  # why it stands in for none, though it has a run's two artifacts
 
 
-def find_retest(store: Store, inputs: Inputs, after: Artifact) -> Retest:
+def find_retest(store: Store, inputs: Inputs, after: Artifact, project: str) -> Retest:
+    """`project` is the digest of the comparison's project root, if it has one."""
     before = inputs.artifact
     runs = [run for run in store.all(RunRecord) if (run.skill_digest, run.scripted) == (before.digest, is_scripted())]
     searches = [run for run in runs if before != after and _finalist(store, run, before) == after]
@@ -29,11 +31,12 @@ def find_retest(store: Store, inputs: Inputs, after: Artifact) -> Retest:
     compared = [run for run in runs if run.compared_digest in ("", after.digest) and run.compared_text == after.text]
     finished = [run for run in compared if store.get(CompareResult, run.run_id)]
     attempt = 1 + max(run.attempt for run in (*searches, *finished))
-    if alike := [run for run in searches if not _difference(store, run, inputs)]:
+    if alike := [run for run in searches if not _difference(store, run, inputs, project)]:
         return Retest(attempt, alike[-1].run_id)
+    latest = searches[-1]
     warning = (
-        f"B is the finalist of run {searches[-1].run_id}, but {_difference(store, searches[-1], inputs)} not that "
-        "run's, so `skillopt apply` will not take this comparison as proof."
+        f"B is the finalist of run {latest.run_id}, but {_difference(store, latest, inputs, project)} not that run's, "
+        "so `skillopt apply` will not take this comparison as proof."
     )
     return Retest(attempt, warning=warning)
 
@@ -48,11 +51,13 @@ def finalist_of(result: OptimizeResult, original: Artifact) -> Artifact:
     return original.edited({original.entry: finalist.text, **finalist.files})
 
 
-def _difference(store: Store, run: RunRecord, inputs: Inputs) -> str:
+def _difference(store: Store, run: RunRecord, inputs: Inputs, project: str) -> str:
     """More tasks than the run's verdict had do no harm."""
     config = without_secrets(inputs.config)
-    if inputs.other_runner or runner_settings(config.runner) != runner_settings(run.config.runner):
+    if inputs.other_runner or _agent(config) != _agent(run.config):
         return "the agent's model or settings are"
+    if run.project not in (None, project):
+        return "the project's files are"
     if grading(config) != grading(run.config):
         return "the judge or rubric is"
     stored = [record.as_task() for record in store.entries(run.run_id, TaskRecord)]
@@ -60,3 +65,10 @@ def _difference(store: Store, run: RunRecord, inputs: Inputs) -> str:
     return (
         "" if suite_key(task for task in inputs.tasks if task.name in names) == run.verdict_tasks else "the tasks are"
     )
+
+
+def _agent(config: Config) -> object:
+    """Without the CLI's version: a comparison on a newer one is no less of a proof."""
+    runner = config.runner
+    reaches = sorted(path.name for path in (*runner.mounts, runner.mcp_config) if path)
+    return runner_settings(runner), reaches, config.optimization.trial_timeout

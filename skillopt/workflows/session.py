@@ -40,7 +40,7 @@ class Session:
     grid: Grid
     ledger: Ledger
     progress: Progress
-    epoch: str
+    context: TrialContext
     routes: dict[Role, Route]
     started: float
 
@@ -107,7 +107,7 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         progress = stack.enter_context(Progress(visible=request.progress, cap_usd=config.budget.max_usd))
         _say_what_is_stored(request, store, run_id, content, progress)
         farm = Farm(config.farm, agents, Judge(config, routes.get("judge")))
-        run = record_run(request, store, run_id, farm)
+        run = record_run(request, store, run_id, context.project or "", farm)
         ledger = Ledger(config, estimate(config, roles, inputs.other_runner))
         _announce(request, run, ledger, farm, progress)
         stack.enter_context(_tracked(store, run, progress))
@@ -122,7 +122,7 @@ def open_session(request: RunRequest) -> Iterator[Session]:
             progress=progress,
             before_spending=Preflight(run_id, routes, store, ledger, farm),
         )
-        yield Session(run, store, grid, ledger, progress, context.epoch, routes, started)
+        yield Session(run, store, grid, ledger, progress, context, routes, started)
 
 
 def _project(inputs: Inputs, hidden: Sequence[Path], scratch: Path) -> Bundle | None:

@@ -84,7 +84,7 @@ def test_without_a_volume_the_home_directory_serves(volume, monkeypatch, tmp_pat
 def test_the_upload_goes_to_workers_only_if_they_may_need_it(volume, monkeypatch, runner, also, sent):
     upload = {"working_dir": "gcs://_ray_pkg_0123.zip"}
     monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", json.dumps({"runtime_env": upload | also}))
-    keep_upload_on_head(RunnerConfig(**runner))
+    keep_upload_on_head([RunnerConfig(**runner)])
     assert json.loads(os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"]) == {"runtime_env": upload | also if sent else also}
 
 

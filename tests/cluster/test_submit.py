@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from skillopt.core.digest import candidate_id
 from skillopt.demo.example import SKILL_NAME, write_example
 from skillopt.demo.run import OVERRIDES
 from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.server import ModelServer
 from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
+from skillopt.targets.kinds import find_target
 from tests.support.cluster import API, SCRIPT, VOLUME, raised_cluster
 from tests.support.faults import assert_counted_once, finish
 from tests.support.project import Project, has_sandbox, make_project, role, script, wait_until
@@ -70,7 +70,7 @@ def test_the_demo_skill_is_optimized_as_on_one_machine_and_fetched(cluster, tmp_
     assert result["finalist"] in submitted.run("skillopt", "history").stdout
     assert "\n+" in submitted.run("skillopt", "diff").stdout
     submitted.run("skillopt", "apply", "--force")  # so few trials may not prove the gain
-    assert candidate_id(skill.read_text()) == result["finalist"] != result["original"]
+    assert find_target(skill)[0].read(skill)[0].id == result["finalist"] != result["original"]
 
 
 def assert_kept_secret(cluster, project, key, log):

@@ -3,17 +3,23 @@
 import pytest
 
 from skillopt.agents.kinds import prepare_agent
-from skillopt.config.settings import Config
-from skillopt.core.artifact import Skill
-from skillopt.core.digest import digest
+from skillopt.config.settings import Config, RunnerConfig
+from skillopt.core.artifact import Artifact
 from skillopt.core.files import File
 from skillopt.core.tasks import Check, Task
-from skillopt.measure.cells import Cell
-from skillopt.measure.keys import TrialContext, deciding_settings, judgment_key
-from skillopt.measure.specs import TrialSpecs
-from skillopt.trial.spec import Bundle
+from skillopt.measure.cells import Arm, Cell
+from skillopt.measure.keys import (
+    RUNNER_ALWAYS_IN_KEY,
+    RUNNER_NOT_IN_KEY,
+    TrialContext,
+    agent_key,
+    briefing_key,
+    judgment_key,
+    run_key,
+    trial_key,
+)
 
-SKILL = Skill("triage", "Read the log.\n", (File("references/a.md", b"A\r\n"), File("run.sh", b"true\n", 0o755)))
+SKILL = Artifact("triage", "Read the log.\n", (File("references/a.md", b"A\r\n"), File("run.sh", b"true\n", 0o755)))
 CHECKS = (Check("contains", "disk"), Check("command", "true"))
 TASK = Task("outage", "Why is it down?", ("Names the disk",), CHECKS, (File("app.log", b"full"),))
 CUSTOM = {
@@ -50,21 +56,22 @@ CUSTOM_KEYS = {
 @pytest.fixture(autouse=True)
 def the_cli_of_the_first_release(monkeypatch):
     monkeypatch.setattr("skillopt.agents.claude.agent.claude_version", lambda _: "2.1.358")
-    monkeypatch.setattr("skillopt.agents.claude.agent.choose_sandbox", lambda _: "bubblewrap")
+    monkeypatch.setattr("skillopt.agents.claude.preparation.choose_sandbox", lambda _: "bubblewrap")
 
 
 def keys_of(config):
-    agent = prepare_agent(config, []).fingerprint
-    tasks = [(TASK.digest, TASK.split)]
-    run = digest("optimize", None, SKILL.digest, tasks, deciding_settings(config), agent, "project", "0")[:12]
-    specs = TrialSpecs(TrialContext(agent, Bundle("project", None), "triage", "0", run), [TASK], {"s": SKILL}.get, None)
-    search = specs.trial_id(Cell("s", "outage", 1))
+    context = TrialContext((agent_key(prepare_agent(config, []), config),), "triage", "0", "project")
+    run = run_key("optimize", None, SKILL, [TASK], config, context)
+
+    def trial(artifact, purpose):
+        return trial_key(context, Cell(Arm(artifact), "outage", 1, purpose), briefing_key(TASK), run)
+
     return {
         "run": run,
-        "search trial": search,
-        "verdict trial": specs.trial_id(Cell("s", "outage", 1, "finalist")),
-        "no-skill trial": specs.trial_id(Cell("none", "outage", 1, "original")),
-        "judgment": judgment_key(config, TASK, search),
+        "search trial": trial(SKILL, "search"),
+        "verdict trial": trial(SKILL, "finalist"),
+        "no-skill trial": trial(None, "original"),
+        "judgment": judgment_key(config, TASK, trial(SKILL, "search")),
     }
 
 
@@ -76,3 +83,22 @@ def test_keys_are_as_released(settings, keys):
 def test_the_key_of_a_judgment_by_checks_alone_is_as_released():
     config = Config.model_validate({"judge": {"model": "none"}})
     assert judgment_key(config, TASK, "t") == "026907e6173b8d742286b9f3df190852"
+
+
+def test_a_new_setting_enters_the_keys_only_when_it_is_set():
+    class LaterRunner(RunnerConfig):
+        effort: str = "normal"
+
+    class LaterConfig(Config):
+        runner: LaterRunner = LaterRunner()
+        goal: str = "better"
+
+    assert keys_of(LaterConfig()) == DEFAULT_KEYS
+    assert not set(keys_of(LaterConfig(runner=LaterRunner(effort="high"))).values()) & set(DEFAULT_KEYS.values())
+    assert keys_of(LaterConfig(goal="shorter"))["run"] != DEFAULT_KEYS["run"]
+
+
+def test_every_runner_setting_is_known_to_change_results_or_not():
+    """Add a new setting here if it can change a result, and to RUNNER_NOT_IN_KEY if it cannot."""
+    when_set = {"agent", "max_tokens", "temperature"}
+    assert RunnerConfig.model_fields.keys() == RUNNER_ALWAYS_IN_KEY | RUNNER_NOT_IN_KEY | when_set

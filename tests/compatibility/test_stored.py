@@ -46,7 +46,7 @@ def project(request, tmp_path):
 def as_before_the_run(project, monkeypatch):
     """Nothing listens at the model's address, so a call to it fails the test."""
     monkeypatch.setattr("skillopt.agents.claude.agent.claude_version", lambda _: CLI_VERSION)
-    monkeypatch.setattr("skillopt.agents.claude.agent.choose_sandbox", lambda _: "bubblewrap")
+    monkeypatch.setattr("skillopt.agents.claude.preparation.choose_sandbox", lambda _: "bubblewrap")
     monkeypatch.chdir(project.root)
     (project.skill / "SKILL.md").write_text(SKILL)
     return project

@@ -7,12 +7,14 @@ from dataclasses import replace
 import pytest
 
 from skillopt import optimize
-from skillopt.demo.example import CONFIG_NAME, packaged, write_example
+from skillopt.demo.example import CONFIG_NAME, SKILL_FILES, packaged, write_example
 from skillopt.demo.run import OVERRIDES, sandbox_overrides, scripted_environment
 from skillopt.demo.scripted import agent
 from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.server import ModelServer
-from tests.support.project import Project, role
+from tests.support.project import Project, role, snapshot
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_ends_improved_on_held_out_tasks_and_uses_none_of_the_users_setup(tmp_path):
@@ -26,10 +28,18 @@ def test_the_demo_ends_improved_on_held_out_tasks_and_uses_none_of_the_users_set
     assert result["scripted"] and "scripted model" in done.stdout
     assert result["trials"]["skipped"] == 0
     assert {"supported", "rejected"} <= {hypothesis["status"] for hypothesis in result["hypotheses"]}
-    assert "earliest error" in (out / "SKILL.md").read_text()
+    assert "earliest error" in (out / "references" / "diagnosis.md").read_text()
     assert (out / "references" / "services.md").read_text() == packaged("services.md")
     assert (out / "report.html").is_file()
     assert (out.parent / "incident-triage" / "SKILL.md").read_text() == packaged("SKILL.md")
+    assert "most errors is the root cause" not in (out / "references" / "diagnosis.md").read_text()
+    skill, store = out.parent / "incident-triage", ("--store", "skillopt-demo/.skillopt")
+    (skill / "references" / "diagnosis.md").chmod(0o440)
+    before = snapshot(skill)
+    project.run("skillopt", "apply", *store)
+    assert all((skill / path).read_bytes() == (out / path).read_bytes() for path in SKILL_FILES)
+    project.run("skillopt", "rollback", *store)
+    assert snapshot(skill) == before
     assert "warning" not in done.stderr.lower() and "Traceback" not in done.stderr
 
 
@@ -80,7 +90,7 @@ def test_with_no_link_cut_the_small_run_gains(small_run):
 
 def test_the_gain_vanishes_when_the_skill_is_kept_from_the_agent(small_run):
     result = small_run(cutting("agent", r"# Incident triage.*"))
-    assert any("earliest error" in candidate.text and candidate.runs for candidate in result.candidates)
+    assert any("earliest error" in str(candidate.files) and candidate.runs for candidate in result.candidates)
     assert result.verdict.outcome != "improved"
     assert (result.verdict.gain or 0) < 0.06
 
@@ -88,6 +98,6 @@ def test_the_gain_vanishes_when_the_skill_is_kept_from_the_agent(small_run):
 def test_the_gain_vanishes_when_feedback_is_kept_from_the_reflector(small_run):
     result = small_run(cutting("reflection", r"# Feedback, worst task first.*(?=# Your assignment)"))
     assert any(candidate.parents and candidate.runs for candidate in result.candidates)
-    assert not any("earliest error" in candidate.text for candidate in result.candidates)
+    assert not any("earliest error" in str(candidate.files) for candidate in result.candidates)
     assert result.verdict.outcome != "improved"
     assert (result.verdict.gain or 0) < 0.06

@@ -14,7 +14,7 @@ def test_the_example_loads_cleanly_and_its_logs_hold_what_its_tasks_expect(tmp_p
     write_example(tmp_path)
     inputs = load_inputs(config=tmp_path / CONFIG_NAME)
     assert inputs.warnings == ()
-    assert [file.path for file in inputs.skill.files] == ["references/services.md"]
+    assert [file.path for file in inputs.artifact.files] == ["references/diagnosis.md", "references/services.md"]
     incidents = [task for task in inputs.tasks if not task.is_trigger_case]
     assert len(incidents) == 20 < len(inputs.tasks)
     for task in incidents:

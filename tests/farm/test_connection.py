@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from skillopt.agents.chat import ChatAgent
 from skillopt.config.settings import FarmConfig, RunnerConfig
 from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.demo.server import ModelServer, Step
 from skillopt.farm.connection import uses_cluster
 from skillopt.farm.farm import Farm
-from skillopt.trial.spec import AgentSetup
 from tests.support.project import alive, descendants, make_project, wait_until
 
 START_AND_STOP = """
@@ -72,7 +72,7 @@ def test_workers_use_the_drivers_environment_under_uv_run(tmp_path):
 
 def test_a_farm_that_gets_no_job_never_imports_ray():
     program = (
-        "import sys; from skillopt.config import FarmConfig; from skillopt.farm.farm import Farm\n"
+        "import sys; from skillopt.config.settings import FarmConfig; from skillopt.farm.farm import Farm\n"
         "with Farm(FarmConfig(), None, None) as farm: assert farm.slots == 8\n"
         "assert 'ray' not in sys.modules"
     )
@@ -80,7 +80,12 @@ def test_a_farm_that_gets_no_job_never_imports_ray():
 
 
 def test_a_trial_actor_imports_nothing_heavy():
-    program = "import sys, skillopt.farm.actors; print(*{'litellm', 'mlflow', 'scipy', 'pandas'} & set(sys.modules))"
+    program = (
+        "import sys, skillopt.farm.actors, skillopt.agents.kinds\n"
+        "from skillopt.core.trace import TraceStep, to_table\n"
+        "to_table([TraceStep('text')])\n"
+        "print(*{'litellm', 'mlflow', 'scipy', 'pandas', 'opentelemetry.sdk'} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "\n"
 
 
@@ -102,7 +107,7 @@ def test_a_dead_cluster_is_reported_with_the_fix(monkeypatch):
         unused.bind(("127.0.0.1", 0))
         monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{unused.getsockname()[1]}")
         refused = pytest.raises(InfrastructureError, match=r"(?s)Cannot join the Ray cluster.*unset RAY_ADDRESS")
-        with Farm(FarmConfig(slots=1), AgentSetup(RunnerConfig(), *[None] * 6), None) as farm, refused:
+        with Farm(FarmConfig(slots=1), [ChatAgent(RunnerConfig(), *[None] * 4)], None) as farm, refused:
             farm.start()
             farm.next_event(timeout=60)
 
@@ -118,7 +123,7 @@ def has_raylet(driver):
 @pytest.mark.parametrize("moment", ["starting", "running"])
 def test_no_process_outlives_the_driver(tmp_path, sent, code, moment):
     with ModelServer(lambda _: Step(hang=True)) as server:
-        driver = make_project(tmp_path, server).start("skillopt", "eval")
+        driver = make_project(tmp_path, server, own_ray=True).start("skillopt", "eval")
         if moment == "starting":
             wait_until(lambda: has_raylet(driver), "Ray to begin")
         else:

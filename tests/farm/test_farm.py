@@ -18,8 +18,7 @@ from skillopt.core.digest import digest
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.files import File
 from skillopt.core.tasks import Check, Task
-from skillopt.core.trace import Step as TraceStep
-from skillopt.core.trace import to_table
+from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.demo.server import DUMMY_KEY, ModelServer, Step
 from skillopt.farm.actors import JudgeActor
@@ -58,7 +57,7 @@ def open_farm(monkeypatch):
             defaults = {"runner": {"sandbox": "auto" if has_sandbox() else "none"}}
             config = Config.model_validate(defaults | ({} if judged else {"judge": {"model": "none"}}) | sections)
             judge = Judge(config, route_to(config.judge, config.runner) if judged else None)
-            return stack.enter_context(Farm(config.farm, prepare_agent(config, []), judge)), server
+            return stack.enter_context(Farm(config.farm, [prepare_agent(config, [])], judge)), server
 
         yield open_farm
 
@@ -220,7 +219,7 @@ def test_a_fatal_failure_comes_after_the_finished_results_and_stops_the_rest(ope
         farm.submit(job(number))
     events = []
 
-    with pytest.raises(InfrastructureError, match="credentials were refused"):
+    with pytest.raises(InfrastructureError, match="credentials are missing or were refused"):
         while event := farm.next_event(timeout=180):
             events.append(event)
 

@@ -111,7 +111,7 @@ def test_draft_tasks_grows_four_tasks_to_twenty_in_a_new_file():
     for task in drafts:
         source = tasks[task.drafted_from]
         assert task.expected_findings and (task.split, task.files) == (source.split, source.files)
-    assert inputs.skill.files == ()
+    assert inputs.artifact.files == ()
 
 
 def test_draft_tasks_starts_from_no_evals():

@@ -152,7 +152,7 @@ def test_paths_start_at_the_config_file():
     make_skill(EVALS)
     Path("settings/project").mkdir(parents=True)
     inputs = load_inputs(config=write("settings/run.yaml", "skill: ../triage\nproject_root: project\n"))
-    assert (inputs.skill.name, inputs.project_root) == ("triage", Path("settings/project").resolve())
+    assert (inputs.artifact.name, inputs.project_root) == ("triage", Path("settings/project").resolve())
     assert Path("settings/run.yaml").resolve() in inputs.answer_key
 
 
@@ -178,12 +178,12 @@ def test_default_config_files():
         {"config": Path("gone")},
         {"evals": Path("gone")},
         {"project_root": Path("gone")},
-        {"skill_dir": Path("gone")},
+        {"path": Path("gone")},
         {"overrides": ["runner.mcp_config=gone"]},
     ],
 )
 def test_a_missing_file_is_named(options):
-    assert "gone does not exist" in refusal_of(load_inputs, **{"skill_dir": make_skill(EVALS)} | options)
+    assert "gone does not exist" in refusal_of(load_inputs, **{"path": make_skill(EVALS)} | options)
 
 
 def test_task_suite_is_joined_to_the_evals_by_name():

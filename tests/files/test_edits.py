@@ -6,10 +6,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from skillopt.targets.document import parse, split_lines
-from skillopt.targets.edits import Edit, EditError, apply_edits
-from skillopt.targets.guard import refusal
+from skillopt.targets.edits import Edit, EditError
 from skillopt.targets.merge import merge
-from tests.support.user_files import SKILL
+from tests.support.user_files import SKILL, refusal
+from tests.support.user_files import edited as after_edits
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=120, suppress_health_check=list(HealthCheck)
@@ -30,7 +30,7 @@ FORMS = {
 
 
 def edit(text, op, target="", new=""):
-    return apply_edits(text, [Edit(op=op, target=target, text=new)])
+    return after_edits(text, [Edit(op=op, target=target, text=new)])
 
 
 def changed_lines(before, after):
@@ -120,7 +120,7 @@ def test_a_target_matches_across_line_ends_and_rewrapping():
     ("op", "target", "new", "message"),
     [
         ("replace", "the cause", "x", "occurs 2 times"),
-        ("replace", "absent", "x", "is not in SKILL.md"),
+        ("replace", "absent", "x", "is not in that file"),
         ("delete", " ", "", "target is empty"),
         ("insert_after", "Read the logs.", "", "text is empty"),
         ("add_section", "Nowhere", "## X", "no sections have the heading"),
@@ -203,8 +203,8 @@ def test_merging_edits_of_different_lines_is_applying_them_all(plan, newline):
     edits = {side: [] for side in (True, False)}
     for n, (side, op) in plan.items():
         edits[side].append(Edit(op=op, target=f"line {n}.", text=f"new {n}\nand {n}"))
-    ours, theirs = apply_edits(base, edits[True]), apply_edits(base, edits[False])
-    assert merge(base, ours, theirs) == merge(base, theirs, ours) == apply_edits(ours, edits[False])
+    ours, theirs = after_edits(base, edits[True]), after_edits(base, edits[False])
+    assert merge(base, ours, theirs) == merge(base, theirs, ours) == after_edits(ours, edits[False])
 
 
 def test_lines_that_both_sides_add_at_one_place_appear_once_unless_they_are_code():

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from skillopt.core.files import File
-from skillopt.targets.skill import load_skill
 from skillopt.workflows.inputs import load_inputs
-from tests.support.user_files import SKILL, make_skill, read, refusal_of, write
+from tests.support.user_files import SKILL, load_skill, make_skill, read, refusal_of, write
 
 PNG = b"\x89PNG\r\n\x1a\n\0\xff"
 
@@ -46,7 +45,7 @@ def test_the_answer_key_is_no_part_of_the_skill():
     )
     write("triage/tests/suite.drafted.json", [{"prompt": "q"}])
     inputs = load_inputs(make_skill(), evals=suite, config=write("triage/settings.yaml", ""))
-    assert paths(inputs.skill.files) == ["assets/report.html", "references/guide.md"]
+    assert paths(inputs.artifact.files) == ["assets/report.html", "references/guide.md"]
     assert len(inputs.tasks) == 2 and Path("triage/evals").resolve() in inputs.answer_key
 
 
@@ -54,7 +53,7 @@ def test_a_link_out_of_the_skill_is_left_out_with_a_warning():
     make_skill()
     Path("triage/notes.md").symlink_to(write("private.md", "secret").resolve())
     inputs = with_files()
-    assert inputs.skill.files == () and "will not get notes.md" in inputs.warnings[0]
+    assert inputs.artifact.files == () and "will not get notes.md" in inputs.warnings[0]
 
 
 def test_any_markdown_file_is_a_skill():

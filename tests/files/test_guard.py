@@ -1,8 +1,7 @@
 import pytest
 
 from skillopt.core.tasks import Task
-from skillopt.targets.guard import refusal
-from tests.support.user_files import SKILL
+from tests.support.user_files import SKILL, refusal
 
 FINDINGS = (
     "Identifies that the root cause is an exhausted connection pool on db-3",

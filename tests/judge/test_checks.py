@@ -1,18 +1,18 @@
 import pytest
 
 from skillopt.core.tasks import Check, Task
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 from skillopt.judge import checks
 from skillopt.judge.checks import run_checks
 
 STEPS = [
-    Step("prompt", input="Find the cause."),
-    Step("tool", name="Bash", input='{"command": "cat log"}', output="only in the log"),
-    Step("text", output="only on the way"),
-    Step("answer", output="Cause: a.b (pool)\nOwner: 存储"),
-    Step("check", name="command", input="make test", output="2 failed", is_error=True),
-    Step("check", name="command", input="make lint"),
-    Step("check", name="file_exists", input="out.md"),
+    TraceStep("prompt", input="Find the cause."),
+    TraceStep("tool", name="Bash", input='{"command": "cat log"}', output="only in the log"),
+    TraceStep("text", output="only on the way"),
+    TraceStep("answer", output="Cause: a.b (pool)\nOwner: 存储"),
+    TraceStep("check", name="command", input="make test", output="2 failed", is_error=True),
+    TraceStep("check", name="command", input="make lint"),
+    TraceStep("check", name="file_exists", input="out.md"),
 ]
 
 
@@ -53,7 +53,7 @@ def test_a_failed_command_keeps_its_output():
 @pytest.mark.parametrize("kind", ["regex", "not_regex"])
 def test_a_runaway_pattern_fails_with_its_cause(kind, monkeypatch):
     monkeypatch.setattr(checks, "REGEX_TIMEOUT_S", 0.05)
-    result = outcome(kind, r"^(a|aa)+$", [Step("answer", output="a" * 200 + "!")])
+    result = outcome(kind, r"^(a|aa)+$", [TraceStep("answer", output="a" * 200 + "!")])
     assert not result.passed
     assert "did not finish" in result.detail
 

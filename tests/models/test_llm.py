@@ -202,19 +202,19 @@ def test_access_is_all_that_another_process_needs_and_litellm_stays_quiet_and_lo
     (tmp_path / ".env").write_text("FROM_DOT_ENV=1\n")
     program = """
 import os, pickle, sys
-from skillopt.llm import probe
-settings, access = pickle.load(sys.stdin.buffer)
+from skillopt.models.model import probe
+routes = pickle.load(sys.stdin.buffer)
 assert "litellm" not in sys.modules
 hosts = set()
 sys.addaudithook(lambda event, args: hosts.add(args[0]) if event == "socket.getaddrinfo" else None)
-for each, found in zip(settings, access):
-    probe(each, found), probe(each, found)
+for route in routes:
+    probe(route), probe(route)
 assert hosts <= {"127.0.0.1", b"127.0.0.1"}, hosts
 assert "FROM_DOT_ENV" not in os.environ
 """
     settings = [ModelConfig(model=name) for name in (OPENAI, ANTHROPIC, CLI)]
     with serving(in_turn(Step(data={"ready": True}))) as server:
-        sent = pickle.dumps((settings, [route_to(each, RunnerConfig()) for each in settings]))
+        sent = pickle.dumps([route_to(each, RunnerConfig()) for each in settings])
         bare = {name: os.environ[name] for name in ("PATH", "HOME", "SKILLOPT_CLAUDE")}
         done = subprocess.run([sys.executable, "-c", program], input=sent, capture_output=True, cwd=tmp_path, env=bare)
     assert (done.returncode, done.stdout, done.stderr.decode()) == (0, b"", "")

@@ -7,9 +7,8 @@ import pytest
 from skillopt.agents.routes import route_to
 from skillopt.config.settings import ModelConfig, RunnerConfig
 from skillopt.demo.server import Step
-from skillopt.models.model import Model, run_calls
+from skillopt.models.model import Model, Readiness, run_calls
 from skillopt.models.route import ModelError
-from skillopt.store.records import Probe
 from tests.support.model import CLI, in_turn, serving
 from tests.support.project import assert_all_end, descendants, wait_until
 
@@ -18,7 +17,7 @@ READY = Step(data={"ready": True})
 
 def ask(prompt, key="question"):
     settings = ModelConfig(model=CLI)
-    return run_calls(Model(route_to(settings, RunnerConfig())).ask("System.", prompt, Probe, key=key))
+    return run_calls(Model(route_to(settings, RunnerConfig())).ask("System.", prompt, Readiness, key=key))
 
 
 @pytest.mark.parametrize("opening", ["/clear ", "--help ", "! ls ", "日本語 \u2028 "])
@@ -58,16 +57,17 @@ def test_a_cli_that_rejects_its_arguments_is_fatal(tmp_path, monkeypatch):
     old.write_text("#!/bin/sh\necho \"error: unknown option '--json-schema'\" >&2\nexit 1\n")
     old.chmod(0o755)
     monkeypatch.setenv("SKILLOPT_CLAUDE", str(old))
-    with pytest.raises(ModelError, match=r"Update it.*unknown option") as caught:
+    with pytest.raises(ModelError, match=r"update the CLI.*unknown option") as caught:
         ask("Ready?")
     assert caught.value.fatal
 
 
 def test_killing_the_caller_ends_the_cli_and_removes_its_home():
     program = """
-from skillopt.config import ModelConfig, RunnerConfig
-from skillopt.llm import route_to, probe
-probe(ModelConfig(), route_to(ModelConfig(), RunnerConfig()))
+from skillopt.config.settings import ModelConfig, RunnerConfig
+from skillopt.agents.routes import route_to
+from skillopt.models.model import probe
+probe(route_to(ModelConfig(), RunnerConfig()))
 """
     with serving(in_turn(Step(hang=True))) as server, subprocess.Popen([sys.executable, "-c", program]) as caller:
         try:

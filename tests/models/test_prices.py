@@ -43,10 +43,10 @@ def test_an_alias_is_priced_as_the_cli_prices_it(alias):
 def test_litellm_is_imported_only_for_a_judge_that_needs_it():
     program = """
 import sys
-from skillopt.config import Config
+from skillopt.config.settings import Config
 from skillopt.judge.judge import Judge
-from skillopt.llm import route_to
-from skillopt.prices import estimate_usd
+from skillopt.agents.routes import route_to
+from skillopt.models.prices import estimate_usd
 assert estimate_usd("openai/gpt-4o", 1, 1)
 Judge(Config(judge={"model": "none"}), None).warm_up()
 for model, imported in (("claude-cli/sonnet", False), ("openai/gpt-4o", True)):

@@ -1,25 +1,32 @@
+import re
 from dataclasses import replace
 
 import pytest
 
 from skillopt.agents.routes import route_to
+from skillopt.config.file import load_config
 from skillopt.config.settings import Config, Dimension
-from skillopt.core.artifact import Skill
+from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.figures import EditNote
 from skillopt.core.files import File
 from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
 from skillopt.core.tasks import Task
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 from skillopt.demo.scripted.reading import quoted
 from skillopt.demo.server import Step as Reply
-from skillopt.measure.cells import Cell, Score
-from skillopt.measure.keys import judgment_key
+from skillopt.measure.cells import Arm, Cell, Score
 from skillopt.reflect.assignments import LOADING
 from skillopt.reflect.feedback import label, related_sections
+from skillopt.reflect.opened import opened_files
 from skillopt.reflect.proposer import EVIDENCE_BYTES, ModelProposer
 from skillopt.search.protocols import ProposalRequest
+from skillopt.search.roles import searched_tasks
 from skillopt.store.store import Store
+from skillopt.targets.guard import Guard
+from skillopt.targets.scope import EditScope
+from skillopt.targets.skill import SkillTarget
+from skillopt.workflows.optimize import guidance_setting
 from tests.support.model import CLI, OPENAI, in_turn, serving, trial
 
 TEXT = """\
@@ -40,7 +47,8 @@ description: Triage incidents.
 
 - Use a list. See notes.md.
 """
-SKILL = Skill("triage", TEXT, (File("notes.md", b"Storage owns the database."), File("logo.png", b"\x89PNG\0\0")))
+FILES = (File("notes.md", b"Storage owns the database."), File("logo.png", b"\x89PNG\0\0"))
+SKILL = Artifact("triage", TEXT, FILES, editable=frozenset({"notes.md"}))
 ENGLISH = "The connection pool of the orders database was exhausted"
 CHINESE = "订单数据库的连接池已经耗尽"
 TASKS = (
@@ -51,9 +59,11 @@ TASKS = (
 )
 
 
-def editing(text="- Start at the first error.", target="- Read the logs.", op="insert_after", **options):
+def editing(
+    text="- Start at the first error.", target="- Read the logs.", op="insert_after", file="SKILL.md", **options
+):
     note = {"evidence": "It guessed.", "hypothesis": "Order helps.", "dimension": "correctness", "summary": "Add order"}
-    change = note | {"edit": {"op": op, "target": target, "text": text}}
+    change = note | {"edit": {"file": file, "op": op, "target": target, "text": text}}
     return Reply(data={"diagnosis": "It guesses.", "changes": [change]}, **options)
 
 
@@ -63,16 +73,20 @@ class Bench:
     def __init__(self, store):
         self.store = store
         self.charges = []
+        self.skill = SKILL
         self.evidence = (
             self.run(TASKS[0], 0, 0.3, met=False, correctness=1),
             self.run(TASKS[0], 1, 0.9, met=True, correctness=3),
             self.run(TASKS[1], 0, 0.7, met=False, correctness=3),
         )
 
-    def run(self, task, number, quality, *, met=True, correctness=5, loaded=True, output="log text"):
+    def run(self, task, number, quality, *, met=True, correctness=5, loaded=True, output="log text", command="cat log"):
         trial_id = f"{task.name}-{number}"
-        steps = [Step("tool", name="Bash", input="cat log", output=output), Step("answer", output=f"Said {trial_id}")]
-        self.store.put_trial(trial(*steps, trial_id=trial_id, skill_loaded=loaded))
+        steps = [
+            TraceStep("tool", name="Bash", input=command, output=output),
+            TraceStep("answer", output=f"Said {trial_id}"),
+        ]
+        self.store.put_trial(result := trial(*steps, trial_id=trial_id, skill_loaded=loaded))
         scores = {"correctness": correctness, "communication": 3, "efficiency": 5}
         judgment = Judgment(
             quality=quality,
@@ -80,19 +94,21 @@ class Bench:
             findings=[FindingResult(finding=text, met=met, evidence="It guessed.") for text in task.expected_findings],
             checks=[CheckResult(type="command", value="make test", passed=met, detail="2 failed")],
         )
-        self.store.put(judgment_key(Config(), task, trial_id), judgment)
-        return Score(Cell(TEXT, task.name, number), "scored", quality, trial_id=trial_id)
+        return Score(Cell(Arm(SKILL), task.name, number), "scored", quality, {}, "", trial_id, result.record, judgment)
 
-    def proposer(self, model=OPENAI, epoch="0", skill=SKILL, **settings):
+    def proposer(self, model=OPENAI, epoch="0", **settings):
         config = Config.model_validate({"skillopt": {"model": model, **settings}})
-        access = route_to(config.skillopt, config.runner)
-        return ModelProposer(config, skill, TASKS, store=self.store, access=access, epoch=epoch, charge=self.charge)
+        guard = Guard(SkillTarget(), self.skill, searched_tasks(TASKS, config))
+        route = route_to(config.skillopt, config.runner)
+        return ModelProposer(config, guard, EditScope(), store=self.store, route=route, epoch=epoch, charge=self.charge)
 
     def charge(self, usd, reused):
         self.charges.append((usd, reused))
 
     def requests(self, count=1, **changes):
-        return [replace(ProposalRequest(TEXT, self.evidence, cycle=1, slot=slot), **changes) for slot in range(count)]
+        return [
+            replace(ProposalRequest(self.skill, self.evidence, cycle=1, slot=slot), **changes) for slot in range(count)
+        ]
 
     def propose(self, script, count=1, **options):
         with serving(script) as self.server:
@@ -112,9 +128,15 @@ def bench(tmp_path):
 @pytest.mark.parametrize("model", [OPENAI, CLI])
 def test_a_proposal_is_an_edit_with_its_hypothesis(bench, model):
     (proposal,) = bench.propose(in_turn(editing()), model=model)
-    assert proposal.text == TEXT.replace("logs.\n", "logs.\n- Start at the first error.\n")
+    assert proposal.candidate.text == TEXT.replace("logs.\n", "logs.\n- Start at the first error.\n")
     assert proposal.edits == (
-        EditNote(summary="Add order", hypothesis="Order helps.", dimension="correctness", evidence="It guessed."),
+        EditNote(
+            summary="Add order",
+            hypothesis="Order helps.",
+            dimension="correctness",
+            evidence="It guessed.",
+            file="SKILL.md",
+        ),
     )
     ((usd, reused),) = bench.charges
     assert usd > 0 and not reused
@@ -159,22 +181,23 @@ def test_traces_can_be_kept_out(bench):
 
 
 def test_a_failed_agent_is_explained_and_a_skipped_run_is_left_out(bench):
-    failed = replace(bench.evidence[0], status="agent_failed", quality=0.0, reason="max_turns")
-    bench.evidence = (failed, Score(Cell(TEXT, "chinese", 5), "skipped", None, reason="rate_limit"))
+    failed = replace(bench.evidence[0], status="agent_failed", quality=0.0, reason="max_turns", judgment=None)
+    bench.evidence = (failed, Score(Cell(Arm(SKILL), "chinese", 5), "skipped", None, reason="rate_limit"))
     (feedback,) = quoted(bench.prompt(), "feedback on task")
     assert "AGENT FAILED in 1 of 1 runs: The agent reached runner.max_turns." in feedback
 
 
 def test_with_no_scored_run_nothing_is_asked(bench):
-    bench.evidence = (Score(Cell(TEXT, "pool", 0), "skipped", None),)
+    bench.evidence = (Score(Cell(Arm(SKILL), "pool", 0), "skipped", None),)
     (proposal,) = bench.propose(in_turn(editing()))
-    assert (proposal.text, bench.server.count) == (None, 0)
+    assert (proposal.candidate, bench.server.count) == (None, 0)
 
 
 def test_large_traces_and_files_stay_within_bounds(bench):
     bench.evidence = tuple(bench.run(task, 9, 0.2, met=False, output="x" * 5_000_000) for task in TASKS[:2])
     files = tuple(File(f"references/{number}.md", b"y" * 200_000) for number in range(50))
-    prompt = bench.prompt(skill=replace(SKILL, files=files))
+    bench.skill = replace(SKILL, files=files)
+    prompt = bench.prompt()
     assert len(prompt.encode()) < EVIDENCE_BYTES + len(TEXT) + 2000
     assert ENGLISH in prompt and "Said pool-9" in prompt
 
@@ -184,7 +207,7 @@ def test_a_window_smaller_than_listed_gets_less_evidence(bench):
     (proposal,) = bench.propose(
         lambda request: Reply("prompt is too long", status=400) if request.size > 50_000 else editing()
     )
-    assert proposal.text and bench.server.count == 2
+    assert proposal.candidate and bench.server.count == 2
 
 
 def test_rejected_edits_are_shown(bench):
@@ -228,7 +251,7 @@ def test_a_round_is_reflected_on_at_once_and_charged_in_request_order(bench):
         return editing(f"- Rule {first}.", delay=1.0 if first else 0.5, output_tokens=900 if first else 10)
 
     proposals = bench.propose(slow_first, 2)
-    assert ["Rule True" in proposal.text for proposal in proposals] == [True, False]
+    assert ["Rule True" in proposal.candidate.text for proposal in proposals] == [True, False]
     assert bench.charges[0][0] > bench.charges[1][0]
     assert bench.server.peak_in_flight == 2
 
@@ -242,7 +265,7 @@ def test_a_round_is_reflected_on_at_once_and_charged_in_request_order(bench):
         (editing("\n".join(f"- Rule {number}." for number in range(600))), "size cap"),
         (editing("name: triage\nallowed-tools: Bash", "name: triage", "replace"), "frontmatter"),
         (editing("- Today is !`date`."), "command"),
-        (editing(target="- Not in the skill."), "is not in SKILL.md"),
+        (editing(target="- Not in the skill."), "is not in that file"),
         (Reply(data={"diagnosis": "All is well.", "changes": []}), "nothing to change"),
         (Reply('{"diagnosis": "It gue', stop="max_tokens"), "cut off"),
         (Reply("I cannot help with that.", stop="refusal"), "declined"),
@@ -251,7 +274,7 @@ def test_a_round_is_reflected_on_at_once_and_charged_in_request_order(bench):
 )
 def test_what_is_not_worth_a_trial_is_refused_and_replays_the_same(bench, reply, why):
     (proposal,) = bench.propose(in_turn(reply))
-    assert proposal.text is None
+    assert proposal.candidate is None
     assert why in proposal.refusal
     assert bench.server.count <= 2
     paid, bench.charges = bench.charges, []
@@ -262,8 +285,8 @@ def test_what_is_not_worth_a_trial_is_refused_and_replays_the_same(bench, reply,
 
 def test_an_edit_that_does_not_apply_gets_one_repair(bench):
     (proposal,) = bench.propose(in_turn(editing(target="- Read logs!"), editing()))
-    assert "first error" in proposal.text
-    assert "'- Read logs!' is not in SKILL.md" in quoted(bench.server.requests[1].text, "what was wrong")[0]
+    assert "first error" in proposal.candidate.text
+    assert "'- Read logs!' is not in that file" in quoted(bench.server.requests[1].text, "what was wrong")[0]
     assert len(bench.charges) == 2
 
 
@@ -279,7 +302,7 @@ def test_a_replay_asks_nothing_whatever_the_order_of_evidence_and_a_fresh_run_as
     bench.evidence = bench.evidence[::-1]
     assert bench.propose(in_turn(editing("- Other."))) == first
     assert bench.server.count == 0
-    assert "- Other." in bench.propose(in_turn(editing("- Other.")), epoch="1")[0].text
+    assert "- Other." in bench.propose(in_turn(editing("- Other.")), epoch="1")[0].candidate.text
 
 
 @pytest.mark.parametrize("model", [OPENAI, CLI])
@@ -289,19 +312,19 @@ def test_a_401_stops_the_run_and_keeps_the_replies_that_were_paid_for(bench, mod
 
     with pytest.raises(InfrastructureError, match=r"credentials.*key revoked"):
         bench.propose(refuses_one, 2, model=model)
-    assert all(proposal.text for proposal in bench.propose(in_turn(editing("- Other.")), 2, model=model))
+    assert all(proposal.candidate for proposal in bench.propose(in_turn(editing("- Other.")), 2, model=model))
     assert bench.server.count == 1
 
 
 def test_an_outage_of_the_whole_round_stops_the_run_and_is_not_replayed(bench):
     with pytest.raises(InfrastructureError, match="could not be reached"):
         bench.propose(in_turn(Reply(status=503)), 2)
-    assert bench.propose(in_turn(editing()))[0].text
+    assert bench.propose(in_turn(editing()))[0].candidate
 
 
 def test_an_outage_of_one_slot_is_replayed(bench):
     first = bench.propose(lambda request: editing() if "loses the most" in request.text else Reply(status=503), 2)
-    assert [bool(proposal.text) for proposal in first] == [True, False]
+    assert [bool(proposal.candidate) for proposal in first] == [True, False]
     assert bench.propose(in_turn(editing("- Other.")), 2) == first
 
 
@@ -309,8 +332,63 @@ def test_winners_are_combined_unless_they_clash_or_outgrow_the_cap(bench):
     def adding(line, text):
         return TEXT.replace(line, f"{line}\n{text}")
 
-    combine = bench.proposer().combine
+    def combine(*texts):
+        merged = bench.proposer().combine(*(SKILL.edited({"SKILL.md": text}) for text in texts))
+        return merged and merged.text
+
     both = combine(TEXT, adding("- Read the logs.", "- One."), adding("- Check the dates.", "- Two."))
     assert "- One." in both and "- Two." in both
     assert combine(TEXT, TEXT.replace("logs", "traces"), TEXT.replace("logs", "metrics")) is None
     assert combine(TEXT, adding("- Read the logs.", "a" * 5000), adding("- Check the dates.", "b" * 5000)) is None
+
+
+def test_files_that_failing_runs_opened_are_shown_whole_and_can_be_mended(bench):
+    texts = {
+        f"references/{name}.md": f"{name} line\n" * 3000 + f"The {name} port is 1.\n" + "more\n" * 3000
+        for name in ("wrong", "passed", "unread")
+    }
+    bench.skill = SKILL.edited(texts)
+    bench.evidence = (
+        bench.run(
+            TASKS[0], 5, 0.3, met=False, command='{"file_path": "/workspace/.claude/skills/triage/references/wrong.md"}'
+        ),
+        bench.run(TASKS[1], 5, 0.9, command="cat references/passed.md"),
+    )
+    (proposal,) = bench.propose(in_turn(editing("port is 2.", "port is 1.", "replace", "references/wrong.md")))
+    prompt = bench.server.requests[0].text
+    assert [quoted(prompt, path) == [text] for path, text in texts.items()] == [True, False, False]
+    assert list(proposal.candidate.changes_from(bench.skill)) == [proposal.edits[0].file] == ["references/wrong.md"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "output", "opened"),
+    [
+        ("Bash", '{"command": "cd references\\na.md; wc a.md"}', "", ["references/a.md"]),
+        ("Bash", '{"command": "cat $DIR/references/*.md"}', "", ["references/a.md", "references/data.md"]),
+        ("Grep", '{"pattern": "port"}', ".claude/skills/x/references/data.md:3:port 1", ["references/data.md"]),
+        ("Read", '{"file_path": "/x/my notes.md"}', "", ["my notes.md"]),
+        ("Read", '{"file_path": "/workspace/docs/a.md"}', "", []),
+        ("Glob", '{"pattern": "references/*.md"}', "references/a.md", []),
+    ],
+)
+def test_which_files_a_run_opened(tool, arguments, output, opened):
+    paths = ["references/a.md", "references/data.md", "my notes.md"]
+    assert opened_files([TraceStep("tool", tool, arguments, output)], paths) == opened
+
+
+def test_met_findings_are_counted_and_not_quoted(bench):
+    bench.evidence = (bench.run(TASKS[0], 5, 0.3, met=False), bench.run(TASKS[1], 5, 0.9))
+    prompt = bench.prompt()
+    assert ENGLISH in prompt and CHINESE not in prompt and "Met in every run: 1 finding." in prompt
+
+
+def test_guidance_reaches_reflection_as_typed(bench):
+    guidance = "[urgent] Keep: it 'short', \"formal\" #1\nand 简短 🙂."
+    assert load_config(None, guidance_setting(guidance)).skillopt.guidance == guidance
+    assert f"must follow\n\n{guidance}\n" in bench.prompt(guidance=guidance)
+    assert "guidance, which" not in bench.prompt()
+
+
+def test_a_reply_that_copies_the_prompts_own_tag_is_refused(bench):
+    (proposal,) = bench.propose(lambda request: editing(re.search(r"<quoted-.*?>", request.text)[0]))
+    assert proposal.candidate is None and "quotation tag" in proposal.refusal

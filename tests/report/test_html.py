@@ -9,7 +9,7 @@ import pytest
 from skillopt.config.settings import Config
 from skillopt.core.figures import Change, DimensionStats, TaskStats
 from skillopt.core.results import CompareResult, Costs, EvalResult, Usage
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 from skillopt.report import conversations
 from skillopt.report.html import write_report
 from skillopt.store.store import Store
@@ -189,8 +189,10 @@ def test_a_large_run_is_cut_to_size_and_keeps_the_verdicts_answers(store, monkey
     start_run(store)
     for run in range(30):
         add_trial(store, "run1", "disk-full", run, steps=conversation(output="x" * 200_000))
-    many = [Step("tool", "Read", "{}", "y" * 500)] * 1000
-    add_trial(store, "run1", "disk-full", purpose="finalist", steps=[*many, Step("answer", output="The last word.")])
+    many = [TraceStep("tool", "Read", "{}", "y" * 500)] * 1000
+    add_trial(
+        store, "run1", "disk-full", purpose="finalist", steps=[*many, TraceStep("answer", output="The last word.")]
+    )
     page = report(store)
     assert len(page.source) < 120_000
     for expected in ("leaves out 11 trials", "characters left out", "steps left out", "The last word."):

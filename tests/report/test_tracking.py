@@ -13,10 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skillopt.config.settings import Config, Dimension, MlflowConfig
-from skillopt.core.digest import candidate_id
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.judgment import DimensionScore, Judgment
-from skillopt.demo.wire import Request
+from skillopt.report.mirror.messages import MirrorRequest
 from skillopt.report.mirror.runs import safe_name, trial_run
 from skillopt.report.tracking import _problem, check_tracking, mirror
 from skillopt.store.records import TrialEntry
@@ -24,7 +23,7 @@ from skillopt.store.store import Store
 from tests.support import stored_run
 from tests.support.mlflow_reader import EVALUATION_METRICS, PARENT_METRICS, TASK_FIGURES, TRIAL_METRICS, Mirrored
 from tests.support.project import Project, assert_all_end, descendants
-from tests.support.stored_run import FINALIST, add_trial, conversation, start_run, stored_optimization
+from tests.support.stored_run import FINALIST, add_trial, conversation, start_run, stored_optimization, version_id
 
 AWKWARD = ("fix (a)", "fix [a]", "fix _a_", "../up//x", "cafe\u0301", "磁盘", "long" * 100)
 DOWN = "http://me:s3cret%21@127.0.0.1:9"
@@ -47,7 +46,7 @@ def mirrored(store):
 
 
 def finalist_trial(mirrored):
-    name = f"opt-cycle1-verdict-{candidate_id(FINALIST)}-disk-full-r0"
+    name = f"opt-cycle1-verdict-{version_id(FINALIST)}-disk-full-r0"
     (run,) = (run for run in mirrored.runs if run.info.run_name == name)
     return run
 
@@ -117,7 +116,7 @@ def test_a_copy_that_was_cut_short_is_completed_exactly_once(mirrored, store, mo
     from skillopt.report.mirror.copier import Copier
 
     stored_optimization(store, call)
-    request = Request(store=store.root, run_id=call, settings=MlflowConfig(experiment=call))
+    request = MirrorRequest(store=store.root, run_id=call, settings=MlflowConfig(experiment=call))
     real, calls = getattr(MlflowClient, call), itertools.count(1)
 
     def take_effect_then_fail(*arguments, **options):
@@ -217,7 +216,7 @@ def test_off_starts_nothing(tmp_path, monkeypatch):
 DRIVER = """
 import sys
 from pathlib import Path
-from skillopt.config import MlflowConfig
+from skillopt.config.settings import MlflowConfig
 from skillopt.report.tracking import mirror
 from skillopt.store.store import Store
 

@@ -4,13 +4,19 @@ import pytest
 from pytest import approx
 
 from skillopt.config.settings import DEFAULT_DIMENSIONS, Config
-from skillopt.core.digest import candidate_id
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import StaticScore
 from skillopt.core.formulas import blended, ci95, composite, quality
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Cell, Score, Stage
+from skillopt.measure.cells import Arm, Cell, Score, Stage
 from skillopt.measure.statistics import evaluation_stats
 from skillopt.search.static import static_score
+
+TEXT = Artifact("s", "text")
+
+
+def static_of(original, candidate, tasks):
+    return static_score(Artifact("s", original), Artifact("s", candidate), tasks)
 
 
 def test_composite_is_the_weighted_share_of_the_top_score():
@@ -52,31 +58,31 @@ def test_blended_stays_within_bounds():
     ],
 )
 def test_static_is_the_mean_of_conciseness_reduction_and_code_kept(original, candidate, parts):
-    assert static_score(original, candidate, []).static == approx(sum(parts) / 3)
+    assert static_of(original, candidate, []).static == approx(sum(parts) / 3)
 
 
 def test_only_new_task_specific_terms_are_penalised():
     tasks = [Task("t", "Why did orders-db fail? Read app.log.", ("INC4821 was a PoolTimeout",))]
     original = "Read app.log first."
-    assert static_score(original, f"{original} Say why things fail.", tasks).overfit == 0
-    assert static_score(original, f"{original} Blame Orders-DB, as in INC4821.", tasks).overfit == approx(0.02)
+    assert static_of(original, f"{original} Say why things fail.", tasks).overfit == 0
+    assert static_of(original, f"{original} Blame Orders-DB, as in INC4821.", tasks).overfit == approx(0.02)
 
 
 def test_the_penalty_has_a_ceiling():
     terms = " ".join(f"host{number}" for number in range(20))
-    assert static_score("a", terms, [Task("t", terms)]).overfit == 0.15
+    assert static_of("a", terms, [Task("t", terms)]).overfit == 0.15
 
 
 def stats(policy):
     runs = [("a", 0.8, 4), ("a", 1.0, 5), ("b", 0.8, 3), ("b", 0.8, 4), ("b", None, None), ("c", None, None)]
     scores = [
-        Score(Cell("text", task, run), "scored" if value else "skipped", value, {"depth": depth} if depth else {})
+        Score(Cell(Arm(TEXT), task, run), "scored" if value else "skipped", value, {"depth": depth} if depth else {})
         for run, (task, value, depth) in enumerate(runs)
     ]
     return evaluation_stats(
         scores,
         stage=Stage(1, "mutant"),
-        candidate="text",
+        candidate=TEXT,
         static=StaticScore(static=0.8, overfit=0.03),
         config=Config.model_validate({"search": {"policy": policy}}),
     )
@@ -90,7 +96,7 @@ def test_classic_statistics_leave_skips_out():
     assert (c.n, c.mean, c.lcb) == (0, None, None)
     assert (found.quality_lcb_mean, found.blended_mean, found.trials_skipped) == approx((0.752, 0.734, 2))
     assert (found.dimensions[0].mean, found.dimensions[0].std) == approx((4, (2 / 3) ** 0.5))
-    assert found.candidate == candidate_id("text")
+    assert found.candidate == TEXT.id
 
 
 def test_pooled_bounds_rank_better_runs_higher():

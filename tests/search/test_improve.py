@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 from benchmarks.search.simulation import ORIGINAL, Simulation
 from benchmarks.search.worlds import World
 from skillopt.config.settings import Config
+from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InfrastructureError
 from skillopt.search.improve import improve, plan
 from skillopt.search.protocols import Proposal
-from skillopt.targets.guard import refusal
 from tests.support.search import Script, suite
+from tests.support.user_files import refusal
 
 either_policy = pytest.mark.parametrize("policy", ["race", "classic"])
 
@@ -50,13 +51,13 @@ def test_errors_stop_the_run_at_once(policy, error, hook):
 def test_a_whitespace_edit_gets_no_trial_and_a_random_judge_no_gain(policy):
     class Reformatter(Script):
         def propose(self, requests):
-            reason = refusal(ORIGINAL, ORIGINAL, f"{ORIGINAL}  \n\n", [])
-            return [Proposal(None, refusal=reason) if reason else Proposal(f"{ORIGINAL}  \n\n") for _ in requests]
+            reason = refusal(ORIGINAL.text, ORIGINAL.text, spaced := f"{ORIGINAL.text}  \n\n", [])
+            return [Proposal(None, refusal=reason) if reason else Proposal(Artifact("skill", spaced)) for _ in requests]
 
     rng = random.Random(0)
     script = Reformatter(lambda cell: rng.random())
     result = script.improve(suite("abcd"), width=4, search={"policy": policy})
-    assert {cell.candidate for cell in script.cells()} == {ORIGINAL}
+    assert {cell.candidate for cell in script.cells()} == {ORIGINAL.text}
     assert {hypothesis.status for hypothesis in result.hypotheses} == {"refused"}
     assert (result.verdict.outcome, result.verdict.gain) == ("inconclusive", 0)
 
@@ -109,7 +110,7 @@ def test_it_says_when_the_budget_allowed_no_edit(policy, budget):
     verdict = (
         Script(better_with_each_word, "p", budget=budget).improve(suite("abcd"), search={"policy": policy}).verdict
     )
-    assert verdict.summary == "The skill is unchanged: the budget ran out before any edit could be tried."
+    assert verdict.summary == "The original stands: the budget ran out before any edit could be tried."
 
 
 def test_a_suite_too_large_for_the_budget_is_sampled_and_says_so():
@@ -143,7 +144,7 @@ def test_any_run_ends_with_a_consistent_record(world, policy, budget, width, see
     assert type(verdict).model_validate_json(verdict.model_dump_json()) == verdict
     assert verdict.outcome != "improved" or verdict.ci_low > 0
     assert verdict.gain is None or verdict.ci_low <= verdict.gain <= verdict.ci_high
-    assert [c.status for c in result.candidates if c.text == result.finalist] in (["original"], ["accepted"])
+    assert [c.status for c in result.candidates if c.id == result.finalist.id] in (["original"], ["accepted"])
     assert all(parent in by_id for candidate in result.candidates for parent in candidate.parents)
     assert len(result.hypotheses) == run.reflections
     assert not {"pending", "testing"} & {hypothesis.status for hypothesis in result.hypotheses}

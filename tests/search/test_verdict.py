@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from skillopt.verdict.verdict import compare_arms, comparison_runs, level
-from tests.support.search import Script, suite
+from skillopt.verdict.verdict import comparison_runs, level
+from tests.support.search import Script, compare_texts, suite
 
 
 def compare(quality, names="abc", *, runs=4, budget=1000, attempt=1):
     script = Script(quality, budget=budget)
-    return compare_arms("old", "new", suite(names), runs=runs, trials=script, attempt=attempt), script
+    return compare_texts("old", "new", suite(names), runs=runs, trials=script, attempt=attempt), script
 
 
 def table(old, new, names="abc"):
@@ -25,7 +25,7 @@ def test_a_skill_compared_with_itself_gets_two_sets_of_runs_and_no_gain():
     outcomes = []
     for seed in range(200):
         script = Script(lambda cell, rng=random.Random(seed): rng.random())  # noqa: B008
-        outcomes.append(compare_arms("same", "same", suite("abcd"), runs=4, trials=script).outcome)
+        outcomes.append(compare_texts("same", "same", suite("abcd"), runs=4, trials=script).outcome)
         first = script.grids[0][1]
         assert len(set(first)) == 32
         assert sum(cell.purpose == "original" for cell in first) == 16
@@ -143,7 +143,7 @@ def test_the_budget_may_end_anywhere(budget):
 def test_model_written_tasks_are_counted():
     first, second = suite("ab")
     tasks = [first, replace(second, model_written=True)]
-    verdict = compare_arms("old", "new", tasks, runs=2, trials=Script(lambda cell: 0.5))
+    verdict = compare_texts("old", "new", tasks, runs=2, trials=Script(lambda cell: 0.5))
     assert verdict.model_written_tasks == 1
     assert verdict.notes == ["Written by a model: 1 of the 2 tasks."]
 
@@ -157,7 +157,7 @@ def test_default_runs_fit_the_budget(tasks, affordable, runs):
 
 def test_one_run_a_side_supports_no_claim_about_a_task():
     trials = Script(lambda cell: 0.8 if cell.candidate == "new" else 0.5)
-    verdict = compare_arms("old", "new", suite("abcdefgh"), runs=1, trials=trials)
+    verdict = compare_texts("old", "new", suite("abcdefgh"), runs=1, trials=trials)
     assert verdict.outcome == "improved"
     assert {(task.status, task.ci_low) for task in verdict.tasks} == {("unchanged", None)}
 
@@ -165,5 +165,5 @@ def test_one_run_a_side_supports_no_claim_about_a_task():
 def test_tasks_drafted_from_one_another_are_said_to_cover_less_ground():
     first, *others = suite("abc")
     tasks = [first, *(replace(task, model_written=True, drafted_from=first.name) for task in others)]
-    verdict = compare_arms("old", "new", tasks, runs=2, trials=Script(lambda _: 0.5))
+    verdict = compare_texts("old", "new", tasks, runs=2, trials=Script(lambda _: 0.5))
     assert "All 3 stem from 1 task, so they cover less ground." in verdict.notes

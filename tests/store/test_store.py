@@ -2,16 +2,17 @@ import sqlite3
 
 import pytest
 
-from skillopt.core.digest import candidate_id, digest
+from skillopt.core.artifact import Artifact
+from skillopt.core.digest import digest
 from skillopt.core.errors import InfrastructureError, InputError
-from skillopt.core.trace import Step, to_steps, to_table
+from skillopt.core.trace import TraceStep, to_steps, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.store.records import Epoch, Probe
 from skillopt.store.store import STORE_FORMAT, Store
 
 
 def test_a_trial_comes_back_whole_after_reopening(tmp_path):
-    steps = [Step("prompt", input="Grüße, 世界"), Step("request", "m", start_ns=2**62, cost_usd=0.25)]
+    steps = [TraceStep("prompt", input="Grüße, 世界"), TraceStep("request", "m", start_ns=2**62, cost_usd=0.25)]
     record = TrialRecord(trial_id="a" * 32, status="completed", cost_usd=None)
     with Store(tmp_path) as store:
         store.put_trial(TrialResult(record, to_table(steps)))
@@ -71,4 +72,4 @@ def test_reading_commands_do_not_create_a_store(tmp_path):
 def test_keys_keep_their_encoding():
     # From: printf '%s' '["a",{"b":1,"c":"\u00e9"}]' | sha256sum, and the same of '["text"]'
     assert digest("a", {"c": "é", "b": 1}) == "9520e091f01a0c0547cc16479064d4ce"
-    assert candidate_id("text") == "3fe5850a"
+    assert Artifact("s", "text").id == "3fe5850a"

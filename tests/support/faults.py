@@ -19,7 +19,7 @@ _DECISIONS = ("run_id", "verdict", "finalist", "adopted", "candidates", "hypothe
 
 
 def twin_of_finished_run(root, server=None, **settings):
-    return make_project(root, server, judged=True, settings=SETTINGS | settings)
+    return make_project(root, server, judged=True, settings=SETTINGS | settings, own_ray=True)
 
 
 class HoldingServer(ModelServer):

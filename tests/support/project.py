@@ -13,6 +13,7 @@ import psutil
 import yaml
 
 from skillopt.demo.server import Step
+from tests.support import shared_ray
 
 SKILL = """\
 ---
@@ -121,7 +122,7 @@ class Project:
         return json.loads(self.run(*command, "--json", expect=expect).stdout)
 
 
-def make_project(root, server=None, *, tasks=2, judged=False, settings=None):
+def make_project(root, server=None, *, tasks=2, judged=False, settings=None, own_ray=False):
     """Without `judged`, a check alone grades each task, which halves the CLI calls."""
     (root / "greeter" / "evals").mkdir(parents=True)
     (root / "greeter" / "SKILL.md").write_text(SKILL)
@@ -138,7 +139,12 @@ def make_project(root, server=None, *, tasks=2, judged=False, settings=None):
     for section, values in (settings or {}).items():
         config[section] = config.get(section, {}) | values if isinstance(values, dict) else values
     (root / "config.yaml").write_text(yaml.safe_dump(config))
-    return Project(root, server.environment() if server else {})
+    return Project(root, served_by(server, own_ray=own_ray) if server else {})
+
+
+def served_by(server, *, own_ray=False):
+    """The variables of a command that runs trials."""
+    return server.environment() | ({} if own_ray else shared_ray.environment())
 
 
 def has_sandbox():

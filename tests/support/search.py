@@ -1,13 +1,35 @@
 """Scripted trials and proposals for the search, with a record of what it asked for."""
 
+from dataclasses import dataclass, replace
+
 from skillopt.config.settings import Config
+from skillopt.core.artifact import Artifact
 from skillopt.core.figures import EditNote, StaticScore
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Score
+from skillopt.measure.cells import Arm, Score
 from skillopt.search.improve import improve
 from skillopt.search.protocols import Proposal
+from skillopt.verdict.verdict import compare_arms
 
 ORIGINAL = "original"
+
+
+@dataclass(frozen=True)
+class TextCell:
+    """A cell with the text of its artifact, which is all that these tests vary."""
+
+    candidate: str
+    task: str
+    run: int
+    purpose: str
+
+
+def artifact(text):
+    return Artifact("skill", text)
+
+
+def compare_texts(before, after, tasks, **options):
+    return compare_arms(Arm(artifact(before)), Arm(artifact(after)), tasks, **options)
 
 
 def suite(train="", val="", test=""):
@@ -24,23 +46,25 @@ class Script:
 
     def __init__(self, quality, ideas=(), budget=1000, static=None, clash=False):
         self.quality, self.ideas, self.budget, self.clash = quality, iter(ideas), budget, clash
-        self.static = static or (lambda text: StaticScore(static=0.8, overfit=0.0))
+        self.static = lambda candidate: static(candidate.text) if static else StaticScore(static=0.8, overfit=0.0)
         self.held = 0
         self.scores, self.grids, self.rounds, self.evaluations, self.iterations = {}, [], [], [], []
         self.evaluated, self.iterated = self.evaluations.append, self.iterations.append
 
     def improve(self, tasks, *, width=1, attempt=1, **config):
         settings = Config.model_validate(config)
-        return improve(
-            ORIGINAL, tasks, settings, width=width, attempt=attempt, trials=self, proposer=self, observer=self
-        )
+        world = {"trials": self, "proposer": self, "observer": self}
+        found = improve(artifact(ORIGINAL), tasks, settings, width=width, attempt=attempt, **world)
+        return replace(found, finalist=found.finalist.text)
 
     def cells(self, *roles):
         return [cell for stage, cells in self.grids for cell in cells if not roles or stage.role in roles]
 
     def run(self, cells, stage):
-        self.grids.append((stage, list(cells)))
-        return [self._score(cell) for cell in cells]
+        self.grids.append(
+            (stage, [TextCell(cell.arm.artifact.text, cell.task, cell.run, cell.purpose) for cell in cells])
+        )
+        return [replace(self._score(plain), cell=cell) for plain, cell in zip(self.grids[-1][1], cells, strict=True)]
 
     def affordable(self):
         return max(0, self.budget - self.held - len(self.scores))
@@ -49,17 +73,20 @@ class Script:
         self.held = trials
 
     def propose(self, requests):
-        self.rounds.append(list(requests))
+        requests = [replace(request, parent=request.parent.text) for request in requests]
+        self.rounds.append(requests)
         ideas = [next(self.ideas, None) for _ in requests]
         return [
             Proposal(None, refusal="no idea")
             if idea is None
-            else Proposal(f"{request.parent} {idea}".strip(), (EditNote(summary=idea, hypothesis="It helps."),))
+            else Proposal(
+                artifact(f"{request.parent} {idea}".strip()), (EditNote(summary=idea, hypothesis="It helps."),)
+            )
             for request, idea in zip(requests, ideas, strict=True)
         ]
 
     def combine(self, base, ours, theirs):
-        return None if self.clash else ours + theirs.removeprefix(base)
+        return None if self.clash else artifact(ours.text + theirs.text.removeprefix(base.text))
 
     def _score(self, cell):
         if cell not in self.scores:

@@ -1,8 +1,10 @@
 """A store filled by hand, for tests of what reads one. Its figures are made up."""
 
+from types import SimpleNamespace
+
 from skillopt.config.settings import Config
-from skillopt.core.artifact import Skill
-from skillopt.core.digest import candidate_id, digest
+from skillopt.core.artifact import Artifact
+from skillopt.core.digest import digest
 from skillopt.core.figures import (
     Candidate,
     Change,
@@ -16,15 +18,20 @@ from skillopt.core.figures import (
 )
 from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
 from skillopt.core.results import Costs, OptimizeResult, TrialCounts, Usage
-from skillopt.core.trace import Step, to_table
+from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.store.records import RunRecord, SpendEntry, TaskRecord, TrialEntry
+from skillopt.workflows.recording import RunRequest, record_run
 
 ORIGINAL = "---\nname: triage\ndescription: Triage an incident.\n---\n\n# Steps\n\n1. Read the log.\n2. Report.\n"
 FINALIST = ORIGINAL.replace("2. Report.", "2. Find the first error.\n3. Report it with its time.")
 LOSER = ORIGINAL + "\nBe brief.\n"
 STARTED = 1_790_000_000.0
 DIMENSIONS = list(Config().quality_dimensions)
+
+
+def version_id(text):
+    return Artifact("triage", text).id
 
 
 def start_run(store, run_id="run1", *, kind="optimize", skill_dir="/skills/triage", original=ORIGINAL, **fields):
@@ -34,7 +41,7 @@ def start_run(store, run_id="run1", *, kind="optimize", skill_dir="/skills/triag
             "kind": kind,
             "skill_name": "triage",
             "skill_dir": str(skill_dir),
-            "skill_digest": Skill("triage", original).digest,
+            "skill_digest": Artifact("triage", original).digest,
             "original_text": original,
             "started_at": STARTED + len(store.all(RunRecord)),
             "config": Config(),
@@ -52,14 +59,14 @@ def conversation(prompt="Why is checkout down?", output="ERROR disk full", answe
 
     tokens = {"input_tokens": 400, "output_tokens": 117, "cache_read_tokens": 100, "cost_usd": 0.004}
     return [
-        Step("prompt", input=prompt, span_id="a", **at(0, 8)),
-        Step("skill", "triage"),
-        Step("request", "sonnet", span_id="b", parent_span_id="a", request_id="r1", **at(0, 2), **tokens),
-        Step("text", output="I will read the log.", request_id="r1"),
-        Step("tool", "Task", '{"prompt": "read it"}', "done", span_id="c", parent_span_id="a", **at(2, 5)),
-        Step("tool", "Bash", '{"command": "cat app.log"}', output, span_id="d", parent_span_id="c", **at(3, 4)),
-        Step("request", "sonnet", span_id="e", parent_span_id="a", request_id="r2", **at(5, 8), **tokens),
-        Step("answer", output=answer),
+        TraceStep("prompt", input=prompt, span_id="a", **at(0, 8)),
+        TraceStep("skill", "triage"),
+        TraceStep("request", "sonnet", span_id="b", parent_span_id="a", request_id="r1", **at(0, 2), **tokens),
+        TraceStep("text", output="I will read the log.", request_id="r1"),
+        TraceStep("tool", "Task", '{"prompt": "read it"}', "done", span_id="c", parent_span_id="a", **at(2, 5)),
+        TraceStep("tool", "Bash", '{"command": "cat app.log"}', output, span_id="d", parent_span_id="c", **at(3, 4)),
+        TraceStep("request", "sonnet", span_id="e", parent_span_id="a", request_id="r2", **at(5, 8), **tokens),
+        TraceStep("answer", output=answer),
     ]
 
 
@@ -95,7 +102,7 @@ def add_trial(store, run_id, task, run=0, *, text=ORIGINAL, quality=0.4, steps=N
         "cycle": 1,
         "role": "mutant",
         "purpose": "search",
-        "candidate": candidate_id(text),
+        "candidate": version_id(text),
         "task": task,
         "run": run,
         "status": status,
@@ -110,7 +117,7 @@ def add_evaluation(store, run_id, tasks):
     stats = EvaluationStats(
         cycle=1,
         role="mutant",
-        candidate=candidate_id(FINALIST),
+        candidate=version_id(FINALIST),
         tasks=[TaskStats(name=name, n=2, mean=0.9, std=0.1, ci95=0.14, lcb=0.76, blended=0.7) for name in tasks],
         dimensions=[DimensionStats(name=name, mean=4.5, std=0.25) for name in DIMENSIONS],
         quality_lcb_mean=0.76,
@@ -184,9 +191,12 @@ def totals(run_id):
     }
 
 
-def finish_run(store, run, *, finalist=FINALIST, tasks=("disk-full",), hypothesis="Dating it lifts correctness.", **of):
-    """Stores the result of an optimization; `of` overrides fields of its verdict."""
-    first, best, loser = candidate_id(run.original_text), candidate_id(finalist), candidate_id(LOSER)
+def finish_run(
+    store, run, *, finalist=FINALIST, files=None, tasks=("disk-full",), hypothesis="Dating it lifts correctness.", **of
+):
+    """Stores the result of an optimization; `files` are those that the finalist changes, `of` its verdict's fields."""
+    files = files or {}
+    first, best, loser = run.original.id, run.original.edited(finalist, files).id, run.original.edited(LOSER, {}).id
     won = EditNote(summary="Add a step: find the first error", hypothesis=hypothesis, evidence="No answer gave a time.")
     lost = EditNote(summary="Ask for brevity", hypothesis="Shorter answers lift communication.")
     candidates = [
@@ -196,7 +206,9 @@ def finish_run(store, run, *, finalist=FINALIST, tasks=("disk-full",), hypothesi
     hypotheses = [Hypothesis(edit=lost, cycle=1, parent=first, candidate=loser, status="rejected", gain=-0.1, runs=1)]
     if best != first:
         scores = {"score": 0.9, "runs": 2, "task_means": dict.fromkeys(tasks, 0.9), "on_frontier": True}
-        candidates.append(Candidate(id=best, text=finalist, parents=[first], cycle=1, status="accepted", **scores))
+        candidates.append(
+            Candidate(id=best, text=finalist, files=files, parents=[first], cycle=1, status="accepted", **scores)
+        )
         hypotheses.append(Hypothesis(edit=won, cycle=1, parent=first, candidate=best, status="supported", gain=0.5))
     decided = verdict(tasks, **of)
     result = OptimizeResult(
@@ -232,4 +244,14 @@ def stored_optimization(store, run_id="run1", *, tasks=("disk-full",), steps=Non
     add_iteration(store, run_id, 0)
     add_iteration(store, run_id, 1)
     finish_run(store, run, tasks=tasks)
+    return run
+
+
+def start_run_on(store, inputs, run_id="run1", **fields):
+    """As a real run on these inputs would record itself."""
+    run = record_run(
+        RunRequest("optimize", inputs, store.root, False, False), store, run_id, "", SimpleNamespace(slots=2)
+    )
+    run = run.model_copy(update=fields)
+    store.put(run_id, run)
     return run

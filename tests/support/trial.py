@@ -13,14 +13,15 @@ import pytest
 
 from skillopt.agents.claude.credentials import find_credentials
 from skillopt.agents.claude.preparation import choose_sandbox, mcp_servers, passed_on
-from skillopt.agents.claude.runner import TrialRunner
+from skillopt.agents.claude.runner import ClaudeRunner
+from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.errors import InputError
 from skillopt.core.trace import to_steps
 from skillopt.core.trials import TrialRecord
 from skillopt.demo.server import ModelServer, Step
 from skillopt.trial.bundles import BundleCache, pack_files, pack_project
-from skillopt.trial.spec import AgentSetup, TrialSpec
+from skillopt.trial.spec import TrialSpec
 
 SKILL = "---\nname: greet\ndescription: Greets people.\n---\nAlways greet in French.\n"
 LOAD = Step(tool="Skill", input={"skill": "greet"})
@@ -75,7 +76,7 @@ class Outcome:
 class Bench:
     def __init__(self, folder, setup, server):
         self.folder, self.setup, self.server = folder, setup, server
-        self.runner = TrialRunner(setup, folder / "runners" / "0")
+        self.runner = ClaudeRunner(setup, folder / "runners" / "0")
         self._cache = BundleCache(folder / "cache")
         self._bundles = {}
 
@@ -105,7 +106,7 @@ def bench(folder, script, sandbox="none", timeout_s=300, max_usd=1.0, hidden=(),
     settings = Config(runner=RunnerConfig(sandbox=sandbox, **runner)).runner
     with ModelServer(script) as server, patch.dict(os.environ, server.environment()):
         secrets = (passed_on(settings), mcp_servers(settings.mcp_config))
-        setup = AgentSetup(settings, find_credentials(), "", sandbox, timeout_s, max_usd, "", tuple(hidden), *secrets)
+        setup = ClaudeSetup(settings, find_credentials(), sandbox, timeout_s, max_usd, tuple(hidden), *secrets)
         with closing(Bench(folder, setup, server)) as opened:
             yield opened
 

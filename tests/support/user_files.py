@@ -5,7 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InputError
+from skillopt.targets.edits import apply_edits
+from skillopt.targets.guard import Guard
+from skillopt.targets.kinds import find_target
+from skillopt.targets.scope import EditScope
+from skillopt.targets.skill import SkillTarget
 from skillopt.workflows.inputs import load_inputs
 
 SKILL = """\
@@ -52,3 +58,19 @@ def refusal_of(call, *args, **options):
         call(*args, **options)
     assert "\n" not in str(caught.value)
     return str(caught.value)
+
+
+def load_skill(path):
+    target, source = find_target(path)
+    return target.read(source)[0]
+
+
+def edited(text, edits):
+    """The text of a skill of one file, after the edits."""
+    return apply_edits(Artifact("triage", text), edits, EditScope()).text
+
+
+def refusal(original, parent, candidate, tasks):
+    """Of a skill of one file."""
+    original, parent, candidate = (Artifact("triage", text) for text in (original, parent, candidate))
+    return Guard(SkillTarget(), original, tasks).refusal(parent, candidate)

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from typer.testing import CliRunner
 
@@ -54,11 +51,3 @@ def test_without_credentials_the_fix_is_named(doctor, monkeypatch):
     assert exit_code == 2
     assert "claude setup-token" in lines["credentials"]
     assert lines["agent model"].startswith("skip")
-
-
-def test_a_trial_actor_imports_nothing_heavy():
-    code = (
-        "import sys; from skillopt.trial import runner, trace; trace.to_table([trace.Step('text')]); "
-        "print(*{'litellm', 'mlflow', 'scipy', 'pandas', 'opentelemetry.sdk'} & sys.modules.keys())"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

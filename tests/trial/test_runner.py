@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from skillopt.agents.claude.runner import TrialRunner
+from skillopt.agents.claude.runner import ClaudeRunner
 from skillopt.core.files import File
 from skillopt.core.tasks import Check
 from skillopt.demo.server import DUMMY_KEY, Step, sequence
@@ -79,7 +79,7 @@ def test_each_of_eight_concurrent_trials_sees_only_its_own_candidate(tmp_path, m
         project = opened.project(root)
 
         def run(number):
-            with closing(TrialRunner(opened.setup, tmp_path / "runners" / f"r{number}")) as runner:
+            with closing(ClaudeRunner(opened.setup, tmp_path / "runners" / f"r{number}")) as runner:
                 skill = stale.replace("stale", "ab"[number % 2])
                 return opened.run(skill=skill, project=project, runner=runner).of("answer")[0].output
 
@@ -94,7 +94,7 @@ def test_the_skills_files_keep_their_bytes_and_modes(tmp_path):
         File("i.png", PNG, 0o640),
     ]
     with bench(tmp_path, sequence(LOAD, bash(".claude/skills/greet/run.sh"), "Done.")) as opened:
-        done = opened.run(skill=text, skill_files=opened.files(*files))
+        done = opened.run(skill=text, files=(opened.files(*files),))
         folder = tmp_path / "runners/0/workspace/.claude/skills/greet"
         assert (folder / "SKILL.md").read_bytes() == text.encode()
         for file in files:

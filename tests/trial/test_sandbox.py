@@ -169,12 +169,12 @@ def test_cancelling_leaves_no_process(tmp_path, sandbox):
 HOLDER = """
 import signal, sys, uuid
 from pathlib import Path
-from skillopt.config import Config, RunnerConfig
-from skillopt.trial.runner import TrialRunner, TrialSpec
-from skillopt.trial.setup import prepare_agent
+from skillopt.config.settings import Config, RunnerConfig
+from skillopt.agents.kinds import prepare_agent
+from skillopt.trial.spec import TrialSpec
 signal.signal(signal.SIGINT, signal.default_int_handler)
-setup = prepare_agent(Config(runner=RunnerConfig(sandbox=sys.argv[1])), [])
-TrialRunner(setup, Path(sys.argv[2])).run(TrialSpec(uuid.uuid4().hex, "Work.", "greet", None), {})
+agent = prepare_agent(Config(runner=RunnerConfig(sandbox=sys.argv[1])), [])
+agent.open(Path(sys.argv[2])).run(TrialSpec(uuid.uuid4().hex, "Work.", "greet", None), {}, lambda: False)
 """
 
 

@@ -9,6 +9,7 @@ from skillopt.agents.kinds import prepare_agent
 from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
 from skillopt.core.secrets import redact
+from skillopt.measure.keys import agent_key
 from tests.support.trial import require, write
 
 
@@ -65,7 +66,7 @@ def test_only_a_list_of_domains_needs_socat(monkeypatch):
     require("bubblewrap")
     which = shutil.which
     monkeypatch.setattr(shutil, "which", lambda name, **more: None if name == "socat" else which(name, **more))
-    assert prepare(sandbox="auto").sandbox == "bubblewrap"
+    assert prepare(sandbox="auto").conditions.sandbox == "bubblewrap"
     with pytest.raises(InputError, match="apt install socat"):
         prepare(sandbox="auto", network=["example.test"])
 
@@ -80,13 +81,13 @@ def test_without_a_working_sandbox_the_fix_is_named(tmp_path, monkeypatch):
         prepare(sandbox="auto")
 
 
-def test_the_fingerprint_follows_what_can_change_a_result(monkeypatch):
-    first = prepare().fingerprint
+def test_the_agents_key_follows_what_can_change_a_result(monkeypatch):
+    first = agent_key(prepare(), Config())
     monkeypatch.setenv("ANTHROPIC_API_KEY", "another-dummy-key")
-    assert prepare(api_base="http://127.0.0.1:1").fingerprint == first
+    assert agent_key(prepare(api_base="http://127.0.0.1:1"), Config()) == first
     changed = [prepare(model="haiku"), prepare(max_turns=3), prepare(invoke="force")]
     monkeypatch.delenv("SKILLOPT_SCRIPTED")
-    assert len({first, prepare().fingerprint, *(setup.fingerprint for setup in changed)}) == 5
+    assert len({first, agent_key(prepare(), Config()), *(agent_key(setup, Config()) for setup in changed)}) == 5
     assert "another-dummy-key" not in repr(changed)
 
 

@@ -1,14 +1,17 @@
 import shutil
 import subprocess
+from pathlib import PurePosixPath
 
 import pytest
 
 from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import scan
-from skillopt.trial.workspace import Workspace
+from skillopt.trial.workspace import Placement, Workspace
 from tests.support.trial import SKILL, write
 
 SPEC = TrialSpec("1" * 32, "", "greet", SKILL, task_files="task", project="project")
+FOLDER = PurePosixPath(".claude/skills/greet")
+PLACEMENT = Placement(FOLDER / "SKILL.md", (FOLDER,))
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 
@@ -22,8 +25,8 @@ def bundles(tmp_path):
 
 @pytest.fixture
 def workspace(tmp_path, bundles):
-    workspace = Workspace(tmp_path / "workspace", tmp_path / "objects", ".claude/skills")
-    workspace.prepare(SPEC, bundles)
+    workspace = Workspace(tmp_path / "workspace", tmp_path / "objects")
+    workspace.prepare(SPEC, bundles, PLACEMENT)
     return workspace
 
 
@@ -60,13 +63,13 @@ def contents(root):
 def test_a_reset_leaves_nothing_of_the_last_trial(tmp_path, workspace, bundles, mess):
     fresh, outside = contents(workspace.path), contents(tmp_path / "outside")
     shell(workspace, mess)
-    workspace.prepare(SPEC, bundles)
+    workspace.prepare(SPEC, bundles, PLACEMENT)
     assert contents(workspace.path) == fresh
     assert contents(tmp_path / "outside") == outside
 
 
 def test_the_next_trial_has_neither_the_last_tasks_files_nor_its_skill(workspace, bundles):
-    workspace.prepare(TrialSpec("2" * 32, "", "greet", None, project="project"), bundles)
+    workspace.prepare(TrialSpec("2" * 32, "", "greet", None, project="project"), bundles, PLACEMENT)
     assert shell(workspace, "cat shadowed; ls src .claude/skills").split() == [
         "project.claude/skills:",
         "src:",
@@ -78,7 +81,7 @@ def test_the_next_trial_has_neither_the_last_tasks_files_nor_its_skill(workspace
 def test_a_reset_copies_only_what_was_touched(workspace, bundles):
     before = scan(workspace.path)
     shell(workspace, "echo x > a")
-    workspace.prepare(SPEC, bundles)
+    workspace.prepare(SPEC, bundles, PLACEMENT)
     assert scan(workspace.path)["src/deep/c"] == before["src/deep/c"]
 
 
@@ -104,13 +107,13 @@ def test_the_repository_has_one_commit_whatever_the_candidate(workspace, bundles
         workspace, "git log --format=%H; git status --porcelain; git fsck --no-dangling; git show HEAD:shadowed"
     )
     assert first.split()[1:] == ["task"]
-    workspace.prepare(TrialSpec("2" * 32, "", "greet", None, task_files="task", project="project"), bundles)
+    workspace.prepare(TrialSpec("2" * 32, "", "greet", None, task_files="task", project="project"), bundles, PLACEMENT)
     assert shell(workspace, "git log --format=%H").split() == first.split()[:1]
 
 
 def test_the_skill_goes_where_a_linked_skills_folder_leads(tmp_path):
     project = write(tmp_path / "project", {"skills/other/SKILL.md": "other", ".claude/x": ""})
     (project / ".claude/skills").symlink_to("../skills")
-    workspace = Workspace(tmp_path / "workspace", tmp_path / "objects", ".claude/skills")
-    workspace.prepare(TrialSpec("1" * 32, "", "greet", SKILL, project="project"), {"project": project})
+    workspace = Workspace(tmp_path / "workspace", tmp_path / "objects")
+    workspace.prepare(TrialSpec("1" * 32, "", "greet", SKILL, project="project"), {"project": project}, PLACEMENT)
     assert shell(workspace, "ls .claude/skills/").split() == ["greet", "other"]

@@ -6,37 +6,15 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from skillopt.cli.app import main
-from skillopt.core.digest import candidate_id
 from skillopt.store.store import Store
-from tests.support.stored_run import FINALIST, LOSER, ORIGINAL, finish_run, start_run
+from tests.support.stored_run import FINALIST, LOSER, ORIGINAL, finish_run, start_run, version_id
 
 SKILL = Path("triage/SKILL.md")
 MINE = FINALIST + "\nMy own note.\n"
-
-
-@pytest.fixture
-def skillopt(tmp_path, monkeypatch, capsys):
-    """Runs a command in a project that holds the original skill; returns all that it printed."""
-    (tmp_path / "project" / "triage").mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / "project")
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    SKILL.write_text(ORIGINAL)
-
-    def run(*arguments, expect=0):
-        monkeypatch.setattr(sys, "argv", ["skillopt", *map(str, arguments)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        printed = "".join(capsys.readouterr())
-        assert end.value.code == expect, printed
-        return printed
-
-    return run
 
 
 def optimized(run_id="run1", folder="triage", original=ORIGINAL, record=None, **result):
@@ -49,16 +27,16 @@ def optimized(run_id="run1", folder="triage", original=ORIGINAL, record=None, **
 def test_history_lists_every_version_with_scores_and_hypotheses(skillopt):
     optimized()
     found = json.loads(skillopt("history", "--json"))
-    assert found["current"] == candidate_id(ORIGINAL)
+    assert found["current"] == version_id(ORIGINAL)
     assert [(each["id"], each["status"], each["score"]) for each in found["versions"]] == [
-        (candidate_id(ORIGINAL), "original", 0.4),
-        (candidate_id(LOSER), "rejected", 0.3),
-        (candidate_id(FINALIST), "finalist", 0.9),
+        (version_id(ORIGINAL), "original", 0.4),
+        (version_id(LOSER), "rejected", 0.3),
+        (version_id(FINALIST), "finalist", 0.9),
     ]
     assert found["versions"][2]["verdict"]["gain"] == 0.5
     assert found["versions"][2]["hypotheses"][0]["edit"]["hypothesis"] == "Dating it lifts correctness."
     printed = skillopt("history")
-    for expected in (f"* {candidate_id(ORIGINAL)}", "score 0.90 in 2 runs", "Dating it lifts", "+0.50", "scripted"):
+    for expected in (f"* {version_id(ORIGINAL)}", "score 0.90 in 2 runs", "Dating it lifts", "+0.50", "scripted"):
         assert expected in printed
 
 
@@ -71,8 +49,8 @@ def test_history_prints_markup_and_escape_sequences_as_text(skillopt):
     ("arguments", "before", "after"),
     [
         ([], ORIGINAL, FINALIST),
-        ([candidate_id(LOSER)[:4].upper()], ORIGINAL, LOSER),
-        (["triage", candidate_id(FINALIST), candidate_id(LOSER)[:4]], FINALIST, LOSER),
+        ([version_id(LOSER)[:4].upper()], ORIGINAL, LOSER),
+        (["triage", version_id(FINALIST), version_id(LOSER)[:4]], FINALIST, LOSER),
         (["finalist", "current"], FINALIST, MINE),
     ],
     ids=["default", "one", "two", "words"],
@@ -80,7 +58,7 @@ def test_history_prints_markup_and_escape_sequences_as_text(skillopt):
 def test_diff_compares_any_two(skillopt, arguments, before, after):
     optimized()
     SKILL.write_text(MINE)
-    header = f"--- a/SKILL.md\t{candidate_id(before)}\n+++ b/SKILL.md\t{candidate_id(after)}\n@@"
+    header = f"--- a/SKILL.md\t{version_id(before)}\n+++ b/SKILL.md\t{version_id(after)}\n@@"
     assert skillopt("diff", *arguments).startswith(header)
 
 
@@ -113,7 +91,7 @@ def test_apply_then_rollback_restores_bytes_and_mode_through_a_link(skillopt):
 
 @pytest.mark.parametrize(
     ("outcome", "arguments", "text"),
-    [("inconclusive", [], FINALIST), ("regressed", [], FINALIST), ("improved", [candidate_id(LOSER)], LOSER)],
+    [("inconclusive", [], FINALIST), ("regressed", [], FINALIST), ("improved", [version_id(LOSER)], LOSER)],
     ids=["inconclusive", "regressed", "never tested"],
 )
 def test_an_unproven_version_needs_force(skillopt, outcome, arguments, text):
@@ -129,7 +107,7 @@ def test_an_unproven_version_needs_force(skillopt, outcome, arguments, text):
 def test_a_later_verdict_on_the_same_text_counts(skillopt):
     optimized()
     optimized("run2", outcome="regressed")
-    assert "regressed" in skillopt("apply", candidate_id(FINALIST), expect=1)
+    assert "regressed" in skillopt("apply", version_id(FINALIST), expect=1)
 
 
 def test_a_run_that_found_nothing_has_nothing_to_apply(skillopt):
@@ -143,7 +121,7 @@ def test_a_changed_skill_needs_force_and_the_change_is_kept(skillopt):
     SKILL.write_text(MINE)
     assert "has changed since run run1 (SKILL.md)" in skillopt("apply", expect=1)
     assert SKILL.read_text() == MINE
-    assert f"kept as version {candidate_id(MINE)}" in skillopt("apply", "--force")
+    assert f"kept as version {version_id(MINE)}" in skillopt("apply", "--force")
     skillopt("rollback")
     assert SKILL.read_text() == MINE
 
@@ -160,11 +138,11 @@ def test_rollback_keeps_later_edits_even_if_the_project_moves(skillopt, monkeypa
     optimized()
     skillopt("apply")
     SKILL.write_text(MINE)
-    assert f"Your own edits are kept as version {candidate_id(MINE)}" in skillopt("rollback")
+    assert f"Your own edits are kept as version {version_id(MINE)}" in skillopt("rollback")
     assert SKILL.read_text() == ORIGINAL
     monkeypatch.chdir(shutil.move(Path.cwd(), tmp_path / "moved"))
-    assert f"{candidate_id(MINE)}  own edit" in skillopt("history")
-    skillopt("rollback", candidate_id(MINE))
+    assert f"{version_id(MINE)}  own edit" in skillopt("history")
+    skillopt("rollback", version_id(MINE))
     assert SKILL.read_text() == MINE
 
 
@@ -173,7 +151,7 @@ def test_rollback_walks_back_one_change_at_a_time(skillopt):
     skillopt("apply")
     optimized("run2", original=FINALIST, finalist=MINE)
     skillopt("apply")
-    skillopt("rollback", candidate_id(LOSER))
+    skillopt("rollback", version_id(LOSER))
     for expected in (MINE, FINALIST, ORIGINAL):
         skillopt("rollback")
         assert SKILL.read_text() == expected
@@ -234,7 +212,7 @@ def test_a_submitted_jobs_copy_of_the_skill_is_not_the_target(skillopt, tmp_path
         (["history", "."], "has no SKILL.md"),
         (["history", "other"], "holds no run of other, only of triage"),
         (["diff", "0000"], "No version starts with '0000'"),
-        (["diff", "trage"], "neither a skill's folder nor a version"),
+        (["diff", "trage"], "neither a skill's folder, a file nor a version"),
         (["apply", "original", "finalist"], "Too many arguments"),
         (["report", "zz"], "No run starts with 'zz'"),
         (["report", "run"], "could be any of the runs run1, run2"),

@@ -5,14 +5,14 @@ import random
 import pytest
 
 from skillopt.config.settings import Config
-from skillopt.core.artifact import Skill
+from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.judgment import Judgment
 from skillopt.core.tasks import Task
 from skillopt.core.trace import to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.farm.events import Finished, Judged, Retried, Skipped
-from skillopt.measure.cells import Cell, Stage
+from skillopt.measure.cells import Arm, Cell, Stage
 from skillopt.measure.grid import Grid
 from skillopt.measure.keys import TrialContext
 from skillopt.measure.ledger import Ledger, estimate
@@ -23,10 +23,11 @@ from skillopt.store.store import Store
 
 STAGE = Stage(0, "baseline")
 TASKS = [Task("a", "Do a."), Task("b", "Do b.")]
+ARM = Arm(Artifact("s", "text"))
 
 
-def cells(runs, candidate="text"):
-    return [Cell(candidate, task.name, run) for run in range(runs) for task in TASKS]
+def cells(runs):
+    return [Cell(ARM, task.name, run) for run in range(runs) for task in TASKS]
 
 
 class Killed(Exception):
@@ -34,7 +35,7 @@ class Killed(Exception):
 
 
 class ShuffledFarm:
-    slots, running, notice = 8, 0, ""
+    known_slots, running, notice = 8, 0, ""
 
     def __init__(self, seed=0, *, fails=lambda _number: False, dies_after=None, cost=None, loads=True):
         self.random, self.fails, self.dies_after, self.loads = random.Random(seed), fails, dies_after, loads
@@ -65,20 +66,20 @@ class ShuffledFarm:
 
 
 def open_grid(folder, farm, run_id="run", **budget):
-    config = Config.model_validate({"budget": {"max_usd": 5, "trial_usd": 0.5, **budget}, "judge": {"model": "none"}})
-    skill, store = Skill("s", "text"), Store(folder)
+    config = Config.model_validate({"budget": {"max_usd": 5, "trial_usd": 0.5, **budget}})
+    store = Store(folder)
     run = RunRecord(
         run_id=run_id,
         kind="eval",
         skill_name="s",
         skill_dir="",
-        skill_digest="",
+        skill_digest=ARM.artifact.digest,
         original_text="text",
         started_at=0,
         config=config,
     )
     ledger, progress = Ledger(config, estimate(config, ("agent",))), Progress(visible=False, cap_usd=5)
-    specs = TrialSpecs(TrialContext("agent", None, "s", "0", run_id), TASKS, skill.with_text, folder)
+    specs = TrialSpecs(TrialContext(("agent",), "s", "0"), run_id, TASKS, None, folder)
     grid = Grid(
         run, specs=specs, store=store, farm=farm, ledger=ledger, progress=progress, before_spending=lambda: None
     )
@@ -124,7 +125,7 @@ def test_what_is_held_back_is_there_for_the_verdict(tmp_path):
     assert grid.run(cells(50), STAGE)[-1].reason == "budget"
     grid.hold_back(0)
     assert grid.affordable() >= 20
-    verdict = [Cell("text", "a", run, "finalist") for run in range(20)]
+    verdict = [Cell(ARM, "a", run, "finalist") for run in range(20)]
     assert {score.status for score in grid.run(verdict, STAGE)} == {"scored"}
 
 

@@ -3,25 +3,24 @@ from dataclasses import replace
 import pytest
 
 from skillopt.config.settings import Config
-from skillopt.core.artifact import Skill
+from skillopt.core.artifact import Artifact
 from skillopt.core.files import File
 from skillopt.core.tasks import Check, Task
-from skillopt.measure.cells import Cell
+from skillopt.measure.cells import Arm, Cell
 from skillopt.measure.keys import TrialContext, deciding_settings
 from skillopt.measure.specs import TrialSpecs
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.trial.spec import Bundle
 from skillopt.workflows.identity import verdict_attempt
 
 TASK = Task("t", "Do it.")
-SKILL = Skill("s", "text")
-CONTEXT = TrialContext("agent", None, "s", "0", "verdict")
-CELL = Cell("text", "t", 0)
+SKILL = Artifact("s", "text")
+CONTEXT = TrialContext(("agent", "other agent"), "s", "0")
+CELL = Cell(Arm(SKILL), "t", 0)
 
 
-def key(task=TASK, skill=SKILL, context=CONTEXT, cell=CELL):
-    return TrialSpecs(context, [task], skill.with_text, None).trial_id(cell)
+def key(task=TASK, context=CONTEXT, cell=CELL, run="run"):
+    return TrialSpecs(context, run, [task], None, None).trial_id(cell)
 
 
 @pytest.mark.parametrize(
@@ -31,11 +30,13 @@ def key(task=TASK, skill=SKILL, context=CONTEXT, cell=CELL):
         {"task": replace(TASK, files=(File("in.txt", b"1"),))},
         {"task": replace(TASK, checks=(Check("command", "true"),))},
         {"task": replace(TASK, should_trigger=True)},
-        {"skill": replace(SKILL, files=(File("reference.md", b"1"),))},
-        {"context": replace(CONTEXT, agent="another model")},
-        {"context": replace(CONTEXT, project=Bundle("digest", None))},
+        {"cell": replace(CELL, arm=Arm(SKILL.edited({"reference.md": "1"})))},
+        {"cell": replace(CELL, arm=Arm(SKILL, agent=1))},
+        {"context": replace(CONTEXT, target="prompt")},
+        {"context": replace(CONTEXT, agents=("another model",))},
+        {"context": replace(CONTEXT, project="digest")},
         {"context": replace(CONTEXT, epoch="1")},
-        {"cell": replace(CELL, candidate="text ")},
+        {"cell": replace(CELL, arm=Arm(replace(SKILL, text="text ")))},
         {"cell": replace(CELL, run=1)},
         {"cell": replace(CELL, purpose="original")},
     ],
@@ -46,12 +47,12 @@ def test_what_can_change_a_result_changes_its_key(change):
 
 def test_new_criteria_and_other_runs_reuse_a_search_trial():
     regraded = replace(TASK, expected_findings=("More.",), checks=(Check("contains", "x"),), split="test")
-    assert key(task=regraded) == key(context=replace(CONTEXT, verdict="other")) == key()
+    assert key(task=regraded) == key(run="other") == key()
 
 
 def test_no_verdict_shares_a_trial_with_another_or_between_its_arms():
     arms = [replace(CELL, purpose=purpose) for purpose in ("original", "finalist")]
-    keys = {key(cell=cell, context=replace(CONTEXT, verdict=name)) for cell in arms for name in ("one", "two")}
+    keys = {key(cell=cell, run=name) for cell in arms for name in ("one", "two")}
     assert len(keys) == 4
 
 

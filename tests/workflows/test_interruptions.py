@@ -40,7 +40,7 @@ def calls(requests):
 def test_after_kill_9_the_same_command_repeats_nothing_and_ends_the_same(tmp_path, finished_run, closes_at):
     with ModelServer(Gate(closes_at)) as server:
         first = server.script
-        project = make_project(tmp_path, server, judged=True, settings=SETTINGS)
+        project = make_project(tmp_path, server, judged=True, settings=SETTINGS, own_ray=True)
         with project.start("skillopt-run") as driver:
             wait_until(lambda: first.hanging, "the call that hangs")
             children = descendants(driver)
@@ -72,7 +72,9 @@ def test_after_a_judges_503_and_a_kill_only_judging_is_redone(tmp_path):
         return Step(status=503) if calls(server.requests)["judge"] == 1 else Step(hang=True)
 
     with ModelServer(judge_fails_once_then_hangs) as server:
-        project = make_project(tmp_path, server, tasks=1, judged=True, settings={"optimization": {"runs_per_task": 1}})
+        project = make_project(
+            tmp_path, server, tasks=1, judged=True, settings={"optimization": {"runs_per_task": 1}}, own_ray=True
+        )
         with project.start("skillopt", "eval") as driver:
             wait_until(lambda: calls(server.requests)["judge"] >= 2, "the judge's retry")
             children = descendants(driver)
@@ -95,7 +97,7 @@ def test_an_interrupt_exits_130_and_leaves_no_process(tmp_path, how):
         return False
 
     with ModelServer(leaves_a_child) as server:
-        project = make_project(tmp_path, server)
+        project = make_project(tmp_path, server, own_ray=True)
         with project.start("skillopt", "eval") as driver:
             wait_until(lambda: server.count and sleeping(driver), "the agent's command")
             children = descendants(driver)

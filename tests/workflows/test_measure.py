@@ -8,7 +8,7 @@ import pytest
 from skillopt.core.results import OptimizeResult
 from skillopt.demo.server import ModelServer, Step
 from skillopt.store.store import Store
-from tests.support.project import RULE, SKILL, Project, make_project, script
+from tests.support.project import RULE, SKILL, Project, make_project, script, served_by
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def server():
         yield running
 
 
-def test_eval_scores_gates_and_regrades_without_running_again(tmp_path, server):
+def test_eval_scores_gates_and_regrades_without_running_again_or_starting_ray(tmp_path, server):
     project = make_project(tmp_path, server)
     result = project.json("skillopt", "eval", "--min-score", "0.5", expect=1)
     assert result["quality"] == 0
@@ -30,7 +30,8 @@ def test_eval_scores_gates_and_regrades_without_running_again(tmp_path, server):
 
     calls, evals = server.count, project.skill / "evals/evals.json"
     evals.write_text(evals.read_text().replace("Kind regards", "Hello"))
-    result = project.json("skillopt", "eval", "--min-score", "1")
+    project.env["RAY_ADDRESS"] = "127.0.0.1:9"  # a command that needed Ray would fail to join this
+    result = project.json("skillopt", "eval", "--min-score", "1", "--set", "farm.slots=")
     assert (result["quality"], result["trials"]["reused"], server.count) == (1, 4, calls)
 
 
@@ -85,7 +86,7 @@ def test_compare_exits_1_on_a_regression(tmp_path, server):
 
 
 def test_a_comparison_can_prove_an_inconclusive_finalist_at_a_stricter_level(finished_run, tmp_path, server):
-    project = Project(shutil.copytree(finished_run.root, tmp_path / "copy"), server.environment())
+    project = Project(shutil.copytree(finished_run.root, tmp_path / "copy"), served_by(server))
     with Store(project.store) as store:
         result = store.get(OptimizeResult, project.benchmark()["run_id"])
         result.verdict.outcome = "inconclusive"

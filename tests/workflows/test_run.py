@@ -51,6 +51,7 @@ def test_a_finished_run_replays_with_no_model_and_keeps_edits_to_its_output(fini
     assert [path.read_text() for path in project.store.glob("replaced/*/SKILL.md")] == ["my own edit"]
 
 
+@pytest.mark.slow
 def test_classic_on_files_in_the_published_shape(tmp_path):
     def reads_the_project_first(request):
         if role(request) == "agent" and request.turn == 1:
@@ -93,6 +94,7 @@ def test_classic_on_files_in_the_published_shape(tmp_path):
     assert not any(FINDING in json.dumps(request.body) for request in server.requests if role(request) == "agent")
 
 
+@pytest.mark.slow
 def test_a_capped_run_stays_under_its_cap_and_ends_with_a_verdict(tmp_path):
     def dear(request):
         step = script(request)
@@ -108,6 +110,7 @@ def test_a_capped_run_stays_under_its_cap_and_ends_with_a_verdict(tmp_path):
     assert result["verdict"]["runs_per_task"] >= 2 and result["verdict"]["gain"] == 1
 
 
+@pytest.mark.slow
 def test_when_every_trial_times_out_the_run_stops_early_and_names_no_winner(tmp_path):
     def works_for_ever(request):
         return Step(tool="Bash", input={"command": "sleep 600"}) if role(request) == "agent" else script(request)

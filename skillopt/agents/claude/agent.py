@@ -20,14 +20,12 @@ from skillopt.core.folders import real
 from skillopt.core.secrets import secret_names
 from skillopt.models.route import CLI_PREFIX
 
-_CHAT_SETTINGS = {"max_tokens", "temperature"}
+_SETTINGS = "command skill_dir model api_base tools max_turns env mounts mcp_config network sandbox invoke"
 
 
 @dataclass(frozen=True)
 class ClaudeAgent(Agent):
-    abilities = Abilities(
-        workspace=True, on_demand=True, settings=frozenset(RunnerConfig.model_fields.keys() - _CHAT_SETTINGS)
-    )
+    abilities = Abilities(workspace=True, on_demand=True, settings=frozenset(_SETTINGS.split()))
 
     setup: ClaudeSetup
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from skillopt.agents.claude.failures import api_reason
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 from skillopt.trial.cleaner import ANSWER_CHARS, Cleaner
 
 Event = dict[str, Any]
@@ -24,7 +24,7 @@ _SANDBOX_DENIAL = re.compile(
 
 class Transcript:
     def __init__(self, skill_name: str, clean: Cleaner) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[TraceStep] = []
         self.init: Event | None = None
         self.result: Event | None = None
         self.error: str | None = None  # of the last assistant event
@@ -127,18 +127,18 @@ class Transcript:
         for block in message["content"]:
             match block:
                 case {"type": "text", "text": str(text)} if text.strip():
-                    self.steps.append(Step("text", output=self._clean.step(text), request_id=request_id))
+                    self.steps.append(TraceStep("text", output=self._clean.step(text), request_id=request_id))
                     if event.get("parent_tool_use_id") is None:
                         self._last_words = text
                 case {"type": "thinking", "thinking": str(text)} if text.strip():
-                    self.steps.append(Step("thinking", output=self._clean.step(text), request_id=request_id))
+                    self.steps.append(TraceStep("thinking", output=self._clean.step(text), request_id=request_id))
                 case {"type": "tool_use", "id": str(call), "name": str(name)}:
                     self._tool_use(call, name, block.get("input"), request_id)
 
     def _tool_use(self, call: str, name: str, arguments: Any, request_id: str | None) -> None:
         self._open_tools[call] = len(self.steps)
         text = self._clean.step(json.dumps(arguments, ensure_ascii=False))
-        self.steps.append(Step("tool", self._clean.step(name), text, request_id=request_id, tool_use_id=call))
+        self.steps.append(TraceStep("tool", self._clean.step(name), text, request_id=request_id, tool_use_id=call))
         match name, arguments:
             case "Skill", {"skill": str(skill)} if skill.strip().removeprefix("/") == self._skill_name:
                 self._skill_calls.add(call)
@@ -158,12 +158,12 @@ class Transcript:
     def _note_loaded(self) -> None:
         if not self.skill_loaded:
             self.skill_loaded = True
-            self.steps.append(Step("skill", self._skill_name))
+            self.steps.append(TraceStep("skill", self._skill_name))
 
 
-def _request(message: Event, request_id: str | None) -> Step:
+def _request(message: Event, request_id: str | None) -> TraceStep:
     usage = message.get("usage") or {}  # as at the start of the reply: its output is not counted yet
-    return Step(
+    return TraceStep(
         "request",
         name=str(message.get("model", "")),
         request_id=request_id,

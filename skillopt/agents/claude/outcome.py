@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.failures import classify
 from skillopt.core.failures import Failure
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def exit_failure(transcript: Transcript, exit_code: int | None, stderr: str, *, 
     return failure or (None if transcript.answer.strip() else Failure("no_answer"))
 
 
-def usage(transcript: Transcript, steps: Sequence[Step]) -> Consumption:
+def usage(transcript: Transcript, steps: Sequence[TraceStep]) -> Consumption:
     """From the result event, which counts every request. If the CLI died first, from those that we saw."""
     result = transcript.result or {}
     if models := list((result.get("modelUsage") or {}).values()):

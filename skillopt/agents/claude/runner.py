@@ -15,7 +15,7 @@ from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.agents.claude.spans import join, session_spans
 from skillopt.core.failures import Failure
 from skillopt.core.secrets import Redactor, secret_values
-from skillopt.core.trace import Step, to_table
+from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.trial import telemetry
 from skillopt.trial.checks import run_check
@@ -53,7 +53,7 @@ class ClaudeRunner:
         clean = Cleaner(self._redact)
         transcript = Transcript(spec.name, clean)
         endpoint = self._receiver.begin()
-        evidence: list[Step] = []
+        evidence: list[TraceStep] = []
         with telemetry.span("trial", spec.traceparent or telemetry.traceparent(spec.trial_id)) as traceparent:
             try:
                 self._sandbox.reset()
@@ -129,27 +129,27 @@ class ClaudeRunner:
             process.interrupt(_CANCEL_GRACE_S if cancelled() else _GRACE_S)
         return failure
 
-    def _files(self, clean: Cleaner) -> Iterator[Step]:
+    def _files(self, clean: Cleaner) -> Iterator[TraceStep]:
         changes = list(self._workspace.changes())
         for change in changes[:MAX_FILES_IN_TRACE]:
             text = "" if change.kind == "deleted" else self._workspace.read(change.path, _FILE_BYTES_READ)
-            yield Step("file", clean.step(change.path), change.kind, clean.step(text, _FILE_CHARS))
+            yield TraceStep("file", clean.step(change.path), change.kind, clean.step(text, _FILE_CHARS))
         if len(changes) > MAX_FILES_IN_TRACE:
-            yield Step("file", f"[{len(changes) - MAX_FILES_IN_TRACE:,} more files]", "changed")
+            yield TraceStep("file", f"[{len(changes) - MAX_FILES_IN_TRACE:,} more files]", "changed")
 
-    def _checks(self, spec: TrialSpec, clean: Cleaner, cancelled: Callable[[], bool]) -> Iterator[Step]:
+    def _checks(self, spec: TrialSpec, clean: Cleaner, cancelled: Callable[[], bool]) -> Iterator[TraceStep]:
         for check in spec.workspace_checks:
             passed, detail = run_check(
                 check, self._workspace, self._sandbox.check_command, self._setup.timeout_s, cancelled
             )
-            yield Step("check", check.type, check.value, clean.step(detail), is_error=not passed)
+            yield TraceStep("check", check.type, check.value, clean.step(detail), is_error=not passed)
 
 
-def _conversation(spec: TrialSpec, transcript: Transcript, clean: Cleaner) -> list[Step]:
-    steps = [Step("prompt", input=clean.whole(spec.prompt, ANSWER_CHARS)), *transcript.steps]
+def _conversation(spec: TrialSpec, transcript: Transcript, clean: Cleaner) -> list[TraceStep]:
+    steps = [TraceStep("prompt", input=clean.whole(spec.prompt, ANSWER_CHARS)), *transcript.steps]
     answer = transcript.answer
     if not answer.strip():
         return steps
     if steps[-1].kind == "text" and steps[-1].output.strip()[:1000] == answer.strip()[:1000]:
         steps.pop()
-    return [*steps, Step("answer", output=answer)]
+    return [*steps, TraceStep("answer", output=answer)]

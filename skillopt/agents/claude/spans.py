@@ -6,7 +6,7 @@ from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from skillopt.core.trace import Step
+from skillopt.core.trace import TraceStep
 
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens")
 
@@ -39,7 +39,7 @@ def session_spans(exports: Iterable[ExportTraceServiceRequest], session_id: str)
     return sorted(spans.values(), key=lambda span: span.start_ns)
 
 
-def join(steps: Sequence[Step], spans: Sequence[Span]) -> tuple[list[Step], bool]:
+def join(steps: Sequence[TraceStep], spans: Sequence[Span]) -> tuple[list[TraceStep], bool]:
     """The steps with their spans' fields, and whether the prompt and every request have found their span."""
     roots = [span for span in spans if span.name == "interaction"]
     tools = {span.attributes.get("tool_use_id"): span for span in spans if span.name == "tool"}
@@ -65,11 +65,11 @@ def join(steps: Sequence[Step], spans: Sequence[Span]) -> tuple[list[Step], bool
         if complete and span.span_id not in matched:
             later = (place for place, step in enumerate(joined) if place and (step.start_ns or 0) > span.start_ns)
             place = next(later, len(joined) - (joined[-1].kind == "answer"))
-            joined.insert(place, _with_span(Step("request", span.attributes.get("model", "")), span, lifted))
+            joined.insert(place, _with_span(TraceStep("request", span.attributes.get("model", "")), span, lifted))
     return joined, complete
 
 
-def _with_span(step: Step, span: Span, lifted: dict[str, str | None]) -> Step:
+def _with_span(step: TraceStep, span: Span, lifted: dict[str, str | None]) -> TraceStep:
     parent = lifted.get(span.parent_span_id or "", span.parent_span_id)
     step = replace(step, span_id=span.span_id, parent_span_id=parent, start_ns=span.start_ns, end_ns=span.end_ns)
     if step.kind != "request":

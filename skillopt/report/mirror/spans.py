@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanContext, Status, StatusCode
 
 from skillopt.core.judgment import Judgment
 from skillopt.core.text import shorten
-from skillopt.core.trace import Step, to_steps
+from skillopt.core.trace import TraceStep, to_steps
 from skillopt.core.trials import TrialResult
 
 LONGEST_TEXT = 20_000
@@ -52,11 +52,11 @@ def trial_spans(
     return spans
 
 
-def _fold_into_requests(steps: Sequence[Step]) -> tuple[list[Step], dict[str | None, list[Step]]]:
+def _fold_into_requests(steps: Sequence[TraceStep]) -> tuple[list[TraceStep], dict[str | None, list[TraceStep]]]:
     """The steps that get a span, and what the model said in each request."""
     requests = {step.request_id for step in steps if step.kind == "request" and step.request_id}
-    shown: list[Step] = []
-    said: dict[str | None, list[Step]] = defaultdict(list)
+    shown: list[TraceStep] = []
+    said: dict[str | None, list[TraceStep]] = defaultdict(list)
     latest = None
     for step in steps:
         latest = step.request_id if step.kind == "request" else latest
@@ -69,7 +69,7 @@ def _fold_into_requests(steps: Sequence[Step]) -> tuple[list[Step], dict[str | N
     return shown, said
 
 
-def _attributes(step: Step, said: Sequence[Step]) -> dict[str, object]:
+def _attributes(step: TraceStep, said: Sequence[TraceStep]) -> dict[str, object]:
     attributes: dict[str, object] = {"mlflow.spanType": _SPAN_TYPES.get(step.kind, "UNKNOWN")}
     if step.kind != "request":
         texts = {"mlflow.spanInputs": step.input, "mlflow.spanOutputs": step.output}
