@@ -30,7 +30,7 @@ from skillopt.targets.guard import Guard, gist
 from skillopt.targets.merge import merge_artifacts
 from skillopt.targets.scope import EditScope
 
-EVIDENCE_BYTES = 90_000  # beside the entry file; keeps a reflection near the price of one trial
+EVIDENCE_BYTES = 90_000  # beside the files shown whole; about the price of one trial
 OPENED_BYTES = 150_000  # of the files that failing runs opened, which are shown whole
 CONCURRENT_REFLECTIONS = 16
 

@@ -9,6 +9,7 @@ from skillopt.core.errors import InputError
 from skillopt.core.structured import canonical
 from skillopt.core.text import some
 from skillopt.targets.kinds import entry_file
+from skillopt.targets.skill import SkillTarget, skill_entries
 from skillopt.workflows.arguments import Arguments, as_list
 from skillopt.workflows.inputs import Inputs
 
@@ -54,13 +55,19 @@ def _runner_settings(option: str, settings: Sequence[str]) -> list[str]:
 
 def _home(before: Path, after: Path, arguments: Arguments, overrides: Sequence[str]) -> Path:
     """The side that gives the tasks, the name and the kind of target: A, unless that is a lone file and B is more."""
-    if before.is_dir():
+
+    def has_tasks(path: Path) -> bool:
+        return bool(arguments.read(path, overrides, allow_no_tasks=True).tasks)
+
+    if before.is_dir() or _has_companions(before):
         return before
-    first = arguments.read(before, overrides, allow_no_tasks=True)
-    if first.artifact.files or (first.tasks and not (after.is_dir() or _read_like(first, after).files)):
-        return before
-    second = arguments.read(after, overrides, allow_no_tasks=True)
-    return after if second.tasks else before
+    is_more = _has_companions(after) or not has_tasks(before)
+    return after if is_more and has_tasks(after) else before
+
+
+def _has_companions(path: Path) -> bool:
+    source = entry_file(path)
+    return bool(skill_entries(source.parent) and SkillTarget().read(source)[0].files)
 
 
 def _read_like(inputs: Inputs, path: Path) -> Artifact:

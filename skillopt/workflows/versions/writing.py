@@ -20,6 +20,8 @@ from skillopt.core.text import some
 from skillopt.store.store import Store
 from skillopt.workflows.versions.records import Replacement, Swap
 
+_UNDER_WAY = "locks/replacing"  # so that other commands need not open the store to see that nothing is
+
 
 def versions_lock(store: Store) -> FileLock:
     return FileLock(store.root / "locks" / "versions")
@@ -44,33 +46,29 @@ def carry_out(store: Store, replacement: Replacement) -> None:
     parents = {parent for swap in replacement.swaps if swap.new for parent in Path(swap.path).parents}
     made = sorted(parent.as_posix() for parent in parents if not (folder / parent).exists())
     replacement = replacement.model_copy(update={"made_folders": made, "done": False})
+    (store.root / _UNDER_WAY).touch()
     store.put(replacement.key, replacement)
     store.flush()
     with _explained(folder):
         try:
             _write(store, folder, replacement.swaps, replacement.emptied_folders)
         except OSError:
-            _write(store, folder, [reversed_swap(swap) for swap in replacement.swaps], made)
+            _write(store, folder, [_reversed(swap) for swap in replacement.swaps], made)
             store.remove(Replacement, replacement.key)
             raise
     store.put(replacement.key, replacement.model_copy(update={"done": True}))
-
-
-def reversed_swap(swap: Swap) -> Swap:
-    return swap.model_copy(update={"old": swap.new, "new": swap.old})
+    (store.root / _UNDER_WAY).unlink()
 
 
 def finish_interrupted(store_dir: Path) -> None:
     """Call before reading an artifact, which a killed `apply` or `rollback` may have left half replaced."""
-    if not (store_dir / "store.db").is_file():
+    if not (store_dir / _UNDER_WAY).exists():
         return
-    with Store(store_dir) as store:
-        if all(replacement.done for replacement in store.all(Replacement)):
-            return
-        with versions_lock(store):  # it may only be slow
-            for replacement in store.all(Replacement):
-                if not replacement.done and _folder(store, replacement).is_dir():
-                    _finish(store, replacement)
+    with Store(store_dir) as store, versions_lock(store):  # the other command may only be slow
+        for replacement in store.all(Replacement):
+            if not replacement.done and _folder(store, replacement).is_dir():
+                _finish(store, replacement)
+        (store.root / _UNDER_WAY).unlink(missing_ok=True)
 
 
 def _finish(store: Store, replacement: Replacement) -> None:
@@ -145,3 +143,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise InputError(
             f"{error.filename or path}: cannot be replaced: {error.strerror}. Fix that and repeat the command."
         ) from error
+
+
+def _reversed(swap: Swap) -> Swap:
+    return swap.model_copy(update={"old": swap.new, "new": swap.old})
