@@ -22,6 +22,7 @@ def check(
     if as_json:
         print(json.dumps(describe(inputs), indent=2))
         return
-    print(summarise(inputs, command_line("skillopt draft-tasks", skill_dir, config, evals, project_root)), flush=True)
+    next_command = command_line("skillopt draft-tasks", skill_dir, config, evals, project_root, overrides or ())
+    print(summarise(inputs, next_command), flush=True)
     for warning in inputs.warnings:
         print(f"warning: {warning}", file=sys.stderr)

@@ -16,7 +16,9 @@ def doctor(
     from skillopt.store.store import DEFAULT_STORE
     from skillopt.workflows.doctor import examine
     from skillopt.workflows.inputs import load_inputs
+    from skillopt.workflows.versions.writing import finish_interrupted
 
+    finish_interrupted(store or DEFAULT_STORE)
     if skill_dir is None:
         settings = load_config(config or find_config(skill_given=False)[0], overrides or ())
     else:

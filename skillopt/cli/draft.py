@@ -45,4 +45,4 @@ def draft_tasks(
     scripted = " (scripted model)" if is_scripted() else ""
     print(f"Cost: {dollars(result.cost_usd)}{scripted}")
     print("Review them: a wrong expected finding would teach the skill a wrong answer. Then run, with them included:")
-    print(f"  {command_line('skillopt-run', skill_dir, config, evals, project_root)}")
+    print(f"  {command_line('skillopt-run', skill_dir, config, evals, project_root, overrides or ())}")

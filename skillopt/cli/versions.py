@@ -62,11 +62,15 @@ def apply(arguments: FolderAndVersion = None, store: StoreDir = None, force: For
 
 def rollback(arguments: FolderAndVersion = None, store: StoreDir = None) -> None:
     """Undo the last apply, or restore any version. What it replaces is kept."""
+    from skillopt.store.store import DEFAULT_STORE
     from skillopt.workflows.versions.printing import print_rolled_back
     from skillopt.workflows.versions.switch import last_replaced, roll_back
     from skillopt.workflows.versions.tracked import find_tracked
+    from skillopt.workflows.versions.writing import finish_interrupted
 
     folder, names = _split(arguments, most_versions=1)
+    if any(each.is_undo for each in finish_interrupted(store or DEFAULT_STORE)) and not names:
+        return  # this command repeats that one, and must not undo a second change
     with _opened(store) as opened:
         switch = roll_back(find_tracked(opened, folder or last_replaced(opened)), names[0] if names else None)
     print_rolled_back(switch, _repeated(folder, store))

@@ -17,7 +17,7 @@ class Manifest:
 
     text: str
     hashes: Mapping[str, str]
-    texts: Mapping[str, str] = field(default_factory=dict, compare=False)  # of the files that a search changed
+    texts: Mapping[str, str] = field(default_factory=dict, compare=False)  # of files that the store may not hold
 
     @property
     def id(self) -> str:

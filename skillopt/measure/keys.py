@@ -120,3 +120,9 @@ def second_opinion_key(config: Config, task: Task, trial: str) -> str:
 
 def reflection_key(epoch: str, model: str, cycle: int, slot: int, system: str, prompt: str) -> str:
     return digest(epoch, model, is_scripted(), cycle, slot, system, prompt)
+
+
+def places_that_differ(first: RunnerConfig, second: RunnerConfig) -> dict[str, Any]:
+    """Settings that are in no trial's key count after all when they are what a comparison is about."""
+    ours, theirs = (runner.model_dump(mode="json", include=RUNNER_NOT_IN_KEY) for runner in (first, second))
+    return {name: (ours[name], theirs[name]) for name in ours if ours[name] != theirs[name]}

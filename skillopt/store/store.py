@@ -99,7 +99,7 @@ class Store:
         return rows[0][0] if rows else None
 
     def file_of(self, manifest: Manifest, path: str) -> bytes | None:
-        """None for a file that could not be edited: only its hash is kept."""
+        """None if only its hash was kept, as for a file that could not be edited."""
         return manifest.texts[path].encode() if path in manifest.texts else self.blob(manifest.hashes[path])
 
     def flush(self) -> None:

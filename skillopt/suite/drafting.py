@@ -13,9 +13,9 @@ from skillopt.core.files import File
 from skillopt.core.quoting import Quote, fit, render
 from skillopt.core.tasks import Task
 
-SYSTEM = """\
-You write test tasks for a Claude Code skill. An agent gets one task's prompt and files, works alone with file and \
-shell tools and no network, and cannot ask the user anything. A judge then reads its work against the task's expected \
+_SYSTEM = """\
+You write test tasks for an agent's instructions, called the skill below. The agent gets one task's prompt and files, \
+{works}, and cannot ask the user anything. A judge then reads its work against the task's expected \
 findings. The tasks are used to find the skill's faults, so they must be realistic, fair and hard enough to fail.
 
 - Write each prompt as a real user would, in the language of the existing tasks. Vary length, tone and expertise. Do \
@@ -56,6 +56,11 @@ class DraftedTasks(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     drafted_tasks: list[DraftedTask]
+
+
+def drafting_system(*, has_tools: bool) -> str:
+    with_tools = "works alone with file and shell tools and no network"
+    return _SYSTEM.format(works=with_tools if has_tools else "answers in one reply with no tools")
 
 
 def drafting_prompt(skill: Artifact, tasks: Sequence[Task], count: int, limit: int) -> str:

@@ -19,8 +19,19 @@ from skillopt.targets.target import MAX_ENTRY_BYTES, Companions, Target
 
 MAX_EDITABLE_BYTES = 20_000_000
 _LONGEST_PATH = 200
-_NOT_INSTRUCTIONS = ("licen[cs]e*", "copying*", "notice*", "third[-_]party*", "changelog*", "changes.*", "history.*")
-_DEFAULT_GLOBS = ("*.md", "*.markdown", *(f"!{name}" for name in _NOT_INSTRUCTIONS), "!**/node_modules/**")
+_NOT_INSTRUCTIONS = (
+    *("licen[cs]e.*", "licen[cs]es.*", "copying.*", "notice.*", "notices.*", "changelog.*", "node_modules/"),
+    # Deeper down, these may be references: license-keys.md, or a history of the subject.
+    *(
+        "/licen[cs]e*",
+        "/third[-_]party[-_]notice*",
+        "/third[-_]party[-_]licen[cs]e*",
+        "/changelog*",
+        "/changes.*",
+        "/history.*",
+    ),
+)
+_DEFAULT_GLOBS = ("*.md", "*.markdown", *(f"!{name}" for name in _NOT_INSTRUCTIONS))
 _LOADED_BY_NAME = ("skill.md", "claude.md", "agents.md")  # an agent would take these for more than a reference
 
 
@@ -32,7 +43,8 @@ class EditScope:
     left_out: tuple[str, ...] = ()  # paths in the artifact's folder that are no part of it
 
     def matches(self, path: str) -> bool:
-        return self._patterns.match_file(path.lower())
+        """The last glob that fits decides. Unlike in git, `!folder/` therefore takes back an earlier `*.md`."""
+        return next((wanted for wanted, pattern in reversed(self._patterns) if pattern.match_file(path.lower())), False)
 
     def opened(self, artifact: Artifact, folder: Path) -> Artifact:
         """With its editable files marked. Two paths to one file are left alone, since they cannot come to differ."""
@@ -69,8 +81,9 @@ class EditScope:
         return None
 
     @cached_property
-    def _patterns(self) -> GitIgnoreSpec:
-        return git_patterns(glob.lower().replace("\\", "/").removeprefix("./") for glob in self.globs)
+    def _patterns(self) -> list[tuple[bool, GitIgnoreSpec]]:
+        plain = (glob.lower().replace("\\", "/").removeprefix("!").removeprefix("./") for glob in self.globs)
+        return [(not glob.startswith("!"), git_patterns([line])) for glob, line in zip(self.globs, plain, strict=True)]
 
 
 def edit_scope(config: Config, target: Target, entry: str, beside: Companions) -> EditScope:
@@ -81,7 +94,7 @@ def edit_scope(config: Config, target: Target, entry: str, beside: Companions) -
         return scope
     names = {entry.lower(), SKILL_ENTRY.lower()} if target.is_folder else {entry.lower()}
     others = tuple(glob for glob in config.skillopt.edit if glob.lower() not in names)  # not its namesakes below
-    edits_entry = any(map(EditScope(config.skillopt.edit).matches, names))
+    edits_entry = len(others) < len(config.skillopt.edit) or EditScope(others).matches(entry)
     return replace(scope, globs=others, edits_entry=edits_entry, creates=scope.creates and bool(others))
 
 
@@ -91,7 +104,7 @@ def scope_warnings(config: Config, scope: EditScope, artifact: Artifact) -> Iter
     if not config.search.rules.edits_other_files:
         yield f"skillopt.edit is not used: the {config.search.policy} policy edits {artifact.entry} alone"
         return
-    paths = (artifact.entry, SKILL_ENTRY, *artifact.editable)
     for glob in scope.globs:
-        if not glob.startswith("!") and not any(map(EditScope((glob,)).matches, paths)):
-            yield f"skillopt.edit: `{glob}` matches no text file; its paths start at the folder of {artifact.entry}"
+        paths = artifact.manifest.hashes if glob.startswith("!") else artifact.editable
+        if not any(map(EditScope((glob.removeprefix("!"),)).matches, (artifact.entry, *paths))):
+            yield f"skillopt.edit: `{glob}` matches no file that can be edited; paths start beside {artifact.entry}"

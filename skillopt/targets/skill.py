@@ -10,7 +10,7 @@ from skillopt.core.folders import FileReader, is_within, named_folder, real, wal
 from skillopt.targets.advice import skill_warnings
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.targets.shipping import BENCHMARK, is_never_shipped, report_in
-from skillopt.targets.target import OUTPUT_SUFFIX, Companions, Target
+from skillopt.targets.target import OUTPUT_SUFFIX, Companions, PathFilter, Target
 
 _PARAGRAPH = """\
 The instructions are a Claude Code skill: a SKILL.md file and the files beside it. At first the agent sees only the \
@@ -43,7 +43,7 @@ class SkillTarget(Target):
         tails = (Path(".claude/skills").parts, Path(runner.skill_dir).parts)
         return in_a_plugin or any(shelf.parts[-len(tail) :] == tail for tail in tails)
 
-    def _companions(self, source: Path, text: str, exclude: Sequence[Path]) -> Companions:
+    def _companions(self, source: Path, text: str, exclude: Sequence[Path], only: PathFilter) -> Companions:
         """The files beside any Markdown file, if a SKILL.md marks the folder as a skill."""
         if not skill_entries(source.parent):
             return Companions()
@@ -65,8 +65,12 @@ class SkillTarget(Target):
             return False
 
         reader = FileReader("the skill's files")
-        files = tuple(reader.read(each, each.relative_to(folder).as_posix()) for each in walk(folder, keep))
-        return Companions(files, tuple(left_out), tuple(outside), owns_folder=True)
+        paths = (each.relative_to(folder).as_posix() for each in walk(folder, keep))
+        files = tuple(reader.read(folder / path, path) for path in paths if only(path))
+        warning = (
+            f"trials will not get {', '.join(outside)}: links out of the skill are not followed" if outside else ""
+        )
+        return Companions(files, tuple(left_out), warning, owns_folder=True)
 
 
 def skill_entries(folder: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 """A kind of artifact: how it is read, where a trial gets it, and what an edit to it may not do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -15,6 +15,8 @@ from skillopt.core.structured import read_text
 MAX_ENTRY_BYTES = 1_000_000
 OUTPUT_SUFFIX = "_Optimized"
 
+PathFilter = Callable[[str], bool]
+
 
 @dataclass(frozen=True)
 class Companions:
@@ -22,7 +24,7 @@ class Companions:
 
     files: tuple[File, ...] = ()  # part of the artifact
     left_out: tuple[str, ...] = ()  # in its folder but no part of it, such as the answer key
-    unreachable: tuple[str, ...] = ()  # meant to be part of it, but they lead out of its folder
+    warning: str = ""  # about what was meant to be part of it, but lies outside its folder
     owns_folder: bool = False  # all that the folder holds is listed here, so files may be created in it
 
 
@@ -45,9 +47,10 @@ class Target(ABC):
     def name(self, source: Path, text: str) -> str:
         return source.stem
 
-    def companions(self, source: Path, text: str, exclude: Sequence[Path]) -> Companions:
+    def companions(self, source: Path, text: str, exclude: Sequence[Path], only: PathFilter = bool) -> Companions:
+        """Files whose paths `only` turns down are not read."""
         try:
-            return self._companions(source, text, exclude)
+            return self._companions(source, text, exclude, only)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
 
@@ -66,5 +69,5 @@ class Target(ABC):
     def loads_from_beside(self, source: Path, runner: RunnerConfig) -> bool:
         """Whether the owner's agent would pick up a copy that lay in a folder beside this one."""
 
-    def _companions(self, source: Path, text: str, exclude: Sequence[Path]) -> Companions:
+    def _companions(self, source: Path, text: str, exclude: Sequence[Path], only: PathFilter) -> Companions:
         return Companions()

@@ -114,9 +114,15 @@ def _count(number: int, noun: str) -> str:
 
 
 def command_line(
-    program: str, skill_dir: Path | None, config: Path | None, evals: Path | None, project_root: Path | None
+    program: str,
+    skill_dir: Path | None,
+    config: Path | None,
+    evals: Path | None,
+    project_root: Path | None,
+    overrides: Sequence[str],
 ) -> str:
-    """The next command, on the same files as this one."""
+    """The next command, with the same files and settings as this one."""
     given = {"--config": config, "--evals": evals, "--project-root": project_root}
     words = [skill_dir, *(word for option, path in given.items() if path for word in (option, path))]
+    words += [word for setting in overrides for word in ("--set", setting)]
     return " ".join([program, *(shlex.quote(str(word)) for word in words if word)])

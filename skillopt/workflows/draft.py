@@ -8,13 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from skillopt.agents.kinds import AGENTS
 from skillopt.agents.routes import route_to
 from skillopt.core.costs import add_costs
 from skillopt.core.digest import digest
 from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.core.scripted import is_scripted
 from skillopt.models.model import Model, run_calls
-from skillopt.suite.drafting import SYSTEM, DraftedTasks, accept, as_case, drafting_prompt
+from skillopt.suite.drafting import DraftedTasks, accept, as_case, drafting_prompt, drafting_system
 from skillopt.workflows.inputs import Inputs
 
 _TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
@@ -58,6 +59,7 @@ def draft_tasks(inputs: Inputs, wanted: int, say: Callable[[str], None]) -> Draf
 async def _fill(draft: Draft, model: Model, inputs: Inputs, wanted: int, say: Callable[[str], None]) -> None:
     """One call at a time, so that each sees what is covered already."""
     tasks, fruitless = list(inputs.tasks), 0
+    system = drafting_system(has_tools=AGENTS[inputs.config.runner.agent].abilities.workspace)
     while (missing := wanted - len(draft.cases)) > 0:
         if (draft.cost_usd or 0) >= inputs.config.budget.max_usd:
             raise InfrastructureError("drafting has spent budget.max_usd; raise it to draft more")
@@ -66,7 +68,7 @@ async def _fill(draft: Draft, model: Model, inputs: Inputs, wanted: int, say: Ca
         examples = [task for task in tasks if not task.is_trigger_case]
         limit = min(_PROMPT_BYTES, model.prompt_bytes)
         prompt = drafting_prompt(inputs.artifact, examples, min(missing, _TASKS_PER_CALL), limit)
-        reply = await model.ask(SYSTEM, prompt, DraftedTasks, key=digest(prompt, fruitless))
+        reply = await model.ask(system, prompt, DraftedTasks, key=digest(prompt, fruitless))
         draft.cost_usd = add_costs(draft.cost_usd, reply.cost_usd)
         before = len(draft.cases)
         for drafted in reply.value.drafted_tasks:

@@ -93,10 +93,7 @@ def load_inputs(
     project_root = real(project_root) if project_root else None
     require_abilities(settings.runner, target, tasks)
     warnings[:0] = target.warnings(artifact, settings.runner)
-    if beside.unreachable:
-        warnings.append(
-            f"trials will not get {', '.join(beside.unreachable)}: links out of the folder are not followed"
-        )
+    warnings += [beside.warning] if beside.warning else []
     warnings += [*scope_warnings(settings, scope, artifact), *unread_settings(settings.runner)]
     warnings += AGENTS[settings.runner.agent].review(
         settings.runner, target.kind, target.place(entry, project_root), project_root

@@ -6,12 +6,15 @@ from pathlib import Path
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InputError
+from skillopt.core.files import is_markdown
+from skillopt.core.folders import real
 from skillopt.core.structured import canonical
 from skillopt.core.text import some
-from skillopt.targets.kinds import entry_file
-from skillopt.targets.skill import SkillTarget, skill_entries
+from skillopt.targets.kinds import entry_file, find_target
 from skillopt.workflows.arguments import Arguments, as_list
 from skillopt.workflows.inputs import Inputs
+
+_IN_ITS_PLACE = 2
 
 
 def read_pair(
@@ -30,6 +33,11 @@ def read_pair(
         )
 
     first, second = (inputs.artifact if path == home else _read_like(inputs, path) for path in (before, after))
+    first, second = _without(first, before, after), _without(second, after, before)
+    if inputs.config.target is None and _standing(after) > _standing(home):
+        kind = find_target(after)[0].kind
+        if kind != inputs.target.kind:
+            warnings.append(f"Both are tested as a {inputs.target.kind}, like A; to change that: --set target={kind}.")
     if _is_lone(after, second) and first.files:
         second = replace(first, text=second.text)
         warnings.append(f"B is a lone file, so it runs with A's other files: {some(first.manifest.hashes)}.")
@@ -59,15 +67,29 @@ def _home(before: Path, after: Path, arguments: Arguments, overrides: Sequence[s
     def has_tasks(path: Path) -> bool:
         return bool(arguments.read(path, overrides, allow_no_tasks=True).tasks)
 
-    if before.is_dir() or _has_companions(before):
+    if before.is_dir() or _standing(before) == _IN_ITS_PLACE:
         return before
-    is_more = _has_companions(after) or not has_tasks(before)
+    is_more = _standing(after) > _standing(before) or not has_tasks(before)
     return after if is_more and has_tasks(after) else before
 
 
-def _has_companions(path: Path) -> bool:
+def _standing(path: Path) -> int:
+    """How much a path tells of what it holds. A copy such as old.md passes for a prompt or a skill of one file."""
     source = entry_file(path)
-    return bool(skill_entries(source.parent) and SkillTarget().read(source)[0].files)
+    if not is_markdown(source.name):
+        return 0
+    target, _ = find_target(source)
+    if target.is_folder:
+        return _IN_ITS_PLACE if target.read(source)[0].files else 1
+    return 0 if target.kind == "prompt" else _IN_ITS_PLACE
+
+
+def _without(artifact: Artifact, path: Path, other: Path) -> Artifact:
+    """A draft may lie in the folder of the skill that it is compared with."""
+    folder, theirs = entry_file(path).parent, real(entry_file(other))
+    if real(entry_file(path)) == theirs:
+        return artifact
+    return replace(artifact, files=tuple(file for file in artifact.files if real(folder / file.path) != theirs))
 
 
 def _read_like(inputs: Inputs, path: Path) -> Artifact:

@@ -12,7 +12,7 @@ from skillopt.core.files import File
 from skillopt.core.results import CompareResult, EvalResult
 from skillopt.core.scripted import is_scripted
 from skillopt.farm.farm import Farm
-from skillopt.measure.keys import suite_key
+from skillopt.measure.keys import places_that_differ, suite_key
 from skillopt.reflect.prompt import reflection_system
 from skillopt.search.improve import SEARCH_VERSION, default_width
 from skillopt.search.roles import roles
@@ -39,7 +39,10 @@ class RunRequest:
 
     @property
     def variant(self) -> object:
-        return {"optimize": None, "eval": self.vs_no_skill, "compare": self.after and self.after.digest}[self.kind]
+        if self.after is None:
+            return self.vs_no_skill if self.kind == "eval" else None
+        other = self.inputs.other_runner
+        return (self.after.digest, places_that_differ(self.inputs.config.runner, other)) if other else self.after.digest
 
     @property
     def method(self) -> str:

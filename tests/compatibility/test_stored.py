@@ -1,7 +1,8 @@
 """What a release stored opens in this one.
 
 Each `format_N*` folder is a project as a release left it after `eval` and `skillopt-run` against a scripted model;
-`format_1` also after `compare` and `apply`. Add a folder for a new format; never change an old one.
+`format_1` also after `compare` and `apply`, and `format_2` after `apply` and `rollback`. Add a folder for a new format;
+never change an old one.
 """
 
 import json
@@ -89,7 +90,12 @@ def test_benchmark_json_comes_back_whole(project):
 
 
 def test_its_change_can_be_reviewed_applied_and_undone(project):
-    assert f"\n+{RULE}\n" in project.run("skillopt", "diff").stdout
+    diff = project.run("skillopt", "diff")
+    assert f"\n+{RULE}\n" in diff.stdout and not diff.stderr
+    stored = project.root / "benchmark.json"
+    assert all(
+        f"+++ b/{path}" in diff.stdout for path in json.loads(stored.read_text())["candidates"][-1].get("files", ())
+    )
     project.run("skillopt", "report", "--out", "report.html")
     assert SIGN_OFF in (project.root / "report.html").read_text()
     project.run("skillopt", "apply")
@@ -116,3 +122,10 @@ def test_its_optimization_is_repeated_for_nothing(as_before_the_run):
     assert (result.run_id, result.verdict, result.candidates) == (stored.run_id, stored.verdict, stored.candidates)
     assert (result.trials.executed, result.spent_now_usd) == (0, 0)
     assert RULE in (as_before_the_run.out / "SKILL.md").read_text()
+
+
+def test_opening_it_brings_it_to_the_present_format(project):
+    with Store(project.store) as store:
+        assert store.blob(store.put_blob(b"text")) == b"text"
+    with closing(sqlite3.connect(project.store / "store.db")) as raw:
+        assert raw.execute("PRAGMA user_version").fetchone() == (STORE_FORMAT,)

@@ -64,6 +64,7 @@ def skill():
         ("skillopt.edit=", ["SKILL.md", "references/B.MD", "references/a.md", "sub/SKILL.md"], True),
         ("skillopt.edit=[SKILL.md]", ["SKILL.md"], False),
         ("skillopt.edit=scripts/*.py, references/a.md", ["references/a.md", "scripts/run.py"], True),
+        ("skillopt.edit=*.md, !references/, !LICENSE.md, !/SKILL.md", ["Changelog.md", "sub/SKILL.md"], True),
         ("search.policy=classic", ["SKILL.md"], False),
     ],
 )
@@ -73,7 +74,8 @@ def test_which_files_may_change(skill, setting, files, creates):
 
 
 def test_a_glob_that_matches_nothing_is_named(skill):
-    assert "`refs/*.md` matches no text file" in " ".join(load(skill, "skillopt.edit=SKILL.md, refs/*.md").warnings)
+    assert "`refs/*.md` matches no file" in " ".join(load(skill, "skillopt.edit=SKILL.md, refs/*.md").warnings)
+    assert "`!refs/` matches no file" in " ".join(load(skill, "skillopt.edit=*.md, !refs/").warnings)
     assert "nothing could be changed" in refusal_of(forecast_optimize, load(skill, "skillopt.edit=x.md"), None, None)
 
 
@@ -89,7 +91,7 @@ def test_instructions_take_their_imports_and_nothing_else():
     inputs = load_inputs(Path("repo/CLAUDE.md"), evals=write("repo/suite.json", EVALS))
     assert editable(inputs) == ["CLAUDE.md", "docs/style.md", "docs/tabs.md"]
     assert list(inputs.artifact.manifest.hashes) == editable(inputs)[1:]
-    assert "will not get ../up.md" in inputs.warnings[0]
+    assert inputs.warnings[0].startswith("../up.md: imported from outside")
 
 
 def test_instructions_keep_their_place_in_the_project():
@@ -129,3 +131,10 @@ def test_the_chat_agents_model_fills_the_roles_that_name_none():
 def test_a_setting_that_the_agent_ignores_is_named():
     assert "does not use runner.temperature" in " ".join(load(make_skill(), "runner.temperature=0").warnings)
     assert "does not use runner.network" in " ".join(load(make_skill(), *CHAT, "runner.network=all").warnings)
+
+
+def test_a_reference_is_not_taken_for_a_licence_or_a_changelog():
+    paths = [f"references/{name}.md" for name in ("history", "license-keys", "notice-periods", "third-party-apis")]
+    for path in (*paths, "LICENSE-MIT.md", "THIRD_PARTY_NOTICES.md", "node_modules/x/README.md", "x/LICENSE.md"):
+        write(f"triage/{path}", "Text.")
+    assert editable(load(make_skill())) == ["SKILL.md", *paths]

@@ -159,3 +159,9 @@ def test_merges_go_file_by_file():
     assert merge_artifacts(ORIGINAL, ours, edited(("references/logs.md", "replace", "/var", "/opt"))) is None
     assert merge_artifacts(ORIGINAL, ours, edited(("references/new.md", "create", "", "Two."))) is None
     assert merge_artifacts(ours, ORIGINAL, edited(adding("Two.", "references/new.md"), artifact=ours)) is None
+
+
+def test_an_import_cannot_be_removed():
+    artifact = Artifact("CLAUDE", "Ask @ada.\n@docs/style.md\n", (File("docs/style.md", b"Tabs."),), "CLAUDE.md")
+    assert "removes the import" in refused(("", "delete", "@docs/style.md", ""), artifact=artifact, kind="instructions")
+    assert refused(("", "delete", "Ask @ada.", ""), artifact=artifact, kind="instructions") is None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from skillopt.core.artifact import Artifact
 from skillopt.store.store import Store
 from skillopt.store.transfer import copy_run
 from skillopt.workflows.inputs import load_inputs
+from skillopt.workflows.versions.records import KeptText
 from tests.support.stored_run import FINALIST, ORIGINAL, finish_run, start_run_on
 from tests.support.user_files import write
 
@@ -39,7 +42,7 @@ def dying(*arguments, **options):
         os.kill(os.getpid(), signal.SIGKILL)
     return real(*arguments, **options)
 setattr(os, name, dying)
-sys.argv = ["skillopt", "apply"]
+sys.argv = ["skillopt", sys.argv[3]]
 main()
 """
 
@@ -147,8 +150,8 @@ def test_an_error_at_any_file_changes_none(skillopt, before, monkeypatch, call, 
     assert "Nothing is left to undo" in skillopt("rollback", expect=2)
 
 
-def kill_apply(call, after):
-    assert subprocess.run([sys.executable, "-c", KILLED_APPLY, call, str(after)]).returncode == -signal.SIGKILL
+def kill_apply(call, after, command="apply"):
+    assert subprocess.run([sys.executable, "-c", KILLED_APPLY, call, str(after), command]).returncode == -signal.SIGKILL
 
 
 @pytest.mark.parametrize(
@@ -158,7 +161,7 @@ def kill_apply(call, after):
 def test_the_next_command_completes_an_apply_that_was_killed(skillopt, before, call, after, command):
     kill_apply(call, after)
     assert (FOLDER / "SKILL.md").read_text() == ORIGINAL
-    assert "interrupted apply is now complete" in skillopt(*command)
+    assert "interrupted change is now complete" in skillopt(*command)
     assert_is_the_finalist(before)
     assert "interrupted" not in skillopt("rollback")
     assert tree() == before
@@ -178,7 +181,7 @@ def test_the_file_that_was_tuned_is_the_one_replaced(skillopt):
     with Store(Path(".skillopt")) as store:
         finish_run(store, start_run_on(store, load_inputs(FOLDER / "draft.md")))
     assert skillopt("diff").startswith("--- a/draft.md")
-    assert "none on SKILL.md" in skillopt("apply", "triage", "--force", expect=2)
+    assert "but none on" in skillopt("apply", "triage", "--force", expect=2)
     skillopt("apply")
     assert [(FOLDER / name).read_text() for name in ("SKILL.md", "draft.md")] == [ORIGINAL, FINALIST]
     skillopt("rollback")
@@ -189,3 +192,94 @@ def test_a_fetched_run_brings_its_files(skillopt, before):
     with Store(Path(".skillopt")) as source, Store(Path("fetched")) as target:
         copy_run(source, target, "run1")
     assert skillopt("diff", "--store", "fetched") == skillopt("diff")
+
+
+def kept_as(printed):
+    return re.search(r"kept as version (\w+)", printed)[1]
+
+
+def test_own_edits_to_any_file_can_be_seen_and_brought_back(skillopt, before):
+    skillopt("apply")
+    write(FOLDER / "SKILL.md", "Mine.\n")
+    write(FOLDER / "references/teams.md", "Mine too.\n")
+    mine = tree()
+    assert "+Mine too." in skillopt("diff", "finalist", "current")
+    printed = skillopt("rollback")
+    assert "not as in that version: references/teams.md" in printed
+    write(FOLDER / "references/teams.md", "Mine again.\n")
+    skillopt("rollback", kept_as(printed))
+    assert tree() == mine
+
+
+def test_force_says_beforehand_which_of_your_files_it_changes(skillopt, before):
+    write(FOLDER / "references/teams.md", "Mine.")
+    assert re.search(r"in place of your own edits.*references/teams.md", skillopt("apply", expect=1))
+
+
+def test_a_file_of_yours_at_a_path_that_we_once_created_is_not_removed(skillopt, before):
+    skillopt("apply")
+    skillopt("rollback")
+    mine = write(FOLDER / "guides/deep/order.md", "Mine.")
+    assert "guides/deep/order.md" in skillopt("rollback", "original")
+    assert mine.read_text() == "Mine."
+
+
+def test_nothing_is_written_through_a_link_that_now_leads_outside(skillopt, before):
+    skillopt("apply")
+    (FOLDER / "references/logs.md").unlink()
+    (FOLDER / "references/logs.md").symlink_to(shared := write("shared.md", "Shared.").resolve())
+    assert "leads out of its folder" in skillopt("rollback", expect=2)
+    assert (shared.read_text(), (FOLDER / "SKILL.md").read_text()) == ("Shared.", FINALIST)
+
+
+def test_a_huge_stray_file_does_not_block_a_rollback(skillopt, before):
+    skillopt("apply")
+    os.truncate(write(FOLDER / "run.log", ""), 600_000_000)
+    skillopt("rollback")
+    (FOLDER / "run.log").unlink()
+    assert tree() == before
+
+
+def test_repeating_a_killed_rollback_undoes_one_change(skillopt, before):
+    skillopt("apply")
+    skillopt("rollback", "original")
+    kill_apply("replace", 1, "rollback")
+    skillopt("rollback")
+    assert_is_the_finalist(before)
+
+
+def run_on_instructions(path, run_id, **result):
+    with Store(Path(".skillopt")) as store:
+        inputs = load_inputs(Path(path), evals=write("evals.json", [{"prompt": "Add a test."}]))
+        finish_run(store, start_run_on(store, inputs, run_id), **result)
+
+
+def test_an_edited_file_that_is_no_longer_imported_is_kept_too(skillopt):
+    style = write("style.md", "Tabs.")
+    run_on_instructions(
+        write("CLAUDE.md", "@style.md"), "run1", finalist="See @style.md", files={"style.md": "Spaces."}
+    )
+    skillopt("apply")
+    write("CLAUDE.md", "No import.")
+    write(style, "Mine.")
+    skillopt("rollback", kept_as(skillopt("rollback")))
+    assert style.read_text() == "Mine."
+
+
+def test_two_files_named_claude_md_have_a_history_each(skillopt):
+    root, api = write("CLAUDE.md", "Root rules."), write("api/CLAUDE.md", "API rules.")
+    run_on_instructions(root, "run1", finalist="Better root rules.")
+    assert "but none on" in skillopt("rollback", api, "original", expect=2)
+    run_on_instructions(api, "run2", finalist="Better API rules.")
+    api.parent.rename("service")
+    skillopt("apply", root)
+    skillopt("apply", "service/CLAUDE.md")
+    assert (root.read_text(), Path("service/CLAUDE.md").read_text()) == ("Better root rules.", "Better API rules.")
+
+
+def test_an_id_that_format_1_gave_to_own_edits_outlives_a_run_on_them(skillopt, before):
+    with Store(Path(".skillopt")) as store:
+        store.put("key", KeptText(path="triage/SKILL.md", text=ORIGINAL, kept_at=0))
+    skillopt("apply")
+    skillopt("rollback", Artifact("triage", ORIGINAL).id)
+    assert tree() == before

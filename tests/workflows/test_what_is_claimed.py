@@ -21,6 +21,7 @@ from skillopt.workflows.arguments import Arguments
 from skillopt.workflows.inputs import load_inputs
 from skillopt.workflows.output import write_output
 from skillopt.workflows.pairing import read_pair
+from skillopt.workflows.recording import RunRequest
 from skillopt.workflows.retest import Retest, find_retest
 from tests.support.project import RULE, SIGN_OFF, SKILL, Project, make_project, role, script, served_by
 from tests.support.stored_run import finish_run, start_run_on
@@ -250,3 +251,23 @@ def test_two_models_get_a_paired_test(tmp_path):
 
 def test_only_the_agent_may_differ_between_the_sides(unproven):
     assert "--set" in refusal_of(read_pair, Path("greeter"), Path("greeter"), Arguments(), set_b=["judge.model=none"])
+
+
+def test_a_draft_in_the_skills_folder_is_no_part_of_the_other_side(unproven):
+    inputs, after = read_pair(Path("greeter"), write("greeter/SKILL.new.md", SKILL + RULE), Arguments())
+    assert (after, inputs.warnings) == (replace(inputs.artifact, text=SKILL + RULE), ())
+
+
+@pytest.mark.parametrize(("path", "kind"), [("CLAUDE.md", "instructions"), (".claude/agents/x.md", "subagent")])
+def test_a_copy_of_a_file_is_tested_as_what_the_original_is(unproven, path, kind):
+    inputs, _ = read_pair(write("old.md", SKILL), write(path, SKILL + RULE), Arguments(evals="greeter/evals"))
+    assert (inputs.target.kind, inputs.artifact.text) == (kind, SKILL)
+
+
+def test_a_comparison_of_two_servers_is_not_that_of_two_others(unproven):
+    def variant(first, second):
+        sides = ([f"runner.api_base=http://127.0.0.1:{port}"] for port in (first, second))
+        inputs, after = read_pair(Path("greeter"), Path("greeter"), Arguments(), *sides)
+        return RunRequest("compare", inputs, unproven.store, False, False, after=after).variant
+
+    assert variant(1, 2) != variant(2, 1) != variant(1, 1) == variant(2, 2)

@@ -13,13 +13,18 @@ from skillopt.workflows.versions.tracked import Tracked
 
 def history_of(tracked: Tracked) -> History:
     versions = [version for run in tracked.runs for version in _versions_in(tracked, run)]
-    own = [_kept(tracked, kept) for kept in tracked.store.all(KeptText) if kept.path == tracked.key]
-    current = tracked.current() if tracked.file else None
-    if current:
-        own.append(Version(id=current.id, manifest=current, status="own_edit", created_at=time.time()))
-    for version in own:
-        if all(known.manifest != version.manifest and known.id != version.id for known in versions):
+    for kept in tracked.store.all(KeptText):
+        version = _kept(tracked, kept)
+        # An id from format 1 stays listed, since the user may have been told of it.
+        is_known = any(
+            known.id == version.id or (known.manifest == version.manifest and kept.files is not None)
+            for known in versions
+        )
+        if kept.path == tracked.key and not is_known:
             versions.append(version)
+    current = tracked.current() if tracked.file else None
+    if current and all(known.manifest != current for known in versions):
+        versions.append(Version(id=current.id, manifest=current, status="own_edit", created_at=time.time()))
     return History(
         skill_name=tracked.name,
         path=str(tracked.file) if tracked.file else None,
@@ -32,9 +37,11 @@ def find_version(tracked: Tracked, name: str) -> Version:
     """`name` is the start of an id, `current`, or the latest run's `original` or `finalist`."""
     word, history = name.lower(), history_of(tracked)
     if word == "current":
-        tracked.required_file()
-        name = history.current or name
-    elif word in ("original", "finalist"):
+        current = tracked.current()
+        return next(version for version in reversed(history.versions) if version.manifest == current).model_copy(
+            update={"manifest": current}
+        )
+    if word in ("original", "finalist"):
         run, result = tracked.latest_optimization()
         wanted = result.original if word == "original" else result.finalist
         return next(version for version in history.versions if (version.run_id, version.id) == (run.run_id, wanted))

@@ -45,11 +45,8 @@ def print_diff(tracked: Tracked, before: Version, after: Version) -> None:
 
 
 def print_applied(switch: Switch, options: str) -> None:
-    if not switch.changed:
-        _say(f"{switch.file} is already version {switch.after}.")
+    if not _print_files(switch, f"Applied version {switch.after} to {switch.file}, in place of {switch.before}."):
         return
-    _say(f"Applied version {switch.after} to {switch.file}, in place of {switch.before}.", "bold")
-    _say(f"Changed: {', '.join(switch.changed)}")
     for objection in switch.overridden:
         _say(f"Forced: {objection}", "yellow")
     if switch.result and switch.result.verdict.outcome == "improved":
@@ -65,16 +62,25 @@ def print_applied(switch: Switch, options: str) -> None:
 
 
 def print_rolled_back(switch: Switch, options: str) -> None:
-    if not switch.changed:
-        _say(f"{switch.file} is already version {switch.after}.")
+    if not _print_files(switch, f"Restored version {switch.after} to {switch.file}."):
         return
-    _say(f"Restored version {switch.after} to {switch.file}.", "bold")
-    _say(f"Changed: {', '.join(switch.changed)}")
     what = "Your own edits are" if switch.replaced_own_edits else "What it replaced is"
     _say(
         f"{what} kept as version {switch.before}. To go back: skillopt rollback {switch.before}{options}",
         "yellow" if switch.replaced_own_edits else None,
     )
+
+
+def _print_files(switch: Switch, headline: str) -> bool:
+    """Returns whether anything changed."""
+    if switch.changed:
+        _say(headline, "bold")
+        _say(f"Changed: {', '.join(switch.changed)}")
+    else:
+        _say(f"{switch.file} is already version {switch.after}.")
+    if switch.differing:
+        _say(f"Left as you have them, and so not as in that version: {text.some(switch.differing)}", "yellow")
+    return bool(switch.changed)
 
 
 def _print_version(version: Version, *, is_current: bool) -> None:

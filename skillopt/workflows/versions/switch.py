@@ -9,6 +9,7 @@ from pathlib import Path
 from skillopt.core.artifact import Manifest
 from skillopt.core.digest import digest, sha256
 from skillopt.core.errors import InputError, SkillOptError
+from skillopt.core.folders import real
 from skillopt.core.results import CompareResult, OptimizeResult
 from skillopt.core.text import some
 from skillopt.store.records import RunRecord
@@ -30,6 +31,7 @@ class Switch:
     after: str
     changed: list[str]  # paths; none when there was nothing to do
     replaced_own_edits: bool = False
+    differing: list[str] = field(default_factory=list)  # the files in which what is now in place is not `after`
     result: OptimizeResult | None = None  # of the run whose verdict is about `after`
     overridden: list[str] = field(default_factory=list)  # why it needed --force
 
@@ -44,9 +46,7 @@ def apply_version(tracked: Tracked, name: str | None, *, force: bool) -> Switch:
         swaps = _swaps_to(tracked, version.manifest)
         objections = [*_unproven(version.id, result), *_changed(tracked, run, current)] if swaps else []
         if objections and not force:
-            raise RefusedError(
-                "\n".join(["Not applied.", *objections, "--force applies it anyway, and can be undone."])
-            )
+            raise RefusedError("\n".join(["Not applied.", *objections, _what_force_does(tracked, swaps)]))
         switch = _switch(tracked, swaps, version.id, is_undo=False)
     return replace(
         switch, result=result if version.id == result.finalist != result.original else None, overridden=objections
@@ -122,8 +122,13 @@ def _last_standing(tracked: Tracked) -> Replacement:
 
 def _swaps_to(tracked: Tracked, version: Manifest) -> list[Swap]:
     """A file whose content the store lacks stays as it is, and only a file that we created is ever removed."""
-    created = (swap.path for each in tracked.replacements() for swap in each.swaps if swap.old is None)
-    contents: dict[str, bytes | None] = {path: None for path in created if path not in version.hashes}
+    created: set[str] = set()
+    for swap in (swap for each in tracked.replacements() for swap in each.swaps):
+        if swap.old is None:
+            created.add(swap.path)
+        elif swap.new is None:
+            created.discard(swap.path)
+    contents: dict[str, bytes | None] = {path: None for path in sorted(created) if path not in version.hashes}
     for path in version.hashes:
         if (data := tracked.store.file_of(version, path)) is not None:
             contents[path] = data
@@ -131,24 +136,49 @@ def _swaps_to(tracked: Tracked, version: Manifest) -> list[Swap]:
 
 
 def _switch(tracked: Tracked, swaps: list[Swap], after: str, *, is_undo: bool) -> Switch:
-    file, current = tracked.required_file(), find_version(tracked, "current")
+    before = _keep(tracked, swaps) if swaps or is_undo else after
     if swaps or is_undo:
-        manifest = current.manifest
-        kept = KeptText(path=tracked.key, text=manifest.text, files=dict(manifest.hashes), kept_at=time.time())
-        tracked.store.put(digest(tracked.key, manifest.id), kept)
         removed = [swap.path for swap in swaps if swap.new is None]
         made = {folder for each in tracked.replacements() for folder in each.made_folders}
         replacement = Replacement(
             key=uuid.uuid4().hex,
             path=tracked.key,
-            before=current.id,
+            before=before,
             after=after,
             is_undo=is_undo,
             swaps=swaps,
             emptied_folders=sorted(folder for folder in made if any(path.startswith(f"{folder}/") for path in removed)),
         )
         carry_out(tracked.store, replacement)
-    return Switch(file, current.id, after, [swap.path for swap in swaps], _replaces_own_edits(tracked, swaps))
+    now, wanted = tracked.current(), find_version(tracked, after).manifest
+    differing = [*([tracked.entry] if now.text != wanted.text else []), *now.differing(wanted)]
+    changed = [swap.path for swap in swaps]
+    return Switch(tracked.required_file(), before, after, changed, _replaces_own_edits(tracked, swaps), differing)
+
+
+def _keep(tracked: Tracked, swaps: Sequence[Swap]) -> str:
+    """Stores what is in place, with any file that is about to change though it is no part of that. Returns its id."""
+    folder, current = tracked.required_file().parent, find_version(tracked, "current")
+    known = (tracked.entry, *current.manifest.hashes)
+    outside = [
+        swap.path for swap in swaps if swap.path not in known and not real(folder / swap.path).is_relative_to(folder)
+    ]
+    if outside:
+        raise InputError(
+            f"{folder / outside[0]} now leads out of its folder, so nothing was changed. Move the link away first."
+        )
+    strays = {swap.path: swap.old for swap in swaps if swap.old and swap.path not in known}
+    manifest = Manifest(current.manifest.text, {**current.manifest.hashes, **strays})
+    for text in current.manifest.texts.values():
+        tracked.store.put_blob(text.encode())
+    kept = KeptText(path=tracked.key, text=manifest.text, files=dict(manifest.hashes), kept_at=time.time())
+    tracked.store.put(digest(tracked.key, manifest.id), kept)
+    return next(version.id for version in reversed(history_of(tracked).versions) if version.manifest == manifest)
+
+
+def _what_force_does(tracked: Tracked, swaps: Sequence[Swap]) -> str:
+    yours = ", in place of your own edits" if _replaces_own_edits(tracked, swaps) else ""
+    return f"--force applies it anyway{yours}. That changes {some(swap.path for swap in swaps)}, and can be undone."
 
 
 def _replaces_own_edits(tracked: Tracked, swaps: Sequence[Swap]) -> bool:

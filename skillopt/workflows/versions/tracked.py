@@ -1,5 +1,6 @@
 """Which of a store's artifacts a command means, and where it is now."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from skillopt.core.results import OptimizeResult
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.targets.kinds import TARGETS, entry_file, find_target
+from skillopt.targets.scope import edit_scope
+from skillopt.targets.target import MAX_ENTRY_BYTES
 from skillopt.workflows.versions.records import Replacement
 
 _RAY_UPLOAD = "_ray_pkg_"  # how Ray names its copy of a submitted job's folder
@@ -51,13 +54,15 @@ class Tracked:
         known = {path for run in self.runs for path in run.skill_files}
         known.update(path for _, result in self.optimizations() for each in result.candidates for path in each.files)
         left_out = [file.parent / path for path in latest.left_out or ()]
-        files = TARGETS[latest.target].companions(file, text, left_out).files
         # Format 1 did not record what was left out, so there a new file cannot be told from the answer key.
         sees_new = latest.left_out is not None
-        return Manifest(
-            text,
-            {each.path: each.sha256 for each in files if each.path in known or (sees_new and is_markdown(each.path))},
+        beside = TARGETS[latest.target].companions(
+            file, text, left_out, lambda path: path in known or (sees_new and is_markdown(path))
         )
+        scope = edit_scope(latest.config, TARGETS[latest.target], file.name, beside)
+        small = (each for each in beside.files if scope.matches(each.path) and len(each.data) <= MAX_ENTRY_BYTES)
+        texts = {each.path: own for each in small if (own := each.text) is not None}
+        return Manifest(text, {each.path: each.sha256 for each in beside.files}, texts)
 
     def replacements(self) -> list[Replacement]:
         return [each for each in self.store.all(Replacement) if each.path == self.key]
@@ -87,12 +92,21 @@ def find_tracked(store: Store, folder: Path | None) -> Tracked:
     if not namesakes:
         held = ", ".join(sorted({run.skill_name for run, _ in runs}))
         raise InputError(f"{store.root} holds no run of {name}, only of {held}. Check the folder and --store.")
-    namesakes = [(run, place) for run, place in namesakes if not file or _may_be_on(run, file)]
-    if file and not namesakes:
-        raise InputError(f"{store.root} holds runs of {name}, but none on {file.name}. Name the file that was run.")
-    # Another skill of the same name has runs of its own. A folder with none may be a copy, and takes them all.
-    has_own = any(place == file for _, place in namesakes)
-    return Tracked(store, name, file, [run for run, place in namesakes if place in (file, None) or not has_own])
+    own = _runs_on(file, [(run, place) for run, place in namesakes if not file or _may_be_on(run, file)])
+    if not own:
+        raise InputError(f"{store.root} holds runs of {name}, but none on {file}. Name the file that was run.")
+    return Tracked(store, name, file, own)
+
+
+def _runs_on(file: Path | None, namesakes: Sequence[tuple[RunRecord, Path | None]]) -> list[RunRecord]:
+    """A skill's name says much, so a folder with no runs of its own may be a copy. That of a CLAUDE.md says nothing."""
+    here = [run for run, place in namesakes if place == file]
+    if all(TARGETS[run.target].is_folder for run, _ in namesakes):
+        return [run for run, place in namesakes if place in (file, None) or not here]
+    if file and here:
+        return here
+    lost = [run for run, place in namesakes if place is None]
+    return [run for run in lost if run.skill_dir == lost[-1].skill_dir]
 
 
 def _may_be_on(run: RunRecord, file: Path) -> bool:

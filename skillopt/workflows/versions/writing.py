@@ -60,20 +60,21 @@ def carry_out(store: Store, replacement: Replacement) -> None:
     (store.root / _UNDER_WAY).unlink()
 
 
-def finish_interrupted(store_dir: Path) -> None:
+def finish_interrupted(store_dir: Path) -> list[Replacement]:
     """Call before reading an artifact, which a killed `apply` or `rollback` may have left half replaced."""
     if not (store_dir / _UNDER_WAY).exists():
-        return
+        return []
     with Store(store_dir) as store, versions_lock(store):  # the other command may only be slow
-        for replacement in store.all(Replacement):
-            if not replacement.done and _folder(store, replacement).is_dir():
-                _finish(store, replacement)
+        unfinished = [each for each in store.all(Replacement) if not each.done and _folder(store, each).is_dir()]
+        for replacement in unfinished:
+            _finish(store, replacement)
         (store.root / _UNDER_WAY).unlink(missing_ok=True)
+    return unfinished
 
 
 def _finish(store: Store, replacement: Replacement) -> None:
     """A file that the user has edited since is theirs, and stays."""
-    folder, command = _folder(store, replacement), "rollback" if replacement.is_undo else "apply"
+    folder = _folder(store, replacement)
     with _explained(folder):
         edited = [swap for swap in replacement.swaps if _hash(folder / swap.path) not in (swap.old, swap.new)]
         for swap in edited:
@@ -81,9 +82,7 @@ def _finish(store: Store, replacement: Replacement) -> None:
         _write(store, folder, [swap for swap in replacement.swaps if swap not in edited], replacement.emptied_folders)
     store.put(replacement.key, replacement.model_copy(update={"done": True}))
     apart = f", apart from {some(swap.path for swap in edited)}, which you have edited since" if edited else ""
-    print(
-        f"An interrupted {command} is now complete: {folder} holds version {replacement.after}{apart}.", file=sys.stderr
-    )
+    print(f"An interrupted change is now complete: {folder} holds version {replacement.after}{apart}.", file=sys.stderr)
 
 
 def _write(store: Store, folder: Path, swaps: Sequence[Swap], emptied: Sequence[str]) -> None:
