@@ -12,7 +12,7 @@ from tests.support.project import RULE, SIGN_OFF, Project, has_sandbox, role, sc
 from tests.support.trial import bash, bench, write
 
 BODY = "# Notes\r\n\r\n- Say hello.\r\n"
-SUBAGENT = f"---\nname: writer\ndescription: Writes notes.\n---\n{BODY}"
+SUBAGENT = f"---\r\nname: writer\r\ndescription: Writes notes.\r\n---\r\n{BODY}"
 CHAT = ("runner.agent=chat", "runner.model=openai/gpt-4o")
 slow = pytest.mark.slow
 
