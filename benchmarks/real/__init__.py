@@ -1,0 +1,1 @@
+"""Measures the search and the verdict with a real model as the agent."""
