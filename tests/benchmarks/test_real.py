@@ -14,8 +14,8 @@ from benchmarks.real.pool import POOL, draw
 from benchmarks.real.summary import Claim, SeedResult, as_text, summarize_runs, summarize_self_comparisons
 from benchmarks.real.tasks import HELD_OUT, ORIGINAL, TASKS
 from skillopt.demo.server import DUMMY_KEY, ModelServer
-from skillopt.skill.edits import Edit, apply_edits
-from skillopt.skill.merge import merge
+from skillopt.targets.edits import Edit, apply_edits
+from skillopt.targets.merge import merge
 
 EDITS = {edit.name: edit for edit in POOL}
 
