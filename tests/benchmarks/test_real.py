@@ -13,15 +13,18 @@ from benchmarks.real import truth
 from benchmarks.real.pool import POOL, draw
 from benchmarks.real.summary import Claim, SeedResult, as_text, summarize_runs, summarize_self_comparisons
 from benchmarks.real.tasks import HELD_OUT, ORIGINAL, TASKS
+from skillopt.core.artifact import Artifact
 from skillopt.demo.server import DUMMY_KEY, ModelServer
 from skillopt.targets.edits import Edit, apply_edits
 from skillopt.targets.merge import merge
+from skillopt.targets.scope import EditScope
 
 EDITS = {edit.name: edit for edit in POOL}
 
 
 def edited(name, text=ORIGINAL):
-    return apply_edits(text, [Edit.model_validate(EDITS[name].change()["edit"])])
+    edit = Edit.model_validate(EDITS[name].change()["edit"])
+    return apply_edits(Artifact("replies", text, entry="replies.md"), [edit], EditScope()).text
 
 
 def seed_result(outcome, gain, true_gain, finalist="edited"):
