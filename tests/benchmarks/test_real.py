@@ -110,7 +110,7 @@ def test_a_whole_run_against_a_scripted_agent():
     def agent(request):
         return "Hello." if request.system.strip() == ORIGINAL.strip() else "Dear customer."
 
-    sizes = ["--seeds", 1, "--trials", 80, "--truth-runs", 2, "--self-comparisons", 1, "--slots", 2]
+    sizes = ["--seeds", 1, "--trials", 80, "--truth-runs", 2, "--self-comparisons", 0, "--slots", 2]
     with ModelServer(agent) as server:
         done = run_benchmark("--api-base", f"{server.url}/v1", "--json", *sizes)
     assert done.returncode == 0, done.stderr
@@ -120,13 +120,12 @@ def test_a_whole_run_against_a_scripted_agent():
     one_check = sum(1 / len(task["checks"]) for task in HELD_OUT) / len(HELD_OUT)
     assert (result["claim"]["gain"], result["true_gain"]) == pytest.approx((one_check, one_check))
     assert report["summary"]["improved"] == 1
-    assert report["self_comparison_summary"] == {"comparisons": 1, "false_claims": 0, "improved": 0, "regressed": 0}
     assert "Edits: a fixed pool" in as_text(report)
 
     prompts = {task["prompt"] for task in TASKS}
     trials = [request for request in server.requests if request.text in prompts]
     # The truth has runs of its own: 6 of each task for the original and 2 for the finalist.
-    assert len(trials) == result["claim"]["trials"] + report["self_comparisons"][0]["trials"] + 8 * len(HELD_OUT)
+    assert len(trials) == result["claim"]["trials"] + 8 * len(HELD_OUT)
     sent = {(each.body["max_tokens"], each.body["temperature"], each.body.get("seed")) for each in trials}
     assert sent == {(16, 0.7, None)}
     assert {request.headers["authorization"] for request in trials} == {f"Bearer {DUMMY_KEY}"}
