@@ -19,7 +19,9 @@ MOST_WORKERS = 4
 
 def pytest_xdist_auto_num_workers(config):
     """Cluster and fault tests need the machine to themselves, and the live test the user's own environment."""
-    return min(MOST_WORKERS, os.cpu_count()) if "not slow" in config.option.markexpr else 0
+    if "not slow" not in config.option.markexpr:
+        return 0
+    return min(MOST_WORKERS, os.cpu_count() + 1)  # one is usually waiting for a process to start
 
 
 def pytest_configure(config):

@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks.real.experiments import Experiments, Settings
 from benchmarks.real.summary import as_text, summarize_runs, summarize_self_comparisons
-from skillopt import SkillOptError
+from skillopt.core.errors import SkillOptError
 from skillopt.demo.server import DUMMY_KEY
 from skillopt.farm.connection import connected, ray_environment
 

@@ -50,6 +50,7 @@ def start_and_stop(tmp_path, *launcher):
     assert not list(home.glob("*ray*"))
 
 
+@pytest.mark.slow
 def test_a_private_ray_is_quiet_contacts_only_loopback_and_leaves_no_files(tmp_path):
     log = tmp_path / "calls"
     strace = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmmsg", "-s", "0", "-o", log]
@@ -66,6 +67,7 @@ def test_a_private_ray_is_quiet_contacts_only_loopback_and_leaves_no_files(tmp_p
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="needs uv")
+@pytest.mark.slow
 def test_workers_use_the_drivers_environment_under_uv_run(tmp_path):
     start_and_stop(tmp_path, "uv", "run", "--no-project", "--offline", "--quiet", "--python", sys.executable)
 

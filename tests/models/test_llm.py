@@ -198,6 +198,7 @@ def test_access_holds_one_providers_variables_and_hides_them(name):
     assert DUMMY_KEY not in repr(access)
 
 
+@pytest.mark.slow
 def test_access_is_all_that_another_process_needs_and_litellm_stays_quiet_and_local(tmp_path):
     (tmp_path / ".env").write_text("FROM_DOT_ENV=1\n")
     program = """

@@ -40,6 +40,7 @@ def test_an_alias_is_priced_as_the_cli_prices_it(alias):
     assert estimate_usd(settings.model, 9000, 700) == pytest.approx(reported)
 
 
+@pytest.mark.slow
 def test_litellm_is_imported_only_for_a_judge_that_needs_it():
     program = """
 import sys

@@ -1,9 +1,12 @@
 """A real run whose reflection model fails in one way after another."""
 
+import pytest
+
 from skillopt.demo.server import ModelServer, Step
 from tests.support.project import make_project, role, script
 
 
+@pytest.mark.slow
 def test_a_401_stops_the_run_and_cut_off_or_refused_replies_pay_for_no_trial(tmp_path):
     def reflecting(reply):
         return lambda request: reply(request) if role(request) == "reflection" else script(request)

@@ -22,6 +22,7 @@ def test_the_truth_is_the_mean_of_the_runs(world):
         assert drawn == approx(world.truth(skill, case), abs=0.015)
 
 
+@pytest.mark.slow
 def test_race_reaches_in_270_trials_more_than_classic_does_in_800():
     search = partial(experiments.search_alone, WORLDS["reference"])
     race = sample.means(partial(search, policy="race", budget=270), 12)
@@ -29,6 +30,7 @@ def test_race_reaches_in_270_trials_more_than_classic_does_in_800():
     assert race["gain"] > classic["gain"] > 0.1
 
 
+@pytest.mark.slow
 def test_gains_are_claimed_where_edits_help_and_not_where_they_cannot():
     helpful, useless = WORLDS["reference"], without_helpful_edits(WORLDS["reference"])
     assert sample.means(partial(experiments.whole_run, helpful), 10)["improved"] >= 0.9

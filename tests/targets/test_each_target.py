@@ -14,7 +14,6 @@ from tests.support.trial import bash, bench, write
 BODY = "# Notes\r\n\r\n- Say hello.\r\n"
 SUBAGENT = f"---\r\nname: writer\r\ndescription: Writes notes.\r\n---\r\n{BODY}"
 CHAT = ("runner.agent=chat", "runner.model=openai/gpt-4o")
-slow = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -54,14 +53,15 @@ def signing_off(request):
     return script(request)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "text", "settings", "out"),
     [
         ("prompts/support.txt", BODY, CHAT, "prompts/support_Optimized"),
-        pytest.param("prompts/support.txt", BODY, (), "prompts/support_Optimized", marks=slow),
-        pytest.param("CLAUDE.md", BODY, ("project_root=.",), ".skillopt/out/CLAUDE_Optimized", marks=slow),
-        pytest.param("AGENTS.md", BODY, (), ".skillopt/out/AGENTS_Optimized", marks=slow),
-        pytest.param(".claude/agents/w.md", SUBAGENT, (), ".skillopt/out/w_Optimized", marks=slow),
+        ("prompts/support.txt", BODY, (), "prompts/support_Optimized"),
+        ("CLAUDE.md", BODY, ("project_root=.",), ".skillopt/out/CLAUDE_Optimized"),
+        ("AGENTS.md", BODY, (), ".skillopt/out/AGENTS_Optimized"),
+        (".claude/agents/w.md", SUBAGENT, (), ".skillopt/out/w_Optimized"),
     ],
     ids=["prompt on chat", "prompt", "CLAUDE.md", "AGENTS.md", "subagent"],
 )

@@ -35,6 +35,7 @@ def test_eval_scores_gates_and_regrades_without_running_again_or_starting_ray(tm
     assert (result["quality"], result["trials"]["reused"], server.count) == (1, 4, calls)
 
 
+@pytest.mark.slow
 def test_a_higher_cap_runs_again_only_the_agents_that_ran_out_of_their_allowance(tmp_path):
     def dear_first_task(request):
         if "number 0" in request.text and request.turn < 2:
@@ -53,6 +54,7 @@ def test_a_higher_cap_runs_again_only_the_agents_that_ran_out_of_their_allowance
         assert evaluate(1) == ([0, 1], 0)
 
 
+@pytest.mark.slow
 def test_eval_against_no_skill_with_trigger_cases(tmp_path, server):
     project = make_project(tmp_path, server, settings={"optimization": {"runs_per_task": 3}})
     (project.skill / "SKILL.md").write_text(SKILL + RULE + "\n")
@@ -69,6 +71,7 @@ def test_eval_against_no_skill_with_trigger_cases(tmp_path, server):
     assert json.loads((tmp_path / "measured/result.json").read_text()) == result
 
 
+@pytest.mark.slow
 def test_a_skill_compared_with_itself_gets_two_sets_of_fresh_runs_and_no_gain(tmp_path, server):
     project = make_project(tmp_path, server, settings={"optimization": {"runs_per_task": 2}})
     result = project.json("skillopt", "compare", "greeter", "greeter/SKILL.md")
@@ -77,6 +80,7 @@ def test_a_skill_compared_with_itself_gets_two_sets_of_fresh_runs_and_no_gain(tm
     assert len({request.session_id for request in server.requests}) == result["trials"]["executed"] == 8
 
 
+@pytest.mark.slow
 def test_compare_exits_1_on_a_regression(tmp_path, server):
     project = make_project(tmp_path, server, settings={"optimization": {"runs_per_task": 4}})
     (project.skill / "SKILL.md").write_text(SKILL + RULE + "\n")
