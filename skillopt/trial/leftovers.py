@@ -1,9 +1,10 @@
-"""Without a pid namespace, a trial's processes are known by a variable that they inherit from it.
+"""Without a pid namespace, the processes of a trial or a model call are known by a variable that they inherit.
 
 Also run as a script, by the watchdog, so it imports only the standard library.
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,33 +17,29 @@ _VARIABLE = "SKILLOPT_RUNNER"
 
 
 class Watchdog:
-    """A sleeping shell that ends the marked processes once this one is gone, however it died."""
+    """A sleeping shell. If this process dies unannounced, it ends the marked ones and then removes `folders`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *folders: Path) -> None:
         self._mark = uuid.uuid4().hex
         self.env = {_VARIABLE: self._mark}
-        waiting, self._alive = os.pipe()
-        # In the background, since Ray kills an actor's direct children along with it.
-        script = 'exec 3<&0; (read -r _ <&3 || exec "$@") &'
-        subprocess.run(
-            ["/bin/sh", "-c", script, "sh", sys.executable, "-I", __file__, self._mark],
-            stdin=waiting,
+        # In the background, since Ray kills an actor's direct children along with it. Waited for, since nothing
+        # reaps an orphan in a container that has no init.
+        script = 'exec 3<&0; (read -r _ <&3 || exec "$@") & wait'
+        self._shell = subprocess.Popen(
+            ["/bin/sh", "-c", script, "sh", sys.executable, "-I", __file__, self._mark, *folders],
+            stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env={"PATH": os.defpath},
             cwd="/",
             start_new_session=True,
-            check=True,
         )
-        os.close(waiting)
 
     def sweep(self) -> None:
         _end_marked(self._mark)
 
     def close(self) -> None:
-        with suppress(BrokenPipeError):
-            os.write(self._alive, b"\n")
-        os.close(self._alive)
+        self._shell.communicate(b"\n")
 
 
 def _end_marked(mark: str) -> None:
@@ -70,3 +67,5 @@ def _marked(setting: bytes) -> list[int]:
 
 if __name__ == "__main__":
     _end_marked(sys.argv[1])
+    for folder in sys.argv[2:]:  # only now, since a process that still ran would write its files again
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,6 +1,7 @@
+import os
+import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,22 @@ from tests.support.model import CLI, in_turn, serving
 from tests.support.project import assert_all_end, descendants, wait_until
 
 READY = Step(data={"ready": True})
+CALLER = """
+from skillopt.config.settings import ModelConfig, RunnerConfig
+from skillopt.agents.routes import route_to
+from skillopt.models.model import probe
+probe(route_to(ModelConfig(), RunnerConfig()))
+"""
+# The real CLI writes to its home now and then. This one never stops, and does so from a child.
+BUSY_CLI = f"""#!/bin/sh
+{sys.executable} -c '
+import contextlib, os
+home = os.getcwd()
+while True:
+    with contextlib.suppress(OSError):
+        os.makedirs(home + "/busy")
+'
+"""
 
 
 def ask(prompt, key="question"):
@@ -62,21 +79,37 @@ def test_a_cli_that_rejects_its_arguments_is_fatal(tmp_path, monkeypatch):
     assert caught.value.fatal
 
 
-def test_killing_the_caller_ends_the_cli_and_removes_its_home():
-    program = """
-from skillopt.config.settings import ModelConfig, RunnerConfig
-from skillopt.agents.routes import route_to
-from skillopt.models.model import probe
-probe(route_to(ModelConfig(), RunnerConfig()))
-"""
-    with serving(in_turn(Step(hang=True))) as server, subprocess.Popen([sys.executable, "-c", program]) as caller:
+def test_a_cli_that_the_system_cannot_run_is_fatal(tmp_path, monkeypatch):
+    broken = tmp_path / "claude"
+    broken.write_text(f"#!{tmp_path}/no-such-node\n")
+    broken.chmod(0o755)
+    monkeypatch.setenv("SKILLOPT_CLAUDE", str(broken))
+    with pytest.raises(ModelError, match=re.escape(str(broken))) as caught:
+        ask("Ready?")
+    assert (caught.value.reason, caught.value.fatal) == ("cannot_start", True)
+
+
+def assert_a_killed_caller_leaves_nothing(temp, under_way, **variables):
+    temp.mkdir()
+    with subprocess.Popen([sys.executable, "-c", CALLER], env=os.environ | variables | {"TMPDIR": str(temp)}) as caller:
         try:
-            wait_until(lambda: server.count, "the CLI's request")
+            wait_until(under_way, "the call to be under way")
             started = descendants(caller)
-            home = Path(started[0].cwd())
+            [home] = temp.glob("skillopt-call-*")
         finally:
             caller.kill()
-        assert len(started) >= 3  # the shell, its watcher and the CLI
-        assert_all_end(started)
-    assert home.name.startswith("skillopt-call-")
+    assert len(started) >= 3  # the watchdog's two shells and the CLI
+    assert_all_end(started)
     assert not home.exists()
+
+
+def test_killing_the_caller_ends_the_cli_and_removes_its_home(tmp_path):
+    with serving(in_turn(Step(hang=True))) as server:
+        assert_a_killed_caller_leaves_nothing(tmp_path / "temp", lambda: server.count)
+
+
+def test_the_home_is_removed_only_once_nothing_can_write_to_it(tmp_path):
+    cli, temp = tmp_path / "claude", tmp_path / "temp"
+    cli.write_text(BUSY_CLI)
+    cli.chmod(0o755)
+    assert_a_killed_caller_leaves_nothing(temp, lambda: any(temp.glob("*/busy")), SKILLOPT_CLAUDE=str(cli))

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import os
+import signal
 import tempfile
 import uuid
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,15 +16,8 @@ from skillopt.agents.claude.credentials import credential_env
 from skillopt.agents.claude.failures import classify
 from skillopt.core.secrets import Credentials
 from skillopt.models.route import CALL_TIMEOUT_S, CLI_PREFIX, MAX_OUTPUT_TOKENS, Completion, ModelError
+from skillopt.trial.leftovers import Watchdog
 
-# Our end of stdin closes when we give up on the call or die. The watcher then removes the home, which may hold
-# credential files, and ends the process group.
-_TETHER = """
-exec 3<&0
-{ read -r _ <&3; rm -rf "$HOME"; kill -KILL 0; } >/dev/null 2>&1 &
-"$@" <input >events 2>errors 3<&-
-kill $!; wait $!
-"""
 _ENV = QUIET_ENV | {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # keeps `@file` as text on versions that ignore `client_composed`
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
@@ -41,18 +36,22 @@ class ClaudeRoute:
         """Each call starts a CLI of its own."""
 
     async def complete(self, system: str, prompt: str, schema: dict[str, Any], attempt: str) -> Completion:
-        with tempfile.TemporaryDirectory(prefix="skillopt-call-", ignore_cleanup_errors=True) as name:
-            home = Path(name)
+        folder = tempfile.TemporaryDirectory(prefix="skillopt-call-", ignore_cleanup_errors=True)
+        home = Path(folder.name)
+        # The home may hold credential files, so it must go even if we are killed.
+        with closing(Watchdog(home)) as watchdog, folder:
             # `client_composed` delivers the text as written: no `@file` is inlined and no `/command` is run.
             message = {"type": "user", "client_composed": True, "message": {"role": "user", "content": prompt}}
             (home / "input").write_text(json.dumps(message) + "\n")
             (home / "system").write_bytes(system.encode())
             environment = _ENV | credential_env(self.credentials, home / "credentials")
-            environment |= {"PATH": os.environ.get("PATH", os.defpath), "HOME": name, "TMPDIR": name}
+            environment |= {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home), "TMPDIR": str(home)}
             try:
-                await _run(_command(self.model, schema, uuid.UUID(attempt)), home, environment)
+                await _run(_command(self.model, schema, uuid.UUID(attempt)), home, environment, watchdog)
             except TimeoutError:
                 raise ModelError(self.model, "api_timeout") from None
+            except OSError as error:
+                raise ModelError(self.model, "cannot_start", str(error)) from error
             events = [json.loads(line) for line in (home / "events").read_bytes().splitlines() if _is_event(line)]
             return _completion(self.model, events, (home / "errors").read_text(errors="replace"))
 
@@ -68,22 +67,29 @@ def _command(model: str, schema: dict[str, Any], session: uuid.UUID) -> list[str
     ]
 
 
-async def _run(command: list[str], home: Path, environment: dict[str, str]) -> None:
-    process = await asyncio.create_subprocess_exec(
-        *("/bin/sh", "-c", _TETHER, "sh", *command),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.DEVNULL,
-        cwd=home,
-        env=environment,
-        start_new_session=True,
-    )
-    assert process.stdin is not None
+async def _run(command: list[str], home: Path, environment: dict[str, str], watchdog: Watchdog) -> None:
+    with (
+        (home / "input").open("rb") as message,
+        (home / "events").open("wb") as events,
+        (home / "errors").open("wb") as errors,
+    ):
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=message,
+            stdout=events,
+            stderr=errors,
+            cwd=home,
+            env=environment | watchdog.env,
+            start_new_session=True,
+        )
     try:
         await asyncio.wait_for(process.wait(), CALL_TIMEOUT_S)
     finally:
-        process.stdin.close()
-        await process.wait()
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            watchdog.sweep()
+            await process.wait()
 
 
 def _is_event(line: bytes) -> bool:
