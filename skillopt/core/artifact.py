@@ -31,6 +31,10 @@ class Manifest:
         """The paths, apart from the entry, at which the two differ."""
         return sorted({path for path, _ in self.hashes.items() ^ other.hashes.items()})
 
+    def changed_paths(self, other: "Manifest", entry: str) -> list[str]:
+        """All at which the two differ, the entry first."""
+        return [*([entry] if self.text != other.text else []), *self.differing(other)]
+
 
 @dataclass(frozen=True, eq=False)
 class Artifact:

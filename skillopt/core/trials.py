@@ -14,7 +14,7 @@ class TrialRecord(BaseModel):
 
     trial_id: str
     status: Literal["completed", "agent_failed", "infrastructure", "fatal"]
-    reason: str = ""  # a short code: timeout, max_turns, trial_budget, no_answer, rate_limit, server_error, ...
+    reason: str = ""  # a key of `failures.REASONS`
     detail: str = ""  # for a person: the cause and, when fatal, the fix
     scored_from: Literal["trace", "stream"] = "trace"
     skill_loaded: bool = False

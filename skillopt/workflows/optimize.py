@@ -74,9 +74,8 @@ def guidance_setting(guidance: str | None) -> list[str]:
 
 
 def forecast_optimize(inputs: Inputs, out: Path | None, store: Path | None) -> Forecast:
-    choose_out_dir(
-        inputs.target, inputs.source, inputs.config, inputs.answer_key, out, store or DEFAULT_STORE
-    )  # refuses what the run would
+    # Only to refuse what the run would.
+    choose_out_dir(inputs.target, inputs.source, inputs.config, inputs.answer_key, out, store or DEFAULT_STORE)
     ledger = unspent_ledger("optimize", inputs)
     found = _plan_within_budget(inputs, ledger)
     trials = {"search": found.search_trials, "verdict": found.verdict_trials}

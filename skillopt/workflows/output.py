@@ -67,8 +67,9 @@ def write_output(inputs: Inputs, result: OptimizeResult, store: Store) -> Path |
                 _write_artifact(finalist, new / result.unproven_finalist, mode)
             has_own_report = any(file.path.lower() == REPORT for file in finalist.files)
             _write_result(result, new / BENCHMARK, new / (SPARE_REPORT if has_own_report else REPORT), store)
-            kept = _keep_differences(out, new, store) if out.exists() else None
+            kept = None
             if out.exists():
+                kept = _keep_differences(out, new, store)
                 out.rename(Path(scratch) / "old")
             new.rename(out)
     return kept
@@ -155,6 +156,8 @@ def _is_empty_or_ours(folder: Path) -> bool:
 
 
 def require_writable(out: Path | None) -> None:
-    nearest = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists()) if out else None
-    if nearest and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+    if out is None:
+        return
+    nearest = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"{out}: cannot be written, because {nearest} is not a writable folder. Pass another --out.")

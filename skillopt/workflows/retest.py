@@ -62,9 +62,9 @@ def _difference(store: Store, run: RunRecord, inputs: Inputs, project: str) -> s
         return "the judge or rubric is"
     stored = [record.as_task() for record in store.entries(run.run_id, TaskRecord)]
     names = set(roles(stored, run.config).verdict)
-    return (
-        "" if suite_key(task for task in inputs.tasks if task.name in names) == run.verdict_tasks else "the tasks are"
-    )
+    if suite_key(task for task in inputs.tasks if task.name in names) != run.verdict_tasks:
+        return "the tasks are"
+    return ""
 
 
 def _agent(config: Config) -> object:

@@ -8,19 +8,17 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from skillopt.agents.claude.cli import find_claude
 from skillopt.agents.claude.credentials import find_credentials
 from skillopt.agents.claude.sandbox import BubblewrapSandbox
-from skillopt.agents.claude.setup import ClaudeSetup
+from skillopt.agents.claude.setup import ClaudeSetup, SandboxKind
 from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.errors import InputError
 from skillopt.core.secrets import Credentials
 from skillopt.trial import bubblewrap
 from skillopt.trial.process import run_briefly
-
-SandboxKind = Literal["bubblewrap", "builtin", "none"]
 
 _WITHOUT = "or set runner.sandbox: none to let the agent act on this machine with your rights."
 _RESERVED_FLAGS = ("--output-format", "--input-format", "--session-id", "--settings", "--max-budget-usd", "--bare")

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from skillopt.config.settings import RunnerConfig
 from skillopt.core.secrets import Credentials
 
+SandboxKind = Literal["bubblewrap", "builtin", "none"]
+
 
 @dataclass(frozen=True)
 class ClaudeSetup:
@@ -14,7 +16,7 @@ class ClaudeSetup:
 
     runner: RunnerConfig
     credentials: Credentials
-    sandbox: Literal["bubblewrap", "builtin", "none"]
+    sandbox: SandboxKind
     timeout_s: float
     max_usd: float
     hidden_paths: tuple[Path, ...] = ()  # store and answer key, for a sandbox that denies rather than allows

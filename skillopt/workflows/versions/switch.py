@@ -101,8 +101,7 @@ def _unproven(version: str, result: OptimizeResult) -> Iterator[str]:
 
 
 def _changed(tracked: Tracked, run: RunRecord, current: Manifest) -> Iterator[str]:
-    changed = [*([tracked.entry] if current.text != run.original_text else []), *current.differing(run.original)]
-    if changed:
+    if changed := current.changed_paths(run.original, tracked.entry):
         yield (
             f"{tracked.name} has changed since run {run.run_id} ({some(changed)}), so that run's verdict is about "
             "other files. Repeat `skillopt run` to start from what you have now."
@@ -136,8 +135,9 @@ def _swaps_to(tracked: Tracked, version: Manifest) -> list[Swap]:
 
 
 def _switch(tracked: Tracked, swaps: list[Swap], after: str, *, is_undo: bool) -> Switch:
-    before = _keep(tracked, swaps) if swaps or is_undo else after
+    before = after
     if swaps or is_undo:
+        before = _keep(tracked, swaps)
         removed = [swap.path for swap in swaps if swap.new is None]
         made = {folder for each in tracked.replacements() for folder in each.made_folders}
         replacement = Replacement(
@@ -150,8 +150,7 @@ def _switch(tracked: Tracked, swaps: list[Swap], after: str, *, is_undo: bool) -
             emptied_folders=sorted(folder for folder in made if any(path.startswith(f"{folder}/") for path in removed)),
         )
         carry_out(tracked.store, replacement)
-    now, wanted = tracked.current(), find_version(tracked, after).manifest
-    differing = [*([tracked.entry] if now.text != wanted.text else []), *now.differing(wanted)]
+    differing = tracked.current().changed_paths(find_version(tracked, after).manifest, tracked.entry)
     changed = [swap.path for swap in swaps]
     return Switch(tracked.required_file(), before, after, changed, _replaces_own_edits(tracked, swaps), differing)
 
