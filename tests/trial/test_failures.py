@@ -62,7 +62,8 @@ def test_limits_on_turns_and_money_are_the_agents_failures(tmp_path):
 
 
 def test_a_timeout_spent_waiting_for_the_api_is_infrastructure(tmp_path):
-    assert trial(tmp_path, sequence(Step(hang=True)), timeout_s=1).ending == ("infrastructure", "api_timeout")
+    # The CLI must start within half of the time, also on a busy machine.
+    assert trial(tmp_path, sequence(Step(hang=True)), timeout_s=6).ending == ("infrastructure", "api_timeout")
 
 
 def test_a_timeout_during_retries_is_infrastructure():
