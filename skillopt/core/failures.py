@@ -42,7 +42,7 @@ REASONS = {
     "refusal": Reason("agent_failed", "The model declined to answer."),
     "no_answer": Reason("agent_failed", "The agent ended without an answer."),
     "unreadable": Reason("agent_failed", "The reply did not have the required form."),
-    "rate_limit": Reason("infrastructure", "The API's rate or usage limit was reached.", transient=True, too_fast=True),
+    "rate_limit": Reason("infrastructure", "The API's rate limit was reached.", transient=True, too_fast=True),
     "overloaded": Reason("infrastructure", "The API is overloaded.", transient=True, too_fast=True),
     "server_error": Reason(
         "infrastructure", "The API failed or could not be reached.", "Check api_base and the network.", transient=True
@@ -69,6 +69,22 @@ REASONS = {
     ),
     "billing": Reason(
         "fatal", "The account cannot pay for requests.", "Add credit, then repeat the command to resume."
+    ),
+    "usage_limit": Reason("fatal", "The subscription's usage limit was reached."),
+    "spend_limit": Reason(
+        "fatal",
+        "The account has reached the spend limit that was set for it.",
+        "Raise that limit with the provider, or wait until it ends; then repeat the command to resume.",
+    ),
+    "cli_changed": Reason(
+        "fatal",
+        "The Claude CLI was replaced by another version during the run.",
+        "Repeat the command: it goes on with the earlier version if that is still installed, or says what it costs.",
+    ),
+    "skill_command": Reason(
+        "fatal",
+        "A !`command` in the skill failed as it loaded, so the model was never asked.",
+        "Give it what it needs with --project-root, runner.mounts, runner.env or runner.tools, or correct it.",
     ),
     "unknown_model": Reason(
         "fatal",
@@ -104,6 +120,7 @@ _BY_STATUS = {
 class Failure:
     reason: str  # a key of REASONS
     evidence: str = ""  # in the words of whatever failed; redact before showing
+    resets_at: float | None = None  # Unix time at which a usage limit ends, if the provider said
 
     @property
     def status(self) -> Blame:

@@ -29,6 +29,9 @@ class TrialRecord(BaseModel):
     denials: int = 0  # calls that the sandbox or permissions refused
     rate_limits: int = 0  # 429s and 529s, those that the CLI's own retries got past included
     node: str = ""
+    models: list[str] = []  # that really answered the agent itself, in order of first answer
+    overage: bool = False  # a subscription paid for it with extra usage
+    resets_at: float | None = None  # Unix time at which the usage limit that stopped it ends
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import time
 from typing import Self
 
-from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from skillopt.core.console import plain_console
 from skillopt.core.text import plural
 from skillopt.measure.cells import Stage
 
@@ -19,9 +19,7 @@ class Progress:
         self.warnings: list[str] = []
         self.expected_trials = 0
         self.best: float | None = None
-        self._console = Console(
-            stderr=True, quiet=not visible, markup=False, emoji=False, highlight=False, soft_wrap=True
-        )
+        self._console = plain_console(stderr=True, quiet=not visible)
         self._spinner = Spinner("dots")
         self._live = Live(self._spinner, console=self._console, transient=True, redirect_stdout=False)
         self._cap_usd = cap_usd

@@ -36,20 +36,29 @@ class Route(Protocol):
 class Completion:
     text: str
     cost_usd: float | None  # None: the price is unknown
+    model: str = ""  # that really answered
+    overage: bool = False  # a subscription paid for it with extra usage
 
 
 class ModelError(InfrastructureError):
     """A call gave no usable reply. `cost_usd` is what it cost all the same."""
 
     def __init__(
-        self, model: str, reason: str, evidence: str = "", cost_usd: float | None = 0.0, retry_after_s: float = 0.0
+        self,
+        model: str,
+        reason: str,
+        evidence: str = "",
+        cost_usd: float | None = 0.0,
+        retry_after_s: float = 0.0,
+        resets_at: float | None = None,
     ) -> None:
-        super().__init__(model, reason, evidence, cost_usd, retry_after_s)  # these are what pickle passes back in
+        super().__init__(model, reason, evidence, cost_usd, retry_after_s, resets_at)  # what pickle passes back in
         self.model = model
         self.reason = reason
         self.evidence = evidence
         self.cost_usd = cost_usd
         self.retry_after_s = retry_after_s
+        self.resets_at = resets_at  # Unix time at which a usage limit ends
 
     @property
     def fatal(self) -> bool:

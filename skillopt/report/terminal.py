@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
 from skillopt.core.results import CompareResult, EvalResult, Forecast, OptimizeResult, RunResult, Usage
 from skillopt.core.text import count, dollars, percent, score, seconds, signed, some
@@ -19,7 +20,7 @@ _COLOURS = {"improved": "green", "regressed": "red", "inconclusive": "yellow"}
 
 
 def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
-    console = _console()
+    console = plain_console()
     _print_comparison(console, result)
     out = Path(result.out_dir)
     if result.finalist != result.original:
@@ -41,7 +42,7 @@ def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
 
 
 def print_compare(result: CompareResult) -> None:
-    console = _console()
+    console = plain_console()
     if result.proof and result.proof.models["before"] != result.proof.models["after"]:
         console.print(
             f"Before is A, on {result.proof.models['before']}; after is B, on {result.proof.models['after']}."
@@ -50,7 +51,7 @@ def print_compare(result: CompareResult) -> None:
 
 
 def print_eval(result: EvalResult) -> None:
-    console = _console()
+    console = plain_console()
     rows = [
         [task.name, str(task.n), score(task.mean), score(task.lcb), percent(result.triggers.get(task.name))]
         for task in result.tasks
@@ -74,7 +75,7 @@ def print_eval(result: EvalResult) -> None:
 
 
 def print_forecast(forecast: Forecast) -> None:
-    console = _console()
+    console = plain_console()
     for warning in forecast.warnings:
         console.print(f"warning: {warning}", style="yellow")
     console.print(f"Tasks: {_counts(forecast.tasks)}")
@@ -140,10 +141,6 @@ def _print_totals(console: Console, result: RunResult) -> None:
     )
     if result.scripted:
         console.print("These figures come from a scripted model, not a real one.", style="yellow")
-
-
-def _console() -> Console:
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:

@@ -14,6 +14,7 @@ from skillopt.core.digest import sha256
 from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.core.stored import Stored
 from skillopt.core.trials import TrialRecord, TrialResult
+from skillopt.store.faults import unusable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -166,10 +167,7 @@ class Store:
         try:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
-            raise InfrastructureError(
-                f"The store at {self.root} cannot be used: {error}. Check that its disk has free space and can be "
-                "written, then repeat the command: finished work is kept."
-            ) from error
+            raise unusable(self.root, error) from error
 
 
 def _encode_trace(trace: "pa.Table") -> bytes:

@@ -1,11 +1,9 @@
 """Sets up what every run needs (store, farm, budget, progress, tracking) and takes it down again."""
 
-import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from skillopt.agents.kinds import prepare_agent
@@ -25,10 +23,9 @@ from skillopt.models.route import Route
 from skillopt.report.tracking import mirror
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.trial.bundles import pack_project
-from skillopt.trial.spec import Bundle
 from skillopt.workflows.identity import current_epoch
 from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.packing import bundle_folder, project_bundle
 from skillopt.workflows.preflight import Preflight
 from skillopt.workflows.recording import Kind, RunRequest, choose_run_id, record_run
 
@@ -89,8 +86,9 @@ def open_session(request: RunRequest) -> Iterator[Session]:
     routes = {role: route_to(model, config.runner) for role, model in models.items() if role in roles}
 
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="skillopt-bundles-")))
-        project = _project(inputs, hidden, scratch) if any(agent.abilities.workspace for agent in agents) else None
+        scratch = stack.enter_context(bundle_folder())
+        has_workspace = any(agent.abilities.workspace for agent in agents)
+        project = project_bundle(inputs, hidden, scratch) if has_workspace else None
         store = stack.enter_context(Store(request.store))
         context = TrialContext(
             agents=tuple(agent_key(agent, config) for agent in agents),
@@ -123,16 +121,6 @@ def open_session(request: RunRequest) -> Iterator[Session]:
             before_spending=Preflight(run_id, routes, store, ledger, farm),
         )
         yield Session(run, store, grid, ledger, progress, context, routes, started)
-
-
-def _project(inputs: Inputs, hidden: Sequence[Path], scratch: Path) -> Bundle | None:
-    """Without the artifact, which each trial gets in the version under test."""
-    if inputs.project_root is None:
-        return None
-    if inputs.target.is_folder:
-        return pack_project(inputs.project_root, [*hidden, inputs.folder], scratch, skill_name=inputs.artifact.name)
-    own = [inputs.source, *(inputs.folder / file.path for file in inputs.artifact.files)]
-    return pack_project(inputs.project_root, [*hidden, *own], scratch)
 
 
 def _say_what_is_stored(request: RunRequest, store: Store, run_id: str, content: str, progress: Progress) -> None:
