@@ -69,6 +69,15 @@ class Agent(ABC):
         """For `skillopt doctor`, by subject: each says what it found, or raises."""
         return {}
 
+    @property
+    def program(self) -> str:
+        """The path, on the driver, of the program whose version is in `conditions`. Empty if there is none."""
+        return ""
+
+    def at_version(self, version: str, program: str) -> Self | None:
+        """This agent with the version that a run began with, at `program`. None: it is no longer installed."""
+        return self if version == self.conditions.version else None
+
     @abstractmethod
     def arrive(self) -> str:
         """Called once in each actor. Returns why this node cannot run its trials, or nothing."""

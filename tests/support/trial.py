@@ -11,7 +11,9 @@ from unittest.mock import patch
 import psutil
 import pytest
 
+from skillopt.agents.claude.cli import bundled_claude, claude_version, find_claude
 from skillopt.agents.claude.credentials import find_credentials
+from skillopt.agents.claude.pinning import PinnedCli
 from skillopt.agents.claude.preparation import choose_sandbox, mcp_servers, passed_on
 from skillopt.agents.claude.runner import ClaudeRunner
 from skillopt.agents.claude.setup import ClaudeSetup
@@ -42,6 +44,11 @@ def _why_not(**runner):
     except InputError as error:
         return str(error)
     return None
+
+
+@cache
+def bundled_version():
+    return claude_version([bundled_claude()])
 
 
 def require(sandbox, **runner):
@@ -76,7 +83,8 @@ class Outcome:
 class Bench:
     def __init__(self, folder, setup, server):
         self.folder, self.setup, self.server = folder, setup, server
-        self.runner = ClaudeRunner(setup, folder / "runners" / "0")
+        self.cli = PinnedCli.at(setup.runner.command, find_claude(setup.runner.command)[0], bundled_version())
+        self.runner = ClaudeRunner(setup, self.cli, folder / "runners" / "0")
         self._cache = BundleCache(folder / "cache")
         self._bundles = {}
 

@@ -79,7 +79,7 @@ def test_each_of_eight_concurrent_trials_sees_only_its_own_candidate(tmp_path, m
         project = opened.project(root)
 
         def run(number):
-            with closing(ClaudeRunner(opened.setup, tmp_path / "runners" / f"r{number}")) as runner:
+            with closing(ClaudeRunner(opened.setup, opened.cli, tmp_path / "runners" / f"r{number}")) as runner:
                 skill = stale.replace("stale", "ab"[number % 2])
                 return opened.run(skill=skill, project=project, runner=runner).of("answer")[0].output
 

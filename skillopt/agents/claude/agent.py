@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from skillopt.agents.agent import Abilities, Agent, Conditions, Runner
-from skillopt.agents.claude.cli import claude_version, find_claude
+from skillopt.agents.claude.cli import claude_version
 from skillopt.agents.claude.credentials import find_credentials
+from skillopt.agents.claude.pinning import PinnedCli, VersionGone
 from skillopt.agents.claude.preparation import agent_command, choose_sandbox, mcp_servers, passed_on, prepare_setup
 from skillopt.agents.claude.runner import ClaudeRunner
 from skillopt.agents.claude.setup import ClaudeSetup
@@ -28,18 +29,21 @@ class ClaudeAgent(Agent):
     abilities = Abilities(workspace=True, on_demand=True, settings=frozenset(_SETTINGS.split()))
 
     setup: ClaudeSetup
+    cli: PinnedCli
 
     @classmethod
     def prepare(cls, config: Config, hidden_paths: Sequence[Path]) -> Self:
         setup = prepare_setup(config, hidden_paths)
+        command = agent_command(setup.runner)
+        cli = PinnedCli.at(setup.runner.command, command[0], claude_version(command))
         conditions = Conditions(
             provider=setup.credentials.provider,
             aliases={name: value for name, value in setup.credentials.env.items() if name.endswith("_MODEL")},
             servers=setup.mcp_servers,
-            version=claude_version(agent_command(setup.runner)),
+            version=cli.version,
             sandbox=setup.sandbox,
         )
-        return cls(setup.runner, setup.credentials, conditions, setup.timeout_s, setup.max_usd, setup)
+        return cls(setup.runner, setup.credentials, conditions, setup.timeout_s, setup.max_usd, setup, cli)
 
     @staticmethod
     def model_name(settings: RunnerConfig) -> str:
@@ -56,21 +60,34 @@ class ClaudeAgent(Agent):
         checks = {"Claude CLI": _cli, "credentials": _credentials, "sandbox": _sandbox}
         return {subject: partial(check, settings) for subject, check in checks.items()}
 
+    @property
+    def program(self) -> str:
+        return self.cli.program
+
+    def at_version(self, version: str, program: str) -> Self | None:
+        if version == self.cli.version:
+            return self
+        try:
+            found = PinnedCli.at(self.cli.command, program, version).locate()[0]
+        except VersionGone:
+            return None
+        cli = PinnedCli.at(self.cli.command, found, version)
+        return replace(self, cli=cli, conditions=replace(self.conditions, version=version))
+
     def arrive(self) -> str:
         """Results are stored under the driver's version of the CLI, so no other may produce them."""
         try:
-            version = claude_version(find_claude(self.settings.command))
-        except InputError as error:
-            return str(error)
-        if version == self.conditions.version:
-            return ""
-        return (
-            f"The Claude CLI is version {version}, but the driver's is {self.conditions.version}. Give every node the "
-            "same one, for example with SKILLOPT_CLAUDE=bundled where Ray is started, then repeat the command."
-        )
+            self.cli.locate()
+        except VersionGone as gone:
+            if not self.cli.was_replaced:  # which the first trial reports, with a reason of its own
+                return (
+                    f"{gone} Give every node the same one, for example with SKILLOPT_CLAUDE=bundled where Ray is "
+                    "started, then repeat the command."
+                )
+        return ""
 
     def open(self, directory: Path) -> Runner:
-        return ClaudeRunner(self.setup, directory)
+        return ClaudeRunner(self.setup, self.cli, directory)
 
 
 def _require_unshadowed(agents_md: Path) -> None:

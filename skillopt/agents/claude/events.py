@@ -50,6 +50,10 @@ class Transcript:
         return len(self._denied)
 
     @property
+    def version(self) -> str | None:
+        return (self.init or {}).get("claude_code_version")
+
+    @property
     def answer(self) -> str:
         """The result's text, else what the agent last said."""
         final = self.result.get("result") if self.result and not self.result.get("is_error") else None

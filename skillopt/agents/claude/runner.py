@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from skillopt.agents.claude import invocation, outcome
-from skillopt.agents.claude.cli import find_claude
 from skillopt.agents.claude.events import Transcript
+from skillopt.agents.claude.pinning import PinnedCli, VersionGone
 from skillopt.agents.claude.sandbox import make_sandbox
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.agents.claude.spans import join, session_spans
@@ -36,11 +36,11 @@ _CANCEL_GRACE_S = 0.3
 class ClaudeRunner:
     """Owns `directory` until it is closed. Runs one trial at a time, on any thread."""
 
-    def __init__(self, setup: ClaudeSetup, directory: Path) -> None:
+    def __init__(self, setup: ClaudeSetup, cli: PinnedCli, directory: Path) -> None:
         self._setup = setup
         self._directory = directory.resolve()
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._command = find_claude(setup.runner.command)
+        self._cli = cli
         self._sandbox = make_sandbox(setup, self._directory)
         self._workspace = Workspace(self._sandbox.workspace, self._sandbox.git_objects)
         self._redact = Redactor({*secret_values(setup.credentials), *setup.secret_env.values()})
@@ -65,6 +65,8 @@ class ClaudeRunner:
                 if failure is None:
                     evidence += self._checks(spec, clean, cancelled)
                     failure = Failure("cancelled") if spec.workspace_checks and cancelled() else None
+            except VersionGone as gone:
+                failure = Failure("cli_changed", str(gone))
             except OSError as error:
                 failure = Failure("workspace", str(error))
         exports = self._receiver.end()
@@ -105,7 +107,7 @@ class ClaudeRunner:
         prompt, calls_skill = invocation.prompt(self._setup, spec)
         called = spec.name if calls_skill else None
         setup_failure = partial(outcome.setup_failure, transcript, called, invocation.subagent(spec))
-        argv = invocation.arguments(self._command, self._setup, spec, self._sandbox)
+        argv = invocation.arguments(self._cli.argv(), self._setup, spec, self._sandbox)
 
         def answer_known() -> bool:
             return spec.stop_when_triggered and transcript.skill_loaded
@@ -119,6 +121,7 @@ class ClaudeRunner:
         command = self._sandbox.agent_command(argv, env)
         with Process(command, prompt.encode(errors="replace"), transcript.feed) as process:
             if process.wait(self._setup.timeout_s, stop=lambda: answer_known() or must_stop() is not None):
+                self._cli.confirm(argv[0], transcript.version)
                 stderr = process.stderr.decode(errors="replace")
                 return setup_failure() or outcome.exit_failure(
                     transcript, process.exit_code, stderr, trigger_case=spec.stop_when_triggered
@@ -127,6 +130,7 @@ class ClaudeRunner:
             if failure is None and not answer_known():
                 failure = Failure("api_timeout" if transcript.held_up_by_api(self._setup.timeout_s) else "timeout")
             process.interrupt(_CANCEL_GRACE_S if cancelled() else _GRACE_S)
+        self._cli.confirm(argv[0], transcript.version)
         return failure
 
     def _files(self, clean: Cleaner) -> Iterator[TraceStep]:

@@ -12,7 +12,7 @@ SandboxKind = Literal["bubblewrap", "builtin", "none"]
 
 @dataclass(frozen=True)
 class ClaudeSetup:
-    """Made on the driver; each worker finds its own copy of the CLI."""
+    """Made on the driver, and the same for each worker."""
 
     runner: RunnerConfig
     credentials: Credentials
