@@ -35,6 +35,7 @@ class Step:
     delay: float = 0.0
     hang: bool = False
     stop: Literal["max_tokens", "refusal"] | None = None  # max_tokens: the reply was cut off
+    category: str = ""  # of a refusal; for some, the CLI falls back to another model
     input_tokens: int = 1000
     output_tokens: int = 50
 
@@ -173,6 +174,8 @@ def message_events(request: Request, step: Step) -> list[Json]:
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
     ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
+    if step.category:
+        ending["stop_details"] = {"type": "refusal", "category": step.category}
     events.append({"type": "message_delta", "delta": ending, "usage": {"output_tokens": step.output_tokens}})
     return [*events, {"type": "message_stop"}]
 

@@ -5,11 +5,12 @@ import os
 import selectors
 import signal
 import subprocess
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from skillopt.core import clock
 
 _POLL_S = 0.5  # output and exit wake the loop at once; this is how soon a cancel is seen
 _STDERR_BYTES = 8192
@@ -28,10 +29,14 @@ class Command:
 class Process:
     """Start it and leave its `with` block on one thread: bubblewrap dies with the thread that started it."""
 
-    def __init__(self, command: Command, stdin: bytes, on_output: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, command: Command, stdin: bytes, on_output: Callable[[bytes], None], *, more_input: bool = False
+    ) -> None:
+        """With `more_input`, its input stays open for `send` until `end_input`."""
         self.stderr = b""  # its end
         self._command = command
-        self._unsent = memoryview(stdin)
+        self._unsent = bytearray(stdin)
+        self._more_input = more_input
         self._on_output = on_output
 
     def __enter__(self) -> "Process":
@@ -76,11 +81,20 @@ class Process:
     def exit_code(self) -> int | None:
         return self._popen.returncode
 
+    def send(self, data: bytes) -> None:
+        self._unsent += data
+        if not self._stdin.closed and self._stdin not in self._selector.get_map():
+            self._selector.register(self._stdin, selectors.EVENT_WRITE)
+
+    def end_input(self) -> None:
+        self._more_input = False
+        self.send(b"")
+
     def wait(self, seconds: float, stop: Callable[[], bool] = lambda: False) -> bool:
         """Pass output on until the process ends (True), or the time is up or `stop` says so (False)."""
-        deadline = time.monotonic() + seconds
+        deadline = clock.now() + seconds
         while self._popen.poll() is None:
-            remaining = deadline - time.monotonic()
+            remaining = deadline - clock.now()
             if remaining <= 0 or stop():
                 return False
             if self._selector.get_map():
@@ -94,10 +108,10 @@ class Process:
                 break
         return True
 
-    def interrupt(self, grace_s: float) -> None:
+    def interrupt(self, grace_s: float, stop: Callable[[], bool]) -> None:
         """On SIGINT the CLI exports its spans and reports what it has spent."""
         self._signal(signal.SIGINT)
-        self.wait(grace_s)
+        self.wait(grace_s, stop)
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -116,12 +130,13 @@ class Process:
 
     def _send(self) -> None:
         try:
-            self._unsent = self._unsent[os.write(self._stdin.fileno(), self._unsent[:_CHUNK_BYTES]) :]
+            del self._unsent[: os.write(self._stdin.fileno(), self._unsent[:_CHUNK_BYTES])]
         except BrokenPipeError:
-            self._unsent = memoryview(b"")
+            self._unsent.clear()
         if not self._unsent:
             self._selector.unregister(self._stdin)
-            self._stdin.close()
+            if not self._more_input:
+                self._stdin.close()
 
     def _keep_stderr(self, chunk: bytes) -> None:
         self.stderr = (self.stderr + chunk)[-_STDERR_BYTES:]

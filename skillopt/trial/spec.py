@@ -31,6 +31,7 @@ class TrialSpec:
     agent: int = 0  # which of the run's agents
     traceparent: str | None = None
     max_usd: float | None = None  # what a retry has left of the allowance; None: all of it
+    edited: bool = False  # the search wrote this artifact, so a failure to load it is no fault of the setup
 
     @property
     def bundles(self) -> list[str]:

@@ -7,11 +7,13 @@ import pytest
 
 from skillopt.agents.routes import route_to
 from skillopt.config.settings import ModelConfig, RunnerConfig
+from skillopt.core.errors import InfrastructureError
 from skillopt.demo.server import Step
 from skillopt.models.model import Model, Readiness, run_calls
 from skillopt.models.route import ModelError
 from tests.support.model import CLI, in_turn, serving
 from tests.support.project import assert_all_end, descendants, wait_until
+from tests.support.trial import wrapper
 
 READY = Step(data={"ready": True})
 CALLER = """
@@ -22,6 +24,7 @@ probe(route_to(ModelConfig(), RunnerConfig()))
 """
 # The real CLI writes to its home now and then. This one never stops, and does so from a child.
 BUSY_CLI = f"""#!/bin/sh
+case "$*" in *--version) echo 9.0.0; exit;; esac
 {sys.executable} -c '
 import contextlib, os
 home = os.getcwd()
@@ -70,23 +73,20 @@ def test_the_session_follows_from_the_key():
 
 
 def test_a_cli_that_rejects_its_arguments_is_fatal(tmp_path, monkeypatch):
-    old = tmp_path / "claude"
-    old.write_text("#!/bin/sh\necho \"error: unknown option '--json-schema'\" >&2\nexit 1\n")
-    old.chmod(0o755)
+    old = wrapper(tmp_path / "claude", "echo \"error: unknown option '--json-schema'\" >&2; exit 1", "9.0.0")
     monkeypatch.setenv("SKILLOPT_CLAUDE", str(old))
     with pytest.raises(ModelError, match=r"update the CLI.*unknown option") as caught:
         ask("Ready?")
     assert caught.value.fatal
 
 
-def test_a_cli_that_the_system_cannot_run_is_fatal(tmp_path, monkeypatch):
+def test_a_cli_that_the_system_cannot_run_is_refused_before_any_call(tmp_path, monkeypatch):
     broken = tmp_path / "claude"
     broken.write_text(f"#!{tmp_path}/no-such-node\n")
     broken.chmod(0o755)
     monkeypatch.setenv("SKILLOPT_CLAUDE", str(broken))
-    with pytest.raises(ModelError, match=re.escape(str(broken))) as caught:
-        ask("Ready?")
-    assert (caught.value.reason, caught.value.fatal) == ("cannot_start", True)
+    with pytest.raises(InfrastructureError, match=re.escape(str(broken))):
+        route_to(ModelConfig(model=CLI), RunnerConfig())
 
 
 def assert_a_killed_caller_leaves_nothing(temp, under_way, **variables):

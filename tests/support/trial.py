@@ -1,5 +1,6 @@
 """Single trials with the real CLI, against a scripted model."""
 
+import asyncio
 import os
 import time
 import uuid
@@ -17,7 +18,8 @@ from skillopt.agents.claude.pinning import PinnedCli
 from skillopt.agents.claude.preparation import choose_sandbox, mcp_servers, passed_on
 from skillopt.agents.claude.runner import ClaudeRunner
 from skillopt.agents.claude.setup import ClaudeSetup
-from skillopt.config.settings import Config, RunnerConfig
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import Config, ModelConfig, RunnerConfig
 from skillopt.core.errors import InputError
 from skillopt.core.trace import to_steps
 from skillopt.core.trials import TrialRecord
@@ -26,6 +28,7 @@ from skillopt.trial.bundles import BundleCache, pack_files, pack_project
 from skillopt.trial.spec import TrialSpec
 
 SKILL = "---\nname: greet\ndescription: Greets people.\n---\nAlways greet in French.\n"
+READY = Step(data={"ready": True})
 LOAD = Step(tool="Skill", input={"skill": "greet"})
 
 
@@ -61,6 +64,24 @@ def write(root, files):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return root
+
+
+def wrapper(path, script='exec "$REAL" "$@"', version=None):
+    """A program that stands in front of the real CLI, which is $REAL, and gives this as its version."""
+    banner = f"{version or bundled_version()} (Claude Code)"
+    lines = ["#!/bin/sh", f"REAL={bundled_claude()}", f'case "$*" in *--version) echo "{banner}"; exit;; esac', script]
+    write(path.parent, {path.name: "\n".join(lines)})
+    path.chmod(0o755)
+    return path
+
+
+def cli_route(model="sonnet"):
+    return route_to(ModelConfig(model=f"claude-cli/{model}"), RunnerConfig())
+
+
+def complete(route):
+    """One call, without the retries of `Model`."""
+    return asyncio.run(route.complete("System.", "Ready?", {"type": "object"}, uuid.uuid4().hex))
 
 
 @dataclass
@@ -108,11 +129,11 @@ class Bench:
 
 
 @contextmanager
-def bench(folder, script, sandbox="none", timeout_s=300, max_usd=1.0, hidden=(), **runner):
-    """Skips `prepare_agent`, whose probes would cost as much as the trial."""
+def bench(folder, script, sandbox="none", timeout_s=300, max_usd=1.0, hidden=(), shell=None, **runner):
+    """Skips `prepare_agent`, whose probes would cost as much as the trial. `shell` holds more variables."""
     require(sandbox)
     settings = Config(runner=RunnerConfig(sandbox=sandbox, **runner)).runner
-    with ModelServer(script) as server, patch.dict(os.environ, server.environment()):
+    with ModelServer(script) as server, patch.dict(os.environ, server.environment() | (shell or {})):
         secrets = (passed_on(settings), mcp_servers(settings.mcp_config))
         setup = ClaudeSetup(settings, find_credentials(), sandbox, timeout_s, max_usd, tuple(hidden), *secrets)
         with closing(Bench(folder, setup, server)) as opened:

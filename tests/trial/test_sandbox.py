@@ -140,11 +140,11 @@ def test_a_timeout_leaves_no_process_and_reports_its_cost(tmp_path, monkeypatch,
 
         ahead = 0
 
-        def monotonic(self):
+        def now(self):
             self.ahead = self.ahead or (1000 if running(working) else 0)
             return time.monotonic() + self.ahead
 
-    monkeypatch.setattr("skillopt.trial.process.time", Clock())
+    monkeypatch.setattr("skillopt.trial.process.clock", Clock())
     with bench(tmp_path, untidy(detached, bash(working)), sandbox) as opened:
         done = opened.run()
         assert running(detached) == running(working) == []

@@ -19,6 +19,8 @@ QUIET_ENV = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
 }
 
+EXIT_S = 3.0  # how long the CLI gets to exit once it has printed its result
+
 Stamp = tuple[str, int, int, int] | None
 
 

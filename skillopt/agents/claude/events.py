@@ -2,11 +2,14 @@
 
 import json
 import re
-import time
+from collections import deque
 from dataclasses import replace
 from typing import Any
 
+from skillopt.agents.claude.answerers import Answerers
 from skillopt.agents.claude.failures import api_reason
+from skillopt.agents.claude.subscription import Subscription
+from skillopt.core import clock
 from skillopt.core.trace import TraceStep
 from skillopt.trial.cleaner import ANSWER_CHARS, Cleaner
 
@@ -20,6 +23,9 @@ _SANDBOX_DENIAL = re.compile(
     "Read-only file system|EROFS|Network is unreachable|ENETUNREACH|Could not resolve host|EAI_AGAIN"
     "|Temporary failure in name resolution|<sandbox_violations>|blocked by network allowlist"
 )
+_COMMAND_ERROR = re.compile(
+    r"(?:<\w[\w-]*>)?(?:Error: )?(Shell command [a-z ]+ for pattern .*?)(?:</[\w-]+>)?", re.DOTALL
+)
 
 
 class Transcript:
@@ -31,6 +37,12 @@ class Transcript:
         self.skill_loaded = False
         self.rate_limits = 0
         self.overflowed = False
+        self.subscription = Subscription()
+        self.answerers = Answerers()
+        self.controls: deque[Event] = deque()  # messages of the control protocol, for whoever answers them
+        self.command_error = ""  # of a !`command` that kept the skill from loading
+        self.may_load_yet = False  # the agent gave that command its arguments, and may try others
+        self.cut_by_pause = False  # a tool call failed across a pause
         self._skill_name = skill_name
         self._skill_body = re.compile(rf"Base directory for this skill: .*/{re.escape(skill_name)}$", re.MULTILINE)
         self._clean = clean
@@ -38,12 +50,22 @@ class Transcript:
         self._last_words = ""
         self._messages: set[str] = set()
         self._open_tools: dict[str, int] = {}  # by id, the place of each call that awaits its result
-        self._skill_calls: set[str] = set()
+        self._skill_calls: dict[str, bool] = {}  # by id, whether it has arguments
         self._denied: set[str] = set()
         self._called = False
         self._retrying = False
         self._retry_s = 0.0
-        self._last_event_at = time.monotonic()
+        self._last_event_at = clock.now()
+        self._pauses = clock.pauses()  # as of the last event
+        self._across_pause: set[str] = set()
+        self._turn_ended = False
+        self._background: set[str] = set()
+        self._fork_failed = False
+
+    @property
+    def finished(self) -> bool:
+        """The result is in, and no background task is left that would begin another turn."""
+        return self._turn_ended and not self._background
 
     @property
     def denials(self) -> int:
@@ -56,6 +78,8 @@ class Transcript:
     @property
     def answer(self) -> str:
         """The result's text, else what the agent last said."""
+        if self.command_error and self._called:
+            return ""
         final = self.result.get("result") if self.result and not self.result.get("is_error") else None
         text = final if isinstance(final, str) and final.strip() else self._last_words
         return self._clean.whole(text, ANSWER_CHARS)
@@ -63,11 +87,13 @@ class Transcript:
     def begin(self, *, called: bool) -> None:
         """A skill that the prompt calls by name loads without any event of its own."""
         self._called = called
-        self._last_event_at = time.monotonic()
+        self._last_event_at, self._pauses = clock.now(), clock.pauses()
 
     def held_up_by_api(self, timeout_s: float) -> bool:
         """Whether the API, rather than the agent, has used up the trial's time."""
-        silence = 0.0 if self._open_tools else time.monotonic() - self._last_event_at
+        if not self._open_tools and clock.pauses() > self._pauses:
+            return True  # the connection has not survived a pause
+        silence = 0.0 if self._open_tools else clock.now() - self._last_event_at
         return self._retrying or self._retry_s + silence > timeout_s / 2
 
     def feed(self, chunk: bytes) -> None:
@@ -85,9 +111,22 @@ class Transcript:
             event = json.loads(line.decode(errors="replace"))
         except (ValueError, RecursionError):
             return  # a wrapper's own output
+        if not isinstance(event, dict):
+            return
+        self.subscription.read(event)
+        self.answerers.read(event)
         match event:
+            case {"type": "control_request" | "control_response"}:
+                self.controls.append(event)
+            case {"type": "system", "subtype": "task_started", "task_id": str(task), "is_backgrounded": True}:
+                self._background.add(task)
+            case {"type": "system", "subtype": "task_notification", "task_id": str(task)}:
+                self._turn_ended &= task not in self._background
+                self._background.discard(task)
+                # A forked skill that the prompt calls runs before the session's first event.
+                self._fork_failed |= self.init is None and event.get("status") == "failed"
             case {"type": "system", "subtype": "init"}:
-                self.init = event
+                self.init, self._turn_ended = event, False
                 if self._called and self._skill_name in event.get("slash_commands", ()):
                     self._note_loaded()
             case {"type": "system", "subtype": "api_retry"}:
@@ -98,6 +137,8 @@ class Transcript:
             case {"type": "assistant", "message": {"content": list()}}:
                 self._note_time(retrying=False)
                 self._assistant(event)
+            case {"type": "user", "message": {"content": str(text)}} if self._called:
+                self._note_command_error(text)  # as older versions report it
             case {"type": "user", "message": {"content": list(blocks)}}:
                 self._note_time(retrying=False)
                 for block in blocks:
@@ -106,13 +147,16 @@ class Transcript:
                     elif self._skill_body.match(block.get("text", "")):
                         self._note_loaded()  # also when it was called by an alias, or runs as a subagent
             case {"type": "result"}:
-                self.result = event
+                self.result, self._turn_ended = _as_api_error(event) if self._fork_failed else event, True
                 self._denied.update(denial.get("tool_use_id") for denial in event.get("permission_denials") or ())
-                if event.get("is_error"):
-                    self._note_api_error(self.error, event.get("api_error_status"))
+                if self.result.get("is_error"):
+                    self._note_api_error(self.error, self.result.get("api_error_status"))
 
     def _note_time(self, *, retrying: bool) -> None:
-        now = time.monotonic()
+        now, pauses = clock.now(), clock.pauses()
+        if pauses > self._pauses:
+            self._across_pause.update(self._open_tools)
+        self._pauses = pauses
         if retrying or self._retrying:
             self._retry_s += now - self._last_event_at
         self._retrying, self._last_event_at = retrying, now
@@ -123,8 +167,10 @@ class Transcript:
     def _assistant(self, event: Event) -> None:
         message, request_id = event["message"], event.get("request_id")
         self.error = event.get("error")
-        if self.error or message.get("model") == "<synthetic>":
-            return  # the CLI's own words
+        if self.error or message.get("model") == "<synthetic>":  # the CLI's own words
+            if self._called and "<local-command-stderr>" in event.get("local_command_source", ""):
+                self._note_command_error(_text_of(message["content"]))
+            return
         if message.get("id") not in self._messages:
             self._messages.add(message.get("id"))
             self.steps.append(_request(message, request_id))
@@ -145,7 +191,7 @@ class Transcript:
         self.steps.append(TraceStep("tool", self._clean.step(name), text, request_id=request_id, tool_use_id=call))
         match name, arguments:
             case "Skill", {"skill": str(skill)} if skill.strip().removeprefix("/") == self._skill_name:
-                self._skill_calls.add(call)
+                self._skill_calls[call] = bool(arguments.get("args"))
 
     def _tool_result(self, block: Event) -> None:
         call = block.get("tool_use_id", "")
@@ -156,13 +202,28 @@ class Transcript:
         self.steps[place] = replace(self.steps[place], output=output, is_error=failed)
         if failed and _SANDBOX_DENIAL.search(output):
             self._denied.add(call)
+        self.cut_by_pause |= failed and call in self._across_pause
         if call in self._skill_calls and not failed:
             self._note_loaded()
+        elif call in self._skill_calls and not self.skill_loaded:
+            self._note_command_error(output)
+            self.may_load_yet = self._skill_calls[call]
+
+    def _note_command_error(self, text: str) -> None:
+        if error := _COMMAND_ERROR.fullmatch(text):
+            self.command_error, self.skill_loaded = error[1], False
+            self.steps = [step for step in self.steps if step.kind != "skill"]
 
     def _note_loaded(self) -> None:
         if not self.skill_loaded:
-            self.skill_loaded = True
+            self.skill_loaded, self.command_error = True, ""
             self.steps.append(TraceStep("skill", self._skill_name))
+
+
+def _as_api_error(result: Event) -> Event:
+    """The CLI gives a forked skill's API error as its answer, with no error field."""
+    status = re.search(r"API Error: (\d{3})", str(result.get("result")))
+    return result | {"is_error": True, "api_error_status": int(status[1]) if status else None}
 
 
 def _request(message: Event, request_id: str | None) -> TraceStep:

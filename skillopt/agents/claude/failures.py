@@ -1,5 +1,6 @@
 """Why a call of the Claude CLI failed. Decided from error fields, never from what the model wrote."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ _BY_ERROR = {
     "rate_limit": "rate_limit",
     "max_output_tokens": "output_limit",
 }
+# The API has no error type for it. A workspace's limit and the organization's differ by a word.
+_SPEND_LIMIT = re.compile(r"reached your (specified )?(workspace )?API usage limits")
 
 
 def api_reason(error: str | None, status: int | None) -> str:
@@ -31,6 +34,8 @@ def classify(result: Mapping[str, Any] | None, error: str | None = None, stderr:
         return None
     # API failures come as subtype "success", with the CLI's message where the answer would be.
     message = str(result.get("result") or "; ".join(map(str, result.get("errors") or ())) or stderr[-2000:])
+    if _SPEND_LIMIT.search(message):
+        return Failure("spend_limit", message)
     if result.get("terminal_reason") in ("prompt_too_long", "blocking_limit"):
         return Failure("context_overflow", message)
     if result.get("stop_reason") == "refusal":

@@ -44,8 +44,10 @@ def subagent(spec: TrialSpec) -> str | None:
     return spec.name if spec.target == "subagent" and spec.text is not None else None
 
 
-def arguments(command: list[str], setup: ClaudeSetup, spec: TrialSpec, sandbox: Sandbox) -> list[str]:
-    """A model, turn limit, tool list or permission mode in `runner.command` replaces ours."""
+def arguments(
+    command: list[str], setup: ClaudeSetup, spec: TrialSpec, sandbox: Sandbox, budget_usd: float | None
+) -> list[str]:
+    """A flag in `runner.command` replaces one of ours that is `replaceable`. Without a budget, a Meter keeps it."""
     runner = setup.runner
     turns = min(runner.max_turns, TRIGGER_TURNS) if spec.stop_when_triggered else runner.max_turns
     built_in = dict.fromkeys(tool.partition("(")[0] for tool in runner.tools if not tool.startswith("mcp__"))
@@ -59,6 +61,7 @@ def arguments(command: list[str], setup: ClaudeSetup, spec: TrialSpec, sandbox: 
         "--max-turns": str(turns),
         "--tools": ",".join(built_in),
         "--permission-mode": "dontAsk",
+        "--thinking-display": "summarized",  # by default the API sends no reasoning, which the judge reads
     }
     return [
         *command,
@@ -69,7 +72,11 @@ def arguments(command: list[str], setup: ClaudeSetup, spec: TrialSpec, sandbox: 
         *(["--allowedTools", *allowed] if allowed else []),
         *(["--mcp-config", sandbox.mcp_config] if setup.mcp_servers else []),
         *("--strict-mcp-config", "--setting-sources", "project", "--settings", json.dumps(settings)),
-        *("--max-budget-usd", f"{max(setup.max_usd if spec.max_usd is None else spec.max_usd, 1e-6):.6f}"),
+        *(
+            ["--input-format", "stream-json"]
+            if budget_usd is None
+            else ["--max-budget-usd", f"{max(budget_usd, 1e-6):.6f}"]
+        ),
         *("--session-id", session_id(spec), "--no-session-persistence", "--output-format", "stream-json", "--verbose"),
     ]
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.failures import classify
-from skillopt.core.failures import Failure
+from skillopt.core.failures import Blame, Failure
 from skillopt.core.trace import TraceStep
 
 
@@ -17,7 +18,9 @@ class Consumption:
 
 
 def setup_failure(transcript: Transcript, called_skill: str | None, subagent: str | None) -> Failure | None:
-    """What the first event shows to be wrong. The CLI itself would carry on without the skill or the server."""
+    """What the events so far show to be wrong. The CLI itself would carry on without the skill or the server."""
+    if transcript.command_error and (transcript.result or not transcript.may_load_yet):
+        return Failure("skill_command", transcript.command_error)
     if transcript.init is None:
         return None
     if called_skill and called_skill not in transcript.init.get("slash_commands", [called_skill]):
@@ -29,7 +32,7 @@ def setup_failure(transcript: Transcript, called_skill: str | None, subagent: st
 
 
 def exit_failure(transcript: Transcript, exit_code: int | None, stderr: str, *, trigger_case: bool) -> Failure | None:
-    """For a CLI that ended by itself."""
+    """For a CLI that ended by itself, or has given its result."""
     killed = exit_code is None or exit_code < 0 or exit_code > 128
     if transcript.init is None and transcript.result is None and not killed:
         return Failure("cannot_start", stderr or f"exit {exit_code}")
@@ -37,6 +40,13 @@ def exit_failure(transcript: Transcript, exit_code: int | None, stderr: str, *, 
     if trigger_case:
         return None if transcript.skill_loaded or (failure and failure.reason == "max_turns") else failure
     return failure or (None if transcript.answer.strip() else Failure("no_answer"))
+
+
+def status(failure: Failure | None, *, edited: bool) -> Blame | Literal["completed"]:
+    if failure is None:
+        return "completed"
+    # An edit can break a script that a !`command` runs. That loses the candidate, not the run.
+    return "agent_failed" if edited and failure.reason == "skill_command" else failure.status
 
 
 def usage(transcript: Transcript, steps: Sequence[TraceStep]) -> Consumption:

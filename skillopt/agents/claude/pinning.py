@@ -29,6 +29,11 @@ class PinnedCli:
     def at(cls, command: str, program: str, version: str) -> Self:
         return cls(command, program, version, file_stamp(program))
 
+    @classmethod
+    def find(cls, command: str) -> Self:
+        argv = find_claude(command)
+        return cls.at(command, argv[0], claude_version(argv))
+
     @property
     def was_replaced(self) -> bool:
         """Whether this is the driver's machine, and the file that the driver chose has changed."""

@@ -9,13 +9,18 @@ import uuid
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from skillopt.agents.claude.cli import QUIET_ENV, find_claude
+from skillopt.agents.claude import outcome
+from skillopt.agents.claude.cli import QUIET_ENV
 from skillopt.agents.claude.credentials import credential_env
+from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.failures import classify
+from skillopt.agents.claude.pinning import PinnedCli, VersionGone
+from skillopt.core import clock
 from skillopt.core.secrets import Credentials
 from skillopt.models.route import CALL_TIMEOUT_S, CLI_PREFIX, MAX_OUTPUT_TOKENS, Completion, ModelError
+from skillopt.trial.cleaner import Cleaner
 from skillopt.trial.leftovers import Watchdog
 
 _ENV = QUIET_ENV | {
@@ -23,13 +28,16 @@ _ENV = QUIET_ENV | {
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
     "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(MAX_OUTPUT_TOKENS),
     "CLAUDE_CODE_MAX_RETRIES": "0",  # the caller retries; the CLI would spend three minutes on a wrong key
+    "DISABLE_PROMPT_CACHING": "1",  # writing to the cache costs extra, and no call would read it
 }
+_POLL_S = 0.25  # an exit is seen at once; this is how soon a result without one is
 
 
 @dataclass(frozen=True)
 class ClaudeRoute:
     model: str
     credentials: Credentials
+    cli: PinnedCli
     assumed_window: int = 200_000
 
     def warm_up(self) -> None:
@@ -44,21 +52,25 @@ class ClaudeRoute:
             message = {"type": "user", "client_composed": True, "message": {"role": "user", "content": prompt}}
             (home / "input").write_text(json.dumps(message) + "\n")
             (home / "system").write_bytes(system.encode())
-            environment = _ENV | credential_env(self.credentials, home / "credentials")
+            environment = credential_env(self.credentials, home / "credentials") | _ENV
             environment |= {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home), "TMPDIR": str(home)}
+            transcript = Transcript("", Cleaner(str))
             try:
-                await _run(_command(self.model, schema, uuid.UUID(attempt)), home, environment, watchdog)
+                argv = await asyncio.to_thread(self.cli.argv)
+                command = [*argv, *_arguments(self.model, schema, uuid.UUID(attempt))]
+                await _run(command, home, environment, watchdog, transcript)
+                await asyncio.to_thread(self.cli.confirm, argv[0], transcript.version)
             except TimeoutError:
                 raise ModelError(self.model, "api_timeout") from None
+            except VersionGone as gone:
+                raise ModelError(self.model, "cli_changed", str(gone), _cost(transcript)) from None
             except OSError as error:
                 raise ModelError(self.model, "cannot_start", str(error)) from error
-            events = [json.loads(line) for line in (home / "events").read_bytes().splitlines() if _is_event(line)]
-            return _completion(self.model, events, (home / "errors").read_text(errors="replace"))
+            return _completion(self.model, transcript, (home / "errors").read_text(errors="replace"))
 
 
-def _command(model: str, schema: dict[str, Any], session: uuid.UUID) -> list[str]:
+def _arguments(model: str, schema: dict[str, Any], session: uuid.UUID) -> list[str]:
     return [
-        *find_claude("claude -p"),
         f"--model={model.removeprefix(CLI_PREFIX)}",
         *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
         *("--tools", "", "--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"),
@@ -67,7 +79,9 @@ def _command(model: str, schema: dict[str, Any], session: uuid.UUID) -> list[str
     ]
 
 
-async def _run(command: list[str], home: Path, environment: dict[str, str], watchdog: Watchdog) -> None:
+async def _run(
+    command: list[str], home: Path, environment: dict[str, str], watchdog: Watchdog, transcript: Transcript
+) -> None:
     with (
         (home / "input").open("rb") as message,
         (home / "events").open("wb") as events,
@@ -83,29 +97,43 @@ async def _run(command: list[str], home: Path, environment: dict[str, str], watc
             start_new_session=True,
         )
     try:
-        await asyncio.wait_for(process.wait(), CALL_TIMEOUT_S)
+        with (home / "events").open("rb") as written:
+            await _follow(process, written, transcript)
     finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+        is_running = process.returncode is None
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        if is_running:
             watchdog.sweep()
             await process.wait()
 
 
-def _is_event(line: bytes) -> bool:
-    return line.startswith(b"{") and line.endswith(b"}")
+async def _follow(process: asyncio.subprocess.Process, events: BinaryIO, transcript: Transcript) -> None:
+    """Until the CLI exits or has no more to say: it may hang after its result, or wait to retry at a usage limit."""
+    deadline = clock.now() + CALL_TIMEOUT_S
+    while True:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _POLL_S)
+        has_exited = process.returncode is not None  # before the read, which then misses nothing
+        transcript.feed(events.read())
+        if has_exited or transcript.finished or transcript.subscription.limit:
+            return
+        if clock.now() > deadline:
+            raise TimeoutError
 
 
-def _completion(model: str, events: list[dict[str, Any]], stderr: str) -> Completion:
-    last = {event.get("type"): event for event in events}
-    if not events and stderr.strip():
+def _cost(transcript: Transcript) -> float | None:
+    return outcome.usage(transcript, transcript.steps).cost_usd
+
+
+def _completion(model: str, transcript: Transcript, stderr: str) -> Completion:
+    if transcript.init is None and transcript.result is None and stderr.strip():
         raise ModelError(model, "cannot_start", stderr)
-    result = last.get("result", {})
-    # For a model that it does not know, the CLI reports the price of its default model.
-    priced = all(usage.get("costBasis") != "unknown" for usage in result.get("modelUsage", {}).values())
-    cost = result.get("total_cost_usd", 0.0) if priced else None
-    if failure := classify(result or None, last.get("assistant", {}).get("error"), stderr):
+    result, cost = transcript.result or {}, _cost(transcript)
+    if failure := transcript.subscription.limit or classify(transcript.result, transcript.error, stderr):
         misshapen = failure.reason == "max_turns" or "structured_output" in result.get("subtype", "")
-        raise ModelError(model, "unreadable" if misshapen else failure.reason, failure.evidence, cost)
-    structured = result.get("structured_output")
-    return Completion(result.get("result", "") if structured is None else json.dumps(structured), cost)
+        reason = "unreadable" if misshapen else failure.reason
+        raise ModelError(model, reason, failure.evidence, cost, resets_at=failure.resets_at)
+    structured, models = result.get("structured_output"), transcript.answerers.models
+    text = result.get("result", "") if structured is None else json.dumps(structured)
+    return Completion(text, cost, models[-1] if models else "", transcript.subscription.overage)

@@ -4,15 +4,16 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from skillopt.agents.claude import invocation, outcome
 from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.pinning import PinnedCli, VersionGone
 from skillopt.agents.claude.sandbox import make_sandbox
+from skillopt.agents.claude.session import Session
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.agents.claude.spans import join, session_spans
+from skillopt.core import clock
 from skillopt.core.failures import Failure
 from skillopt.core.secrets import Redactor, secret_values
 from skillopt.core.trace import TraceStep, to_table
@@ -20,7 +21,6 @@ from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.trial import telemetry
 from skillopt.trial.checks import run_check
 from skillopt.trial.cleaner import ANSWER_CHARS, Cleaner
-from skillopt.trial.process import Process
 from skillopt.trial.receiver import Receiver
 from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import remove_tree
@@ -29,8 +29,6 @@ from skillopt.trial.workspace import Workspace
 MAX_FILES_IN_TRACE = 200
 _FILE_CHARS = 20_000
 _FILE_BYTES_READ = 1 << 20
-_GRACE_S = 10.0
-_CANCEL_GRACE_S = 0.3
 
 
 class ClaudeRunner:
@@ -49,7 +47,7 @@ class ClaudeRunner:
     def run(
         self, spec: TrialSpec, bundles: Mapping[str, Path], cancelled: Callable[[], bool] = lambda: False
     ) -> TrialResult:
-        started_at, clock = time.time(), time.monotonic()
+        started_at, started = time.time(), clock.now()
         clean = Cleaner(self._redact)
         transcript = Transcript(spec.name, clean)
         endpoint = self._receiver.begin()
@@ -59,7 +57,7 @@ class ClaudeRunner:
                 self._sandbox.reset()
                 self._workspace.prepare(spec, bundles, invocation.placement(self._setup, spec))
                 env = invocation.environment(self._setup, endpoint, traceparent)
-                failure = self._run_agent(spec, env, transcript, cancelled)
+                failure = Session(self._setup, self._cli, spec, transcript, cancelled).run(self._sandbox, env)
                 if failure is None or failure.status == "agent_failed":
                     evidence += self._files(clean)
                 if failure is None:
@@ -79,19 +77,22 @@ class ClaudeRunner:
             steps = [replace(step, cost_usd=None) for step in steps]
         record = TrialRecord(
             trial_id=spec.trial_id,
-            status=failure.status if failure else "completed",
+            status=outcome.status(failure, edited=spec.edited),
             reason=failure.reason if failure else "",
             detail=clean.whole(failure.detail, 2000) if failure else "",
             scored_from="trace" if complete else "stream",
             skill_loaded=transcript.skill_loaded if spec.target == "skill" else spec.text is not None,
             allowance_usd=self._setup.max_usd,
             started_at=started_at,
-            duration_s=time.monotonic() - clock,
+            duration_s=clock.now() - started,
             tool_calls=sum(step.kind == "tool" for step in steps),
             llm_requests=sum(step.kind == "request" for step in steps),
             denials=transcript.denials,
             rate_limits=transcript.rate_limits,
             node=socket.gethostname(),
+            models=transcript.answerers.models,
+            overage=transcript.subscription.overage,
+            resets_at=failure.resets_at if failure else None,
             **vars(used),
         )
         return TrialResult(record, to_table([*steps, *evidence]))
@@ -100,38 +101,6 @@ class ClaudeRunner:
         self._receiver.close()
         self._sandbox.close()
         remove_tree(self._directory)
-
-    def _run_agent(
-        self, spec: TrialSpec, env: dict[str, str], transcript: Transcript, cancelled: Callable[[], bool]
-    ) -> Failure | None:
-        prompt, calls_skill = invocation.prompt(self._setup, spec)
-        called = spec.name if calls_skill else None
-        setup_failure = partial(outcome.setup_failure, transcript, called, invocation.subagent(spec))
-        argv = invocation.arguments(self._cli.argv(), self._setup, spec, self._sandbox)
-
-        def answer_known() -> bool:
-            return spec.stop_when_triggered and transcript.skill_loaded
-
-        def must_stop() -> Failure | None:
-            if cancelled():
-                return Failure("cancelled")
-            return Failure("output_limit") if transcript.overflowed else setup_failure()
-
-        transcript.begin(called=calls_skill)
-        command = self._sandbox.agent_command(argv, env)
-        with Process(command, prompt.encode(errors="replace"), transcript.feed) as process:
-            if process.wait(self._setup.timeout_s, stop=lambda: answer_known() or must_stop() is not None):
-                self._cli.confirm(argv[0], transcript.version)
-                stderr = process.stderr.decode(errors="replace")
-                return setup_failure() or outcome.exit_failure(
-                    transcript, process.exit_code, stderr, trigger_case=spec.stop_when_triggered
-                )
-            failure = must_stop()
-            if failure is None and not answer_known():
-                failure = Failure("api_timeout" if transcript.held_up_by_api(self._setup.timeout_s) else "timeout")
-            process.interrupt(_CANCEL_GRACE_S if cancelled() else _GRACE_S)
-        self._cli.confirm(argv[0], transcript.version)
-        return failure
 
     def _files(self, clean: Cleaner) -> Iterator[TraceStep]:
         changes = list(self._workspace.changes())
