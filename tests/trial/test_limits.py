@@ -72,7 +72,7 @@ def test_the_models_that_answered_are_recorded_after_a_fallback(tmp_path):
         if request.turn == 0 and not request.schema:
             return LOOK
         if request.model == first:
-            return Step(status=404)
+            return Step(f"model: {first}", status=404)
         return READY if request.schema else "Hi"
 
     first = None
