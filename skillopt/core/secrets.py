@@ -15,7 +15,7 @@ _SHORTEST_SECRET = 8  # a placeholder such as "none" would otherwise be blanked 
 
 @dataclass(frozen=True)
 class Credentials:
-    provider: str  # anthropic, gateway, vertex, bedrock
+    provider: str  # anthropic, gateway, vertex, bedrock, foundry
     env: dict[str, str] = field(default_factory=dict, repr=False)  # the provider's variables
     files: dict[str, bytes] = field(default_factory=dict, repr=False)  # variable -> the file that it must point to
 
