@@ -81,6 +81,17 @@ def test_without_a_working_sandbox_the_fix_is_named(tmp_path, monkeypatch):
         prepare(sandbox="auto")
 
 
+def test_a_denied_inner_sandbox_is_told_from_a_denied_outer_one(tmp_path, monkeypatch):
+    require("bubblewrap")
+    with pytest.raises(InputError, match=r"no bash.*runner\.env sets PATH"):
+        prepare(sandbox="auto", env={"PATH": "~/.local/bin:$PATH"})
+    # Here the kernel denies it, as AppArmor does on Ubuntu.
+    program(tmp_path, "bwrap", f'exec {shutil.which("bwrap")} --disable-userns "$@"')
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    with pytest.raises(InputError, match=r"bubblewrap works here.*AppArmor profile bwrap-userns-restrict"):
+        prepare(sandbox="auto")
+
+
 def test_the_agents_key_follows_what_can_change_a_result(monkeypatch):
     first = agent_key(prepare(), Config())
     monkeypatch.setenv("ANTHROPIC_API_KEY", "another-dummy-key")
@@ -99,6 +110,7 @@ def test_the_agents_key_follows_what_can_change_a_result(monkeypatch):
         ("gateway", {"ANTHROPIC_AUTH_TOKEN": "dummy", "ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}),
         ("vertex", {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "r", "ANTHROPIC_VERTEX_PROJECT_ID": "p"}),
         ("bedrock", {"CLAUDE_CODE_USE_BEDROCK": "true", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_REGION": "r"}),
+        ("foundry", {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_RESOURCE": "r", "AZURE_CLIENT_ID": "c"}),
     ],
 )
 def test_only_the_chosen_providers_variables_are_taken(no_credentials, provider, env):

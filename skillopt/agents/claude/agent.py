@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from skillopt.agents.agent import Abilities, Agent, Conditions, Runner
-from skillopt.agents.claude.cli import claude_version
+from skillopt.agents.claude.cli import MINIMUM_VERSION, claude_version, is_too_old
 from skillopt.agents.claude.credentials import find_credentials
 from skillopt.agents.claude.pinning import PinnedCli, VersionGone
 from skillopt.agents.claude.preparation import agent_command, choose_sandbox, mcp_servers, passed_on, prepare_setup
@@ -36,6 +36,11 @@ class ClaudeAgent(Agent):
         setup = prepare_setup(config, hidden_paths)
         command = agent_command(setup.runner)
         cli = PinnedCli.at(setup.runner.command, command[0], claude_version(command))
+        if _shows_credentials(cli.version, setup):
+            raise InputError(
+                f"The Claude CLI at {cli.program} is version {cli.version}, and this sandbox needs "
+                f"{MINIMUM_VERSION} or later to hide your credentials. Update it, or set SKILLOPT_CLAUDE=bundled."
+            )
         conditions = Conditions(
             provider=setup.credentials.provider,
             aliases={name: value for name, value in setup.credentials.env.items() if name.endswith("_MODEL")},
@@ -67,6 +72,8 @@ class ClaudeAgent(Agent):
     def at_version(self, version: str, program: str) -> Self | None:
         if version == self.cli.version:
             return self
+        if _shows_credentials(version, self.setup):
+            return None
         try:
             found = PinnedCli.at(self.cli.command, program, version).locate()[0]
         except VersionGone:
@@ -88,6 +95,12 @@ class ClaudeAgent(Agent):
 
     def open(self, directory: Path) -> Runner:
         return ClaudeRunner(self.setup, self.cli, directory)
+
+
+def _shows_credentials(version: str, setup: ClaudeSetup) -> bool:
+    """The builtin sandbox, and any with a list of domains, leaves it to the CLI to hide them from the shell."""
+    has_domains = setup.sandbox == "bubblewrap" and not isinstance(setup.runner.network, str)
+    return (setup.sandbox == "builtin" or has_domains) and is_too_old(version)
 
 
 def _require_unshadowed(agents_md: Path) -> None:
@@ -112,7 +125,9 @@ def _tool_warnings(runner: RunnerConfig, target: TargetKind) -> Iterator[str]:
 
 def _cli(runner: RunnerConfig) -> str:
     command = agent_command(runner)
-    return f"{claude_version(command)} at {command[0]}"
+    version = claude_version(command)
+    caveat = f"; versions before {MINIMUM_VERSION} may fail, or lose a trial's cost" if is_too_old(version) else ""
+    return f"{version} at {command[0]}{caveat}"
 
 
 def _credentials(runner: RunnerConfig) -> str:

@@ -1,6 +1,7 @@
 """Finding the Claude CLI."""
 
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -19,6 +20,8 @@ QUIET_ENV = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
 }
 
+# The oldest that was seen to work. 2.1.275 loses a stopped trial's cost, and 2.1.150 also fails as a judge.
+MINIMUM_VERSION = "2.1.300"
 EXIT_S = 3.0  # how long the CLI gets to exit once it has printed its result
 
 Stamp = tuple[str, int, int, int] | None
@@ -46,11 +49,20 @@ def bundled_claude() -> str | None:
 
 def _choose_claude() -> str:
     choice = os.environ.get("SKILLOPT_CLAUDE") or shutil.which("claude") or "bundled"
+    if not os.environ.get("SKILLOPT_CLAUDE") and choice != "bundled" and is_too_old(_banner_of(choice)):
+        choice = "bundled"
     if choice != "bundled":
         return choice
     if bundled := bundled_claude():
         return bundled
-    raise InputError("No Claude CLI is bundled for this platform. Install Claude Code and put `claude` on PATH.")
+    raise InputError(
+        f"No Claude CLI is bundled for this platform. Put Claude Code {MINIMUM_VERSION} or later on PATH, as `claude`."
+    )
+
+
+def is_too_old(version: str) -> bool:
+    numbers = re.match(r"(\d+)\.(\d+)\.(\d+)", version)
+    return numbers is not None and [*map(int, numbers.groups())] < [*map(int, MINIMUM_VERSION.split("."))]
 
 
 def _behind_link(program: str) -> str:

@@ -21,6 +21,26 @@ from skillopt.trial import bubblewrap
 from skillopt.trial.process import run_briefly
 
 _WITHOUT = "or set runner.sandbox: none to let the agent act on this machine with your rights."
+_NO_NAMESPACES = (
+    "No sandbox: bubblewrap fails here ({output}). It needs user namespaces. On Ubuntu 24.04: `sudo sysctl "
+    "kernel.apparmor_restrict_unprivileged_userns=0`. In Docker: `--security-opt seccomp=unconfined --security-opt "
+    f"apparmor=unconfined --security-opt systempaths=unconfined`. Do that, {_WITHOUT}"
+)
+_NO_BASH = (
+    "The sandbox has no bash ({output}). If runner.env sets PATH, it must list /usr/bin and /bin: `~` and `$PATH` are "
+    "not expanded there."
+)
+_NO_NESTING = (
+    "No sandbox: bubblewrap works here, but the agent's shell needs a second one inside it, and that fails ({output}). "
+    "On Ubuntu 25.04 and later, the AppArmor profile bwrap-userns-restrict denies it, whatever sysctl says. Replace "
+    "the profile in /etc/apparmor.d/bwrap-userns-restrict with `profile bwrap /usr/bin/bwrap flags=(unconfined) "
+    "{{ userns, }}` and load it with `sudo apparmor_parser -r` and that path, which lets any program make user "
+    f"namespaces through bubblewrap. Do that, {_WITHOUT}"
+)
+_NO_CLI = (
+    "`{command}` does not start in the sandbox ({output}). List the folders that it needs in runner.mounts and set "
+    "PATH in runner.env, or set SKILLOPT_CLAUDE=bundled."
+)
 _RESERVED_FLAGS = ("--output-format", "--input-format", "--session-id", "--settings", "--max-budget-usd", "--bare")
 
 
@@ -76,21 +96,17 @@ def _try_bubblewrap(runner: RunnerConfig) -> None:
         sandbox = BubblewrapSandbox(setup, Path(folder).resolve() / "runner")
         sandbox.reset()
         sandbox.workspace.mkdir()
-        shell = ["/bin/sh", "-c", f"{bubblewrap.TOOLS}/bash -c true"]
-        exit_code, output = run_briefly(sandbox.agent_command(shell, {}), 60)
-        if exit_code != 0:
-            raise InputError(
-                f"No sandbox: bubblewrap fails here ({output or 'no output'}). It needs user namespaces. On Ubuntu "
-                "24.04 and later: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. In Docker: "
-                "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
-                f"systempaths=unconfined`. Do that, {_WITHOUT}"
-            )
-        exit_code, output = run_briefly(sandbox.agent_command([*find_claude(runner.command), "--version"], {}), 60)
-        if exit_code != 0:
-            raise InputError(
-                f"`{runner.command}` does not start in the sandbox ({output or 'no output'}). List the folders that it "
-                "needs in runner.mounts and set PATH in runner.env, or set SKILLOPT_CLAUDE=bundled."
-            )
+        # Each probe needs one thing more than the last, so the first to fail names the cause.
+        probes = [
+            (["/bin/sh", "-c", ":"], _NO_NAMESPACES),
+            (["/bin/sh", "-c", "bash -c :"], _NO_BASH),
+            (["/bin/sh", "-c", f"{bubblewrap.TOOLS}/bash -c :"], _NO_NESTING),
+            ([*find_claude(runner.command), "--version"], _NO_CLI),
+        ]
+        for argv, message in probes:
+            exit_code, output = run_briefly(sandbox.agent_command(argv, {}), 60)
+            if exit_code != 0:
+                raise InputError(message.format(output=output or "no output", command=runner.command))
 
 
 def _checked(runner: RunnerConfig) -> RunnerConfig:
