@@ -21,7 +21,7 @@ from tests.support.trial import READY, bench, cli_route, complete, eventually, r
 
 @pytest.mark.parametrize("sandbox", ["none", pytest.param("bubblewrap", marks=pytest.mark.slow)])
 def test_a_cli_that_never_exits_has_answered(tmp_path, monkeypatch, sandbox):
-    monkeypatch.setattr("skillopt.agents.claude.session.EXIT_S", 0.1)
+    monkeypatch.setattr("skillopt.agents.claude.cli_run.EXIT_S", 0.1)
     detached, hanging = sleeper(), sleeper()
     program = wrapper(tmp_path / "claude", f'trap "" INT TERM; setsid {detached} & "$REAL" "$@"; {hanging}')
     mounts = (Path(sys.prefix).resolve(),)
@@ -37,7 +37,7 @@ def test_a_cli_that_never_exits_has_answered(tmp_path, monkeypatch, sandbox):
 
 @pytest.mark.slow
 def test_a_result_is_not_the_end_while_a_background_task_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("skillopt.agents.claude.session.EXIT_S", 0.1)
+    monkeypatch.setattr("skillopt.agents.claude.cli_run.EXIT_S", 0.1)
     later = Step(tool="Bash", input={"command": "sleep 1", "run_in_background": True})
     done = trial(tmp_path, sequence(later, "Started.", "Done."), env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "0"})
     assert (done.ending, done.of("answer")[0].output) == (("completed", ""), "Done.")

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from skillopt.agents.claude import invocation, outcome
+from skillopt.agents.claude.cli_run import CliRun
 from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.pinning import PinnedCli, VersionGone
 from skillopt.agents.claude.sandbox import make_sandbox
-from skillopt.agents.claude.session import Session
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.agents.claude.spans import join, session_spans
 from skillopt.core import clock
@@ -57,7 +57,7 @@ class ClaudeRunner:
                 self._sandbox.reset()
                 self._workspace.prepare(spec, bundles, invocation.placement(self._setup, spec))
                 env = invocation.environment(self._setup, endpoint, traceparent)
-                failure = Session(self._setup, self._cli, spec, transcript, cancelled).run(self._sandbox, env)
+                failure = CliRun(self._setup, self._cli, spec, transcript, cancelled).run(self._sandbox, env)
                 if failure is None or failure.status == "agent_failed":
                     evidence += self._files(clean)
                 if failure is None:

@@ -21,7 +21,7 @@ _CANCEL_GRACE_S = 0.3
 _unmetered: set[PinnedCli] = set()  # those that this process has found not to report their spending
 
 
-class Session:
+class CliRun:
     def __init__(
         self, setup: ClaudeSetup, cli: PinnedCli, spec: TrialSpec, transcript: Transcript, cancelled: Callable[[], bool]
     ) -> None:
