@@ -69,6 +69,13 @@ class Agent(ABC):
         """For `skillopt doctor`, by subject: each says what it found, or raises."""
         return {}
 
+    @property
+    def program(self) -> str:
+        return ""
+
+    def at_version(self, version: str, program: str) -> Self | None:
+        return None
+
     @abstractmethod
     def arrive(self) -> str:
         """Called once in each actor. Returns why this node cannot run its trials, or nothing."""

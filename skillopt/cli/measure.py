@@ -17,8 +17,10 @@ from skillopt.cli.options import (
     ProjectRoot,
     SkillDir,
     StoreDir,
+    Wait,
 )
 from skillopt.cli.show import show, show_forecast
+from skillopt.core.errors import InfrastructureError
 
 SetA = Annotated[list[str] | None, typer.Option("--set-a", metavar="KEY=VALUE", help="A `runner` setting for A alone.")]
 SetB = Annotated[
@@ -38,6 +40,7 @@ def evaluate(
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help="Exit 1 if quality is below this.")] = None,
     dry_run: DryRun = False,
     fresh: Fresh = False,
+    wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a skill on its tasks."""
@@ -59,6 +62,7 @@ def evaluate(
         overrides=overrides or (),
         vs_no_skill=vs_no_skill,
         fresh=fresh,
+        wait=wait,
     )
     show(result, as_json, print_eval)
     if min_score is None:
@@ -69,6 +73,12 @@ def evaluate(
     if result.quality is None or not round(result.quality, 9) >= min_score:
         print(f"Quality {result.quality or 0:.3f} is below --min-score {min_score}.", file=sys.stderr)
         raise typer.Exit(1)
+    if result.lowest_quality is not None and not round(result.lowest_quality, 9) >= min_score:
+        print(
+            f"--min-score cannot pass: with the skipped runs at 0, quality is {result.lowest_quality:.3f}.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(InfrastructureError.exit_code)
 
 
 def compare(
@@ -84,9 +94,10 @@ def compare(
     set_b: SetB = None,
     dry_run: DryRun = False,
     fresh: Fresh = False,
+    wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Test B against A on fresh runs. Exits 1 on a confirmed regression."""
+    """Test B against A on fresh runs. Exits 1 on a confirmed regression, and 3 if missing runs leave that open."""
     from skillopt.report.terminal import print_compare
     from skillopt.workflows import compare as workflow
     from skillopt.workflows.arguments import Arguments
@@ -109,7 +120,10 @@ def compare(
         set_a=set_a or (),
         set_b=set_b or (),
         fresh=fresh,
+        wait=wait,
     )
     show(result, as_json, print_compare)
     if result.verdict.outcome == "regressed":
         raise typer.Exit(1)
+    if result.verdict.undecided:
+        raise typer.Exit(InfrastructureError.exit_code)

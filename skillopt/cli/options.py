@@ -28,6 +28,7 @@ Overrides = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and its cost; spend nothing.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start a new run that reuses no stored result.")]
+Wait = Annotated[bool, typer.Option("--wait", help="At a subscription's usage limit, wait for the reset.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
 
 

@@ -15,8 +15,10 @@ from skillopt.cli.options import (
     ProjectRoot,
     SkillDir,
     StoreDir,
+    Wait,
 )
 from skillopt.cli.show import show, show_forecast
+from skillopt.core.errors import InfrastructureError
 
 Guidance = Annotated[
     str | None, typer.Option("--guidance", metavar="TEXT", help="What every edit must respect, or where to look.")
@@ -34,6 +36,7 @@ def run(
     guidance: Guidance = None,
     dry_run: DryRun = False,
     fresh: Fresh = False,
+    wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Improve a skill, test the result, and write it to PATH_Optimized. Repeat the command to resume."""
@@ -57,5 +60,8 @@ def run(
         overrides=overrides or (),
         guidance=guidance,
         fresh=fresh,
+        wait=wait,
     )
     show(result, as_json, lambda found: print_optimize(found, store))
+    if result.verdict.undecided:
+        raise typer.Exit(InfrastructureError.exit_code)

@@ -8,6 +8,10 @@ from typing import Literal
 # fatal: no retry can help, so the run stops.
 Blame = Literal["agent_failed", "infrastructure", "fatal"]
 
+MAX_ATTEMPTS = 6
+BY_JUDGE = "judge_"  # begins the reason of a trial that ran, but that the judge could not score
+OVER_BUDGET = "budget"  # the reason of a trial that the budget did not reach
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -17,10 +21,12 @@ class Reason:
     transient: bool = False  # the same request may succeed later
     slow: bool = False  # finding that out takes very long
     too_fast: bool = False  # the provider wants fewer calls at once
+    by_chance: bool = False  # the model may well answer otherwise next time
 
     @property
-    def one_retry(self) -> bool:
-        return self.slow or not self.transient
+    def attempts(self) -> int:
+        """How often a call is made in all, if it keeps failing for this reason."""
+        return MAX_ATTEMPTS if self.transient and not self.slow else 3 if self.by_chance else 2
 
 
 REASONS = {
@@ -41,7 +47,7 @@ REASONS = {
     "output_limit": Reason("agent_failed", "The output was cut off at its size limit."),
     "refusal": Reason("agent_failed", "The model declined to answer."),
     "no_answer": Reason("agent_failed", "The agent ended without an answer."),
-    "unreadable": Reason("agent_failed", "The reply did not have the required form."),
+    "unreadable": Reason("agent_failed", "The reply did not have the required form.", by_chance=True),
     "rate_limit": Reason("infrastructure", "The API's rate limit was reached.", transient=True, too_fast=True),
     "overloaded": Reason("infrastructure", "The API is overloaded.", transient=True, too_fast=True),
     "server_error": Reason(
@@ -130,6 +136,12 @@ class Failure:
     def detail(self) -> str:
         reason, evidence = REASONS[self.reason], self.evidence.strip()
         return " ".join(filter(None, (reason.cause, reason.fix, evidence and f"({evidence})")))
+
+
+def may_pass(skip: str) -> bool:
+    """Whether a trial that was skipped for this reason may get a score when it is tried again."""
+    reason = REASONS.get(skip.removeprefix(BY_JUDGE))
+    return reason is not None and (reason.transient or reason.by_chance)
 
 
 def http_reason(status: int | None) -> str:

@@ -126,6 +126,7 @@ class Verdict(BaseModel):
     source_tasks: int = 0  # a task and those drafted from it count as one
     across_tasks_p_value: float | None = None  # a guide to other tasks; decides nothing
     runs_needed: int | None = None  # per task and side, to settle an inconclusive verdict
+    undecided: bool = False  # inconclusive because runs are missing that could change the outcome
     summary: str  # the claim, in one sentence
     notes: list[str] = []  # regressions, suspects, unscored tasks, caveats
     next_step: str

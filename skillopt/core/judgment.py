@@ -32,3 +32,5 @@ class Judgment(Stored):
     findings: list[FindingResult] = []
     checks: list[CheckResult] = []
     cost_usd: float | None = 0.0  # None: the price is unknown
+    model: str = ""  # that really answered
+    overage: bool = False  # a subscription paid for it with extra usage

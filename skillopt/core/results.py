@@ -1,10 +1,12 @@
 """What the workflows return. `OptimizeResult` is `benchmark.json`."""
 
 from pathlib import PurePosixPath
+from typing import Literal
 
 from pydantic import BaseModel
 
 from skillopt.core.artifact import SKILL_ENTRY
+from skillopt.core.failures import OVER_BUDGET
 from skillopt.core.figures import Candidate, DimensionStats, Hypothesis, TaskStats, Verdict
 from skillopt.core.stored import Stored
 
@@ -26,6 +28,16 @@ class Costs(BaseModel):
     reflection: float | None = 0.0
 
 
+class Failures(BaseModel):
+    """The trials of one side that ended without a judgment for one reason."""
+
+    side: Literal["before", "after", "search", "skill"]  # skill: an eval's trials outside any comparison
+    status: Literal["agent_failed", "skipped"]  # the first scores 0, the second nothing
+    reason: str
+    trials: int
+    detail: str  # the cause and, where there is one, the fix
+
+
 class Usage(BaseModel):
     """One side of a comparison. Tokens, seconds and dollars are means per run."""
 
@@ -44,19 +56,29 @@ class RunResult(Stored):
     skill_name: str
     target: str = "skill"
     models: dict[str, str]  # by role
+    resolved_models: dict[str, list[str]] = {}  # by role, those that really answered
+    cli_version: str | None = None  # of the Claude CLI that ran the trials
     scripted: bool = False  # the model was a script: no figure here says anything about a real one
     trials: TrialCounts
-    cost_usd: float | None  # of all that the result rests on, reused or not; None when a price is unknown
+    failures: list[Failures] = []
+    cost_usd: float | None  # of all that the result rests on, reused or not, and of failed attempts; None: unknown
     costs: Costs
+    lost_usd: float = 0.0  # on attempts that gave no result, with an estimate for those that were killed
     spent_now_usd: float | None  # by this invocation alone
     seconds: float
     warnings: list[str] = []
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether repeating its command may fill in trials. What the search skipped stays skipped."""
+        return any(each.status == "skipped" and each.side != "search" for each in self.failures)
 
 
 class EvalResult(RunResult):
     stored_as = "EvalResult"
 
     quality: float | None
+    lowest_quality: float | None = None  # if every skipped run had scored 0
     tasks: list[TaskStats]
     dimensions: list[DimensionStats]
     usage: Usage
@@ -81,6 +103,12 @@ class CompareResult(RunResult):
     before: Usage
     after: Usage
     proof: Proof | None = None  # None: stored by a release that recorded none
+
+    @property
+    def has_gaps(self) -> bool:
+        """A second look that the budget cut short leaves none."""
+        skips = (each for each in self.failures if each.status == "skipped" and each.side != "search")
+        return self.verdict.undecided or any(each.reason != OVER_BUDGET for each in skips)
 
 
 class OptimizeResult(CompareResult):

@@ -14,6 +14,7 @@ import ray
 
 from skillopt.agents.agent import Agent, Runner
 from skillopt.core.errors import InfrastructureError
+from skillopt.core.failures import Failure
 from skillopt.core.judgment import Judgment
 from skillopt.core.tasks import Task
 from skillopt.core.trials import TrialResult
@@ -96,15 +97,15 @@ class JudgeActor:
     async def ping(self) -> None:
         pass
 
-    async def score(self, task: Task, result: TrialResult) -> Judgment:
-        call = asyncio.create_task(self._score(task, result))
+    async def score(self, task: Task, result: TrialResult, earlier: Sequence[Failure]) -> Judgment:
+        call = asyncio.create_task(self._score(task, result, earlier))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         return await call
 
-    async def _score(self, task: Task, result: TrialResult) -> Judgment:
+    async def _score(self, task: Task, result: TrialResult, earlier: Sequence[Failure]) -> Judgment:
         with telemetry.span("judge", telemetry.traceparent(result.record.trial_id)):
-            return await self._judge.score(task, result)
+            return await self._judge.score_once(task, result, earlier)
 
     async def close(self) -> None:
         """Cancelling lets a call end the CLI that it started and remove its files."""

@@ -11,16 +11,34 @@ from skillopt.trial.spec import TrialSpec
 
 @dataclass(frozen=True)
 class Job:
-    """Ends in exactly one of: Judged, Skipped, or a Finished whose agent failed."""
+    """One attempt at running a trial or at judging it. The farm never retries, since each attempt costs money.
+
+    It is either Withdrawn, or Started and then one of Finished, Judged and Failed.
+    """
 
     spec: TrialSpec
     task: Task
-    stored: Callable[[], TrialResult] | None = None  # the trial is already paid for: only judge it
+    stored: Callable[[], TrialResult] | None = None  # the trial has run: judge it
+    earlier: tuple["Failed", ...] = ()  # the attempts before this one
+
+
+@dataclass(frozen=True)
+class Started:
+    trial_id: str
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    trial_id: str
 
 
 @dataclass(frozen=True)
 class Finished:
     result: TrialResult  # completed or agent_failed
+
+    @property
+    def trial_id(self) -> str:
+        return self.result.record.trial_id
 
 
 @dataclass(frozen=True)
@@ -30,20 +48,16 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Skipped:
+class Failed:
     trial_id: str
-    reason: str
+    reason: str  # a key of `failures.REASONS`
     detail: str
+    cost_usd: float | None = 0.0
+    vanished: bool = False  # its actor was lost, and with it what the attempt had cost
+    evidence: str = ""
+    node: str = ""
+    retry_after_s: float = 0.0
+    resets_at: float | None = None
 
 
-@dataclass(frozen=True)
-class Retried:
-    """An attempt failed. Reported for the last attempt too, before its Skipped."""
-
-    trial_id: str
-    reason: str
-    cost_usd: float | None  # spent on the failed attempt
-    by_judge: bool = False
-
-
-Event = Finished | Judged | Skipped | Retried
+Event = Started | Withdrawn | Finished | Judged | Failed

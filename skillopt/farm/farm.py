@@ -83,6 +83,10 @@ class Farm:
         self.start()
         self._mailbox.post(lambda: self._scheduler.submit(job))
 
+    def withdraw(self) -> None:
+        """Takes back the jobs that have not started."""
+        self._mailbox.post(lambda: self._scheduler.withdraw())
+
     def next_event(self, timeout: float) -> Event | None:
         """Raises what stopped the farm, once the events that came before it have been taken."""
         try:

@@ -36,7 +36,7 @@ class FarmLoop:
         self.scheduler = Scheduler(agents, judge, self._trials, self._judges, events)
 
     def step(self) -> None:
-        self._mailbox.run(wait_s=min(self._next_tick, self.scheduler.next_retry) - time.monotonic())
+        self._mailbox.run(wait_s=self._next_tick - time.monotonic())
         if time.monotonic() >= self._next_tick:
             self._next_tick = time.monotonic() + TICK_S
             self._trials.tick()

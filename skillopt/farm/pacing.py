@@ -3,9 +3,8 @@
 import math
 import random
 
-from skillopt.core.failures import REASONS
+from skillopt.core.failures import MAX_ATTEMPTS, REASONS
 
-MAX_ATTEMPTS = 6
 LONGEST_WAIT_S = 60.0
 
 
@@ -16,7 +15,7 @@ def is_rate_limit(reason: str) -> bool:
 def retry_wait(reasons: list[str], key: str) -> float | None:
     """Seconds until the next attempt, after attempts that failed for these reasons. None: give up."""
     reason = reasons[-1]
-    if len(reasons) >= MAX_ATTEMPTS or (REASONS[reason].one_retry and reasons.count(reason) > 1):
+    if len(reasons) >= MAX_ATTEMPTS or reasons.count(reason) >= REASONS[reason].attempts:
         return None
     # Rate limits are counted per minute, so their waits must add up to more than one.
     first = 4.0 if is_rate_limit(reason) else 1.0

@@ -1,13 +1,15 @@
 """Scoring one trial. A trial that cannot be judged raises ModelError; it never gets a default score."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from skillopt.config.settings import Config
+from skillopt.core.digest import digest
+from skillopt.core.failures import Failure
 from skillopt.core.formulas import composite, quality
 from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
 from skillopt.core.tasks import Task
-from skillopt.core.trace import TraceStep, to_steps
+from skillopt.core.trace import to_steps
 from skillopt.core.trials import TrialResult
 from skillopt.judge.checks import run_checks
 from skillopt.judge.rubric import Grades, require_complete, system_prompt, user_prompt
@@ -15,6 +17,8 @@ from skillopt.models.model import Model, Reply
 from skillopt.models.route import ModelError, Route
 
 LONGEST_PROMPT_BYTES = 160_000  # more costs much and judges no better
+
+_Ask = Callable[..., Awaitable[Reply[Grades]]]
 
 
 def needs_judge_model(config: Config, task: Task) -> bool:
@@ -40,12 +44,45 @@ class Judge:
         failed = result.record.status == "agent_failed"
         return Judgment(quality=0.0 if failed else self._quality(None, checks), checks=checks)
 
+    def most_usd(self, task: Task, result: TrialResult) -> float:
+        """What one attempt at judging may cost."""
+        assert self._model
+        told = "".join((task.prompt, *task.expected_findings))
+        size = min(self._prompt_limit, result.trace.nbytes + len(told.encode()))
+        return self._model.most_usd(size + len(system_prompt(self._config.quality_dimensions).encode()))
+
     async def score(self, task: Task, result: TrialResult) -> Judgment:
+        """With retries, for a caller that has no farm."""
         if not self.needs_model(task) or result.record.status == "agent_failed":
             return self.score_checks(task, result)
-        steps = to_steps(result.trace)
-        reply = await self._grade(task, steps, result.record.trial_id)
-        weights = {name: dimension.weight for name, dimension in self._config.quality_dimensions.items()}
+        assert self._model
+        try:
+            return await self._judge(self._model.ask, task, result, result.record.trial_id, shorten=False)
+        except ModelError as error:
+            if error.reason != "context_overflow":
+                raise
+        return await self._judge(self._model.ask, task, result, result.record.trial_id, shorten=True)
+
+    async def score_once(self, task: Task, result: TrialResult, earlier: Sequence[Failure]) -> Judgment:
+        """One attempt, which makes up for how the earlier ones failed."""
+        assert self._model
+        faults = {failure.reason: failure.evidence or failure.reason for failure in earlier}
+        ask = partial(self._model.ask_once, fault=faults.get("unreadable", ""))
+        key = digest(result.record.trial_id, len(earlier))
+        return await self._judge(ask, task, result, key, shorten="context_overflow" in faults)
+
+    @property
+    def _prompt_limit(self) -> int:
+        assert self._model
+        return min(LONGEST_PROMPT_BYTES, self._model.prompt_bytes)
+
+    async def _judge(self, ask: _Ask, task: Task, result: TrialResult, key: str, *, shorten: bool) -> Judgment:
+        """`shorten` is for a window that is smaller than listed, as it often is on a local server."""
+        steps, dimensions = to_steps(result.trace), self._config.quality_dimensions
+        prompt = user_prompt(task, steps, self._prompt_limit // (4 if shorten else 1))
+        validate = partial(require_complete, task=task, dimensions=dimensions)
+        reply = await ask(system_prompt(dimensions), prompt, Grades, key=key, validate=validate)
+        weights = {name: dimension.weight for name, dimension in dimensions.items()}
         graded = {
             grade.name: DimensionScore(score=grade.score, reason=grade.reason) for grade in reply.value.dimensions
         }
@@ -61,21 +98,9 @@ class Judge:
             ],
             checks=checks,
             cost_usd=reply.cost_usd,
+            model=reply.model,
+            overage=reply.overage,
         )
-
-    async def _grade(self, task: Task, steps: Sequence[TraceStep], key: str) -> Reply[Grades]:
-        assert self._model is not None, "a judge that uses a model needs a route to it"
-        dimensions = self._config.quality_dimensions
-        validate = partial(require_complete, task=task, dimensions=dimensions)
-        ask = partial(self._model.ask, system_prompt(dimensions), reply=Grades, key=key, validate=validate)
-        limit = min(LONGEST_PROMPT_BYTES, self._model.prompt_bytes)
-        try:
-            return await ask(prompt=user_prompt(task, steps, limit))
-        except ModelError as error:
-            if error.reason != "context_overflow":
-                raise
-        # The window is smaller than listed, as it often is on a local server. The refused call cost nothing.
-        return await ask(prompt=user_prompt(task, steps, limit // 4))
 
     def _quality(self, judged: float | None, checks: Sequence[CheckResult]) -> float:
         pass_rate = sum(check.passed for check in checks) / len(checks) if checks else None

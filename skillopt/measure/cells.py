@@ -37,6 +37,7 @@ class Score:
     trial_id: str = ""
     record: TrialRecord | None = None  # tokens, time and cost; None when skipped
     judgment: Judgment | None = None  # each finding and check; None unless scored
+    may_pass: bool = False  # it was skipped, and repeating the command may give it a score
 
 
 @dataclass(frozen=True)

@@ -1,90 +1,53 @@
 """Answers a grid of cells: from the store where it can, from the farm where it must, within the budget."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Sequence
+from typing import Protocol
 
-from skillopt.core.costs import add_costs
-from skillopt.core.judgment import Judgment
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.failures import OVER_BUDGET
 from skillopt.core.results import TrialCounts
-from skillopt.core.trials import TrialRecord, TrialResult
-from skillopt.farm.events import Event, Finished, Job, Judged, Retried, Skipped
+from skillopt.core.text import plural
 from skillopt.farm.farm import DEFAULT_SLOTS, Farm
 from skillopt.judge.judge import Judge
+from skillopt.measure.attempts import Attempts
+from skillopt.measure.books import Books
 from skillopt.measure.cells import Cell, Score, Stage
 from skillopt.measure.health import Health
 from skillopt.measure.keys import judgment_key, larger_allowance_key
-from skillopt.measure.ledger import Ledger
-from skillopt.measure.progress import Progress
+from skillopt.measure.ledger import Role
 from skillopt.measure.specs import TrialSpecs
-from skillopt.store.records import RunRecord, TrialEntry, Waste
-from skillopt.store.store import Store
-from skillopt.trial.telemetry import trial_traceparent
-
-OVER_BUDGET = "budget"
+from skillopt.measure.stalls import give_up_lasting
+from skillopt.measure.work import Work
+from skillopt.store.records import RunRecord, TrialEntry
 
 
-@dataclass
-class _Trial:
-    cell: Cell
-    id: str
-    judgment_key: str
-    record: TrialRecord | None = None
-    judgment: Judgment | None = None
-    waste: Waste = field(default_factory=Waste)
-    skip: str = ""
-    executed: bool = False
+class Probes(Protocol):
+    """Tiny calls that raise if a model does not answer."""
 
-    @property
-    def settled(self) -> bool:
-        return bool(self.skip or self.judgment or (self.record and self.record.status == "agent_failed"))
+    def before_spending(self) -> None: ...
 
-    @property
-    def agent_usd(self) -> float | None:
-        return add_costs(self.record.cost_usd if self.record else 0.0, self.waste.agent_usd)
-
-    @property
-    def judge_usd(self) -> float | None:
-        return add_costs(self.judgment.cost_usd if self.judgment else 0.0, self.waste.judge_usd)
-
-    @property
-    def score(self) -> Score:
-        if self.skip:
-            return Score(self.cell, "skipped", None, reason=self.skip, trial_id=self.id)
-        if self.judgment:
-            dimensions = {name: found.score for name, found in self.judgment.dimensions.items()}
-            return Score(
-                self.cell, "scored", self.judgment.quality, dimensions, "", self.id, self.record, self.judgment
-            )
-        assert self.record
-        return Score(self.cell, "agent_failed", 0.0, reason=self.record.reason, trial_id=self.id, record=self.record)
+    def confirm(self, role: Role) -> None: ...
 
 
 class Grid:
     def __init__(
-        self,
-        run: RunRecord,
-        *,
-        specs: TrialSpecs,
-        store: Store,
-        farm: Farm,
-        ledger: Ledger,
-        progress: Progress,
-        before_spending: Callable[[], None],
+        self, run: RunRecord, *, specs: TrialSpecs, books: Books, farm: Farm, judge: Judge, probes: Probes
     ) -> None:
         self.scores: dict[Cell, Score] = {}
         self.counts = TrialCounts()
         self._run = run
         self._specs = specs
-        self._store = store
-        self._farm = farm
-        self._ledger = ledger
-        self._progress = progress
-        self._before_spending = before_spending
-        self._health = Health(progress.warn, farm.known_slots or DEFAULT_SLOTS)
-        self._checks = Judge(run.config, None)
-        self._sent_bundles: set[str] = set()
+        self._store = books.store
+        self._ledger = books.ledger
+        self._progress = books.progress
+        self._answerers = books.answerers
+        self._probes = probes
+        self._health = Health(books.progress.warn_once, farm.known_slots or DEFAULT_SLOTS)
+        allowance = run.config.budget.trial_allowance
+        self._attempts = Attempts(
+            specs, books, farm, judge, allowance_usd=allowance, before_spending=probes.before_spending
+        )
 
     def affordable(self) -> int:
         return self._ledger.affordable()
@@ -93,70 +56,72 @@ class Grid:
         self._ledger.hold_back(trials)
 
     def run(self, cells: Sequence[Cell], stage: Stage) -> list[Score]:
-        trials = [self._look_up(cell) for cell in dict.fromkeys(cells) if cell not in self.scores]
-        if trials:
-            self._progress.begin(stage, len(trials))
-            self._settle(trials, stage)
-            # Raises before skips are journalled, so that an outage is tried again rather than replayed.
-            self._health.check_finished_grid()
-            for trial in trials:  # in the order asked, never the order of arrival
-                self._close(trial, stage)
+        steers = self._run.kind == "optimize" and stage.role != "verdict"  # later decisions rest on these scores
+        works = [self._look_up(cell, steers) for cell in dict.fromkeys(cells) if cell not in self.scores]
+        if works:
+            self._progress.begin(stage, len(works))
+            try:
+                self._settle(works, stage, self._ledger.room_usd(with_raise=not steers))
+            except InfrastructureError:
+                self._attempts.wind_down()
+                raise
+            self._check_skips(works, steers)  # before they are journalled, so that a stop is never replayed
+            for work in works:  # in the order asked, never the order of arrival
+                self._close(work, stage)
             self._progress.end()
         return [self.scores[cell] for cell in cells]
 
-    def _settle(self, trials: list[_Trial], stage: Stage) -> None:
+    def _settle(self, works: list[Work], stage: Stage, room: float) -> None:
         """Starts a trial only when the budget holds even if it and all in flight use their whole reservation.
 
         A trial that has to wait is decided once those before it are settled, so where the budget cuts the
         grid does not depend on which of them finished first.
         """
-        ledger = self._ledger
-        room, places, reservation = (
-            ledger.usd_limit - ledger.counted,
-            ledger.trial_limit - ledger.trials,
-            ledger.reservation,
-        )
-        waiting = deque(trial for trial in trials if trial.skip != OVER_BUDGET)
-        flying: dict[str, _Trial] = {}
+        places, reservation = self._ledger.trial_limit - self._ledger.trials, self._ledger.reservation
+        waiting = deque(work for work in works if work.skip != OVER_BUDGET)
+        flying = 0
         while True:
-            while waiting and places > 0 and room >= reservation * (len(flying) + 1):
-                trial = waiting.popleft()
+            while waiting and places > 0 and room >= reservation * (flying + 1):
+                work = waiting.popleft()
                 places -= 1
-                if trial.settled:
-                    room -= self._arrived(trial, stage)
+                if work.settled:
+                    room -= self._arrived(work, stage)
                 else:
-                    self._submit(trial)
-                    flying[trial.id] = trial
+                    self._attempts.add(work)
+                    flying += 1
             if not flying:
                 break
-            self._health.check()
-            self._progress.tick(self._farm.running, self._farm.notice)
-            if event := self._farm.next_event(timeout=1.0):
-                trial = flying[event.result.record.trial_id if isinstance(event, Finished) else event.trial_id]
-                self._keep(trial, event)
-                if trial.settled:
-                    room -= self._arrived(flying.pop(trial.id), stage)
-        for trial in waiting:
-            trial.skip, trial.record, trial.judgment = OVER_BUDGET, None, None
+            if waiting or self._attempts.has_untried:  # otherwise a stop would save nothing
+                self._health.check()
+            for work in self._attempts.step():
+                flying -= 1
+                room -= self._arrived(work, stage)
+        for work in waiting:
+            work.skip, work.record, work.judgment = OVER_BUDGET, None, None
 
-    def _look_up(self, cell: Cell) -> _Trial:
-        trial_id, run_id = self._specs.trial_id(cell), self._run.run_id
+    def _check_skips(self, works: Sequence[Work], steers: bool) -> None:
+        self._health.check_finished_grid()
+        give_up_lasting(self._store, self._run.run_id, [work for work in works if work.may_pass], self._probes.confirm)
+        if steers and (passing := [work for work in works if work.may_pass]):
+            last = passing[-1]
+            raise InfrastructureError(
+                f"Stopped rather than search on without {plural(len(passing), 'trial')} that kept failing, such as one "
+                f"of {last.cell.task} ({last.skip}: {last.skip_detail}). Finished work is kept: repeat the command to "
+                "try again. If the same failure then comes back while the model answers, the search goes on without."
+            )
+
+    def _look_up(self, cell: Cell, steers: bool) -> Work:
+        trial_id = self._specs.trial_id(cell)
         while self._needs_larger_allowance(trial_id):
             trial_id = larger_allowance_key(trial_id)
-        trial = _Trial(cell, trial_id, judgment_key(self._run.config, self._specs.tasks[cell.task], trial_id))
-        entry = self._store.entry(run_id, TrialEntry, trial_id)
-        trial.skip = entry.reason if entry and entry.status == "skipped" else ""
-        trial.waste = self._store.get(Waste, f"{run_id}/{trial_id}") or Waste()
-        # Another run may since have finished what this one skipped; the replay must not see that.
-        if not trial.skip or (entry and entry.ran):
-            trial.record = self._store.trial_record(trial_id)
-        if trial.record and not trial.skip:
-            trial.judgment = self._store.get(Judgment, trial.judgment_key)
-        task = self._specs.tasks[cell.task]
-        if trial.record and not trial.settled and not self._checks.needs_model(task):  # no reason to start the farm
-            trial.judgment = self._checks.score_checks(task, self._stored_result(trial_id))
-            self._store.put(trial.judgment_key, trial.judgment)
-        return trial
+        work = Work(cell, trial_id, judgment_key(self._run.config, self._specs.tasks[cell.task], trial_id))
+        entry = self._store.entry(self._run.run_id, TrialEntry, trial_id) if steers else None
+        if entry and entry.status == "skipped":
+            # Another run may since have finished what this one skipped; the replay must not see that.
+            work.skip, work.record = entry.reason, self._store.trial_record(trial_id) if entry.ran else None
+        else:
+            self._attempts.read_stored(work)
+        return work
 
     def _needs_larger_allowance(self, trial_id: str) -> bool:
         """The allowance can follow the cap, and an agent that ran out of a smaller one has not failed this run."""
@@ -165,83 +130,38 @@ class Grid:
             return False
         return record.allowance_usd is not None and record.allowance_usd < self._run.config.budget.trial_allowance
 
-    def _submit(self, trial: _Trial) -> None:
-        self._before_spending()
-        spec, bundles = self._specs.spec(trial.cell, trial.id)
-        for bundle in bundles:
-            if bundle.digest not in self._sent_bundles:
-                self._sent_bundles.add(bundle.digest)
-                self._farm.add_bundle(bundle)
-        spec = replace(spec, traceparent=trial_traceparent(trial.id))
-        stored = partial(self._stored_result, trial.id) if trial.record else None
-        self._farm.submit(Job(spec, self._specs.tasks[trial.cell.task], stored))
-
-    def _stored_result(self, trial_id: str) -> TrialResult:
-        result = self._store.trial(trial_id)
-        assert result
-        return result
-
-    def _keep(self, trial: _Trial, event: Event) -> None:
-        match event:
-            case Finished(result):
-                self._store.put_trial(result)
-                trial.record, trial.executed = result.record, True
-                self._ledger.pay(result.record.cost_usd)
-            case Judged(_, judgment):
-                self._store.put(trial.judgment_key, judgment)
-                trial.judgment = judgment
-                self._ledger.pay(judgment.cost_usd)
-            case Retried(cost_usd=usd, by_judge=by_judge) if usd != 0:
-                spent = "judge_usd" if by_judge else "agent_usd"
-                setattr(trial.waste, spent, add_costs(getattr(trial.waste, spent), usd))
-                self._store.put(f"{self._run.run_id}/{trial.id}", trial.waste)
-                self._ledger.pay(usd)
-            case Skipped(reason=reason):
-                trial.skip = reason
-                self._health.saw_skip(event)
-
-    def _arrived(self, trial: _Trial, stage: Stage) -> float:
+    def _arrived(self, work: Work, stage: Stage) -> float:
         """Returns what the trial counts for against the cap."""
-        if trial.record and not trial.skip:
-            self._journal(trial, stage)
-            artifact = trial.cell.arm.artifact
+        if work.skip_detail:
+            self._health.saw_skip(work.skip, work.skip_detail)
+        elif work.record and not work.skip:
+            self._journal(work, stage)
+            arm = work.cell.arm
             self._health.saw_result(
-                trial.record,
-                should_load=self._specs.tasks[trial.cell.task].should_trigger is not False,
-                is_original=artifact is not None and artifact.digest == self._run.skill_digest,
+                work.record,
+                should_load=self._specs.tasks[work.cell.task].should_trigger is not False,
+                is_original=arm.artifact is not None and arm.artifact.digest == self._run.skill_digest,
             )
-        usd = self._ledger.countable("agent", trial.agent_usd) + self._ledger.countable("judge", trial.judge_usd)
-        self._progress.advance(usd, reused=not trial.executed, skipped=bool(trial.skip))
+            self._answerers.saw("agent_b" if arm.agent else "agent", work.record.models)
+            self._answerers.saw("judge", [work.judgment.model] if work.judgment else [])
+        usd = self._ledger.countable("agent", work.agent_usd) + self._ledger.countable("judge", work.judge_usd)
+        self._progress.advance(usd, reused=not work.executed, skipped=bool(work.skip))
         return usd
 
-    def _close(self, trial: _Trial, stage: Stage) -> None:
-        self.scores[trial.cell] = trial.score
-        if trial.skip != OVER_BUDGET:
-            self._ledger.charge_trial(trial.agent_usd, trial.judge_usd)
+    def _close(self, work: Work, stage: Stage) -> None:
+        self.scores[work.cell] = work.score
+        if work.skip != OVER_BUDGET:
+            self._ledger.charge_trial(work.agent_usd, work.judge_usd)
         self.counts.total += 1
-        if trial.skip:
-            self._journal(trial, stage)
+        if work.skip:
+            self._journal(work, stage)
             self.counts.skipped += 1
-        elif trial.executed:
+        elif work.executed:
             self.counts.executed += 1
         else:
             self.counts.reused += 1
 
-    def _journal(self, trial: _Trial, stage: Stage) -> None:
-        score, artifact = trial.score, trial.cell.arm.artifact
-        entry = TrialEntry(
-            trial_id=trial.id,
-            judgment_key=trial.judgment_key if score.status == "scored" else None,
-            cycle=stage.cycle,
-            role=stage.role,
-            purpose=trial.cell.purpose,
-            candidate=artifact.id if artifact else "no-skill",
-            task=trial.cell.task,
-            run=trial.cell.run,
-            status=score.status,
-            reason=score.reason,
-            quality=score.quality,
-            cost_usd=add_costs(trial.agent_usd, trial.judge_usd),
-            ran=trial.record is not None,
-        )
-        self._store.append(self._run.run_id, trial.id, entry)
+    def _journal(self, work: Work, stage: Stage) -> None:
+        earlier = self._store.entry(self._run.run_id, TrialEntry, work.id)
+        made_up = earlier is not None and earlier.status == "skipped" and not work.skip
+        self._store.append(self._run.run_id, f"{work.id}/again" if made_up else work.id, work.entry(stage))

@@ -6,27 +6,27 @@ from collections.abc import Callable
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.failures import REASONS
 from skillopt.core.trials import TrialRecord
-from skillopt.farm.events import Skipped
 
 _RECENT = 12
 _ENOUGH_TO_JUDGE_LOADING = 6
 
 
 class Health:
-    def __init__(self, warn: Callable[[str], None], slots: int) -> None:
-        self._warn = warn
+    def __init__(self, warn_once: Callable[[str, str], None], slots: int) -> None:
+        self._warn_once = warn_once
         self._enough_timeouts = min(max(4, slots), 16)
-        self._warned: set[str] = set()
-        self._recent: deque[Skipped | None] = deque(maxlen=_RECENT)
-        self._last_skip: Skipped | None = None
+        self._recent: deque[bool] = deque(maxlen=_RECENT)  # whether each was skipped
+        self._last_skip = ""
         self._skipped = self._scored = 0
         self._failures: Counter[str] = Counter()
         self._loads: Counter[bool] = Counter()
 
     def saw_result(self, record: TrialRecord, *, should_load: bool, is_original: bool) -> None:
-        self._recent.append(None)
+        self._recent.append(False)
         if record.status == "agent_failed":
             self._failures[record.reason] += 1
+            if (reason := REASONS[record.reason]).fix:
+                self._warn_once(record.reason, f"A trial scores 0 ({record.reason}). {reason.cause} {reason.fix}")
             return
         self._scored += 1
         if record.scored_from == "stream":
@@ -46,14 +46,14 @@ class Health:
             if self._loads.total() >= _ENOUGH_TO_JUDGE_LOADING:
                 self._check_loading()
 
-    def saw_skip(self, skip: Skipped) -> None:
-        self._recent.append(skip)
-        self._last_skip = skip
+    def saw_skip(self, reason: str, detail: str) -> None:
+        self._recent.append(True)
+        self._last_skip = f"{reason}: {detail}"
         self._skipped += 1
 
     def check(self) -> None:
         """While a grid runs."""
-        recent_skips = sum(skip is not None for skip in self._recent)
+        recent_skips = sum(self._recent)
         if recent_skips > _RECENT / 2:
             raise self._mostly_skipped(recent_skips, len(self._recent))
         if not self._scored and self._failures["timeout"] >= self._enough_timeouts:
@@ -77,10 +77,9 @@ class Health:
             )
 
     def _mostly_skipped(self, skipped: int, of: int) -> InfrastructureError:
-        assert self._last_skip
         return InfrastructureError(
-            f"Stopped: {skipped} of the last {of} trials were skipped ({self._last_skip.reason}: "
-            f"{self._last_skip.detail}). Fix that and repeat the command: finished work is kept."
+            f"Stopped: {skipped} of the last {of} trials were skipped ({self._last_skip}). "
+            "Fix that and repeat the command: finished work is kept."
         )
 
     def _all_failed(self) -> InfrastructureError:
@@ -90,8 +89,3 @@ class Health:
             f"Stopped: the agent failed in all {self._failures.total()} trials so far ({reason}), "
             f"so there is nothing to measure. {fix}"
         )
-
-    def _warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            self._warn(message)

@@ -1,7 +1,7 @@
-"""One cap over agent, judge and reflection.
+"""The plan for one cap over agent, judge and reflection.
 
-Decisions read only `counted`, which charges a reused result at its recorded cost, so a replay decides as the
-first run did. What this invocation really paid is kept apart, in `spent_now`.
+It counts results alone, a reused one at its recorded cost, so a replay decides as the first run did and no failure
+changes a decision. What is really paid is in the Account.
 """
 
 import math
@@ -11,7 +11,6 @@ from typing import Literal
 from skillopt.agents.kinds import agent_model
 from skillopt.config.settings import DEFAULT_MODEL, Config, RunnerConfig
 from skillopt.core.costs import add_costs
-from skillopt.core.results import Costs
 from skillopt.models.prices import estimate_usd
 from skillopt.models.route import CLI_PREFIX
 
@@ -60,24 +59,18 @@ def estimate(config: Config, roles: tuple[Role, ...], other_runner: RunnerConfig
 
 
 class Ledger:
-    def __init__(self, config: Config, expected: Prices) -> None:
+    def __init__(self, config: Config, expected: Prices, raised_usd: float = 0.0) -> None:
+        """`raised_usd` is a higher cap that the run was given after it had started."""
         self._budget = config.budget
+        self.planned_usd = config.budget.max_usd
+        self._raised_usd = raised_usd
         self.expected = expected
         self.trials = 0
         self.counted = 0.0
-        self.spent_now: float | None = 0.0
-        self._by_role: dict[Role, float | None] = dict.fromkeys(_TYPICAL_TOKENS, 0.0)
+        self.by_role: dict[Role, float | None] = dict.fromkeys(_TYPICAL_TOKENS, 0.0)
         self._on_trials = 0.0
         self._dearest_trial = 0.0
         self._held_trials = 0
-
-    @property
-    def costs(self) -> Costs:
-        return Costs(**{str(role): _rounded(usd) for role, usd in self._by_role.items()})
-
-    @property
-    def total(self) -> float | None:
-        return _rounded(add_costs(*self._by_role.values()))
 
     @property
     def reservation(self) -> float:
@@ -85,9 +78,10 @@ class Ledger:
         judgment = min(_LONGEST_JUDGMENT * self.expected.usd["judge"], self._budget.trial_allowance)
         return max(self._budget.trial_allowance + judgment, self._dearest_trial)
 
-    @property
-    def usd_limit(self) -> float:
-        return self._budget.max_usd - self._held_trials * self._trial_price * _HOLD_BACK_MARGIN
+    def room_usd(self, *, with_raise: bool = False) -> float:
+        """A raise lets more of the planned trials run, and changes no plan."""
+        cap = max(self.planned_usd, self._raised_usd) if with_raise else self.planned_usd
+        return cap - self._held_trials * self._trial_price * _HOLD_BACK_MARGIN - self.counted
 
     @property
     def trial_limit(self) -> float:
@@ -97,7 +91,7 @@ class Ledger:
         self._held_trials = trials
 
     def affordable(self) -> int:
-        room = self.usd_limit - self.counted - self.reservation
+        room = self.room_usd() - self.reservation
         by_price = math.floor(room / self._trial_price) + 1 if room >= 0 else 0
         return max(0, int(min(by_price, self.trial_limit - self.trials)))
 
@@ -113,24 +107,15 @@ class Ledger:
         self.report("agent", agent_usd)
         self.report("judge", judge_usd)
 
-    def charge_reflection(self, usd: float | None, reused: bool) -> None:
+    def charge_reflection(self, usd: float | None) -> None:
         self.counted += self.countable("reflection", usd)
         self.report("reflection", usd)
-        if not reused:
-            self.pay(usd)
 
     def report(self, role: Role, usd: float | None) -> None:
         """Shows a cost in the result without letting it steer the run."""
-        self._by_role[role] = add_costs(self._by_role[role], usd)
-
-    def pay(self, usd: float | None) -> None:
-        self.spent_now = add_costs(self.spent_now, usd)
+        self.by_role[role] = add_costs(self.by_role[role], usd)
 
     @property
     def _trial_price(self) -> float:
         price = self._on_trials / self.trials if self.trials else self.expected.trial
         return max(price, 1e-6)  # a free model still needs a finite count
-
-
-def _rounded(usd: float | None) -> float | None:
-    return None if usd is None else round(usd, 6)

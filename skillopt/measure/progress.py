@@ -22,6 +22,7 @@ class Progress:
         self._console = plain_console(stderr=True, quiet=not visible)
         self._spinner = Spinner("dots")
         self._live = Live(self._spinner, console=self._console, transient=True, redirect_stdout=False)
+        self._warned: set[str] = set()
         self._cap_usd = cap_usd
         self._usd = 0.0
         self._stage = "starting"
@@ -45,6 +46,11 @@ class Progress:
         self.warnings.append(message)
         self._console.print(f"warning: {message}", style="yellow")
 
+    def warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            self.warn(message)
+
     def begin(self, stage: Stage, size: int) -> None:
         in_rounds = stage.cycle and stage.role != "verdict"
         self._stage = f"cycle {stage.cycle} {stage.role}" if in_rounds else stage.role
@@ -65,6 +71,11 @@ class Progress:
             self._first_trial_at = time.monotonic()
         self._running, self._notice = running, notice
         self._show(due=time.monotonic() - self._printed_at > _SECONDS_BETWEEN_PLAIN_LINES)
+
+    def hold(self, notice: str) -> None:
+        """For a wait of hours, which must not fill a log."""
+        self._running, self._notice = 0, notice
+        self._show(due=False)
 
     def end(self) -> None:
         self._running, self._notice = 0, ""

@@ -4,22 +4,24 @@ import asyncio
 import random
 import threading
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from functools import cache
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from skillopt.config.settings import DEFAULT_MODEL
 from skillopt.core.costs import add_costs
 from skillopt.core.digest import digest
 from skillopt.core.failures import REASONS
 from skillopt.core.secrets import redact
 from skillopt.models.prices import estimate_usd, listing
-from skillopt.models.route import Completion, ModelError, Route
+from skillopt.models.route import CLI_PREFIX, Completion, ModelError, Route
 
 RETRY_WAITS_S = (1.0, 2.0, 4.0, 8.0)
 LONGEST_WAIT_S = 60.0
 PROBE_TIMEOUT_S = 120.0
+_LONG_REPLY_TOKENS = 4_000
 
 T = TypeVar("T", bound=BaseModel)
 Result = TypeVar("Result")
@@ -28,13 +30,23 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Reply(Generic[T]):
     value: T
-    cost_usd: float | None  # of every attempt; None: the price is unknown
+    cost_usd: float | None  # None: the price is unknown
+    model: str = ""  # that really answered
+    overage: bool = False
+
+
+class Purse(Protocol):
+    """Pays for each attempt at a question."""
+
+    async def pay(self, most_usd: float, attempt: Callable[[], Coroutine[None, None, Reply[T]]]) -> Reply[T]:
+        """Makes the attempt once the money is set aside. A failure that it books as lost comes back costing 0."""
 
 
 class Model:
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Route, purse: Purse | None = None) -> None:
         self.name = route.model
         self._route = route
+        self._purse = purse
 
     def warm_up(self) -> None:
         self._route.warm_up()
@@ -45,34 +57,59 @@ class Model:
         known = listing(self.name)
         return (known.window if known and known.window else self._route.assumed_window) * 3 // 2
 
+    def most_usd(self, prompt_bytes: int) -> float:
+        """What one attempt may cost. The CLI sends the prompt once more if the first reply has the wrong form."""
+        tokens = (prompt_bytes // 3, _LONG_REPLY_TOKENS)
+        usd = estimate_usd(self.name, *tokens)
+        usd = (estimate_usd(DEFAULT_MODEL, *tokens) or 0.0) if usd is None else usd
+        return usd * (2 if self.name.startswith(CLI_PREFIX) else 1)
+
     async def ask(
         self, system: str, prompt: str, reply: type[T], *, key: str, validate: Callable[[T], None] | None = None
     ) -> Reply[T]:
-        """Waits out outages, and asks once more after a reply that is unreadable or that `validate` rejects.
-
-        `key` names the question; the CLI's session id derives from it. `validate` raises ValueError.
-        """
+        """Waits out outages, and asks once more after an unreadable reply. The cost is that of all the attempts."""
         spent: float | None = 0.0
-        waits = list(RETRY_WAITS_S)
-        correction, schema = "", reply.model_json_schema()
+        waits, fault = list(RETRY_WAITS_S), ""
+        most_usd = self.most_usd(len((system + prompt).encode()))
         while True:
+            once = partial(self.ask_once, system, prompt, reply, key=digest(key, waits), validate=validate, fault=fault)
             try:
-                completion = await self._route.complete(
-                    system, prompt + correction, schema, digest(key, waits, correction)
-                )
-                value = self._read(completion, reply, validate)
-                return Reply(value, add_costs(spent, completion.cost_usd))
+                answer = await (self._purse.pay(most_usd, once) if self._purse else once())
+                return replace(answer, cost_usd=add_costs(spent, answer.cost_usd))
             except ModelError as error:
-                spent = add_costs(spent, self._cost_of(error, system + prompt))
-                evidence = " ".join(redact(error.evidence, self._route.credentials).split())[:600]
+                spent = add_costs(spent, error.cost_usd)
                 if error.transient and waits:
                     # A call that used up its whole time gets one more try, not four.
                     wait, *waits = waits[:1] if REASONS[error.reason].slow else waits
                     await asyncio.sleep(min(max(wait * random.uniform(0.5, 1.5), error.retry_after_s), LONGEST_WAIT_S))
-                elif error.reason == "unreadable" and not correction:
-                    correction = f"\n\nAn earlier reply could not be used: {evidence}\nReply in the required form."
+                elif error.reason == "unreadable" and not fault:
+                    fault = error.evidence or error.reason
                 else:
-                    raise ModelError(self.name, error.reason, evidence, spent, error.retry_after_s) from None
+                    raise error.restated(error.evidence, spent) from None
+
+    async def ask_once(
+        self,
+        system: str,
+        prompt: str,
+        reply: type[T],
+        *,
+        key: str,
+        validate: Callable[[T], None] | None = None,
+        fault: str = "",
+    ) -> Reply[T]:
+        """`key` names the attempt; the CLI's session id derives from it. `validate` raises ValueError.
+
+        `fault` says what was wrong with an earlier reply.
+        """
+        if fault:
+            prompt += f"\n\nAn earlier reply could not be used: {fault}\nReply in the required form."
+        try:
+            completion = await self._route.complete(system, prompt, reply.model_json_schema(), digest(key, fault))
+            value = self._read(completion, reply, validate)
+        except ModelError as error:
+            evidence = " ".join(redact(error.evidence, self._route.credentials).split())[:600]
+            raise error.restated(evidence, self._cost_of(error, system + prompt)) from None
+        return Reply(value, completion.cost_usd, completion.model, completion.overage)
 
     def _read(self, completion: Completion, reply: type[T], validate: Callable[[T], None] | None) -> T:
         text = completion.text
@@ -118,9 +155,9 @@ class Readiness(BaseModel):
     ready: bool
 
 
-def probe(route: Route) -> float | None:
+def probe(route: Route, purse: Purse | None = None) -> float | None:
     """Makes one tiny call and returns its cost. Raises InfrastructureError with the cause and the fix."""
-    question = Model(route).ask("This is a connection test.", "Set ready to true.", Readiness, key="probe")
+    question = Model(route, purse).ask("This is a connection test.", "Set ready to true.", Readiness, key="probe")
     try:
         return run_calls(asyncio.wait_for(question, PROBE_TIMEOUT_S)).cost_usd
     except TimeoutError:

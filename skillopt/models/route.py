@@ -60,6 +60,9 @@ class ModelError(InfrastructureError):
         self.retry_after_s = retry_after_s
         self.resets_at = resets_at  # Unix time at which a usage limit ends
 
+    def restated(self, evidence: str, cost_usd: float | None) -> "ModelError":
+        return ModelError(self.model, self.reason, evidence, cost_usd, self.retry_after_s, self.resets_at)
+
     @property
     def fatal(self) -> bool:
         """No call to this model can succeed, so the run must stop."""

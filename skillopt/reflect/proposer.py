@@ -2,29 +2,29 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from skillopt.agents.kinds import AGENTS
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
-from skillopt.core.failures import REASONS
+from skillopt.core.errors import InfrastructureError
 from skillopt.core.figures import EditNote, StaticScore
 from skillopt.core.files import is_markdown
-from skillopt.core.stored import Stored
 from skillopt.core.trace import TraceStep, to_steps
+from skillopt.measure.books import Books
 from skillopt.measure.cells import Score
 from skillopt.measure.keys import reflection_key
-from skillopt.models.model import Model, run_calls
+from skillopt.models.model import run_calls
 from skillopt.models.route import ModelError, Route
 from skillopt.reflect.assignments import Assignment, assign
 from skillopt.reflect.feedback import Run, TaskRuns
 from skillopt.reflect.opened import opened_files
-from skillopt.reflect.prompt import Briefing, Reflection, reflection_system, repair_prompt, user_prompt
+from skillopt.reflect.prompt import Briefing, reflection_system, repair_prompt, user_prompt
+from skillopt.reflect.replies import ReflectionRecord, Replies
 from skillopt.search.protocols import Proposal, ProposalRequest
 from skillopt.search.static import static_score
-from skillopt.store.store import Store
 from skillopt.targets.edits import EditError, apply_edits
 from skillopt.targets.guard import Guard, gist
 from skillopt.targets.merge import merge_artifacts
@@ -35,56 +35,41 @@ OPENED_BYTES = 150_000  # of the files that failing runs opened, which are shown
 CONCURRENT_REFLECTIONS = 16
 
 
-class ReflectionRecord(Stored):
-    """One reply as stored. A failure is stored too, so that a replay takes the same path."""
-
-    stored_as = "ReflectionRecord"
-
-    reflection: Reflection | None
-    failure: str = ""  # a ModelError's reason; its evidence holds request ids, which must not reach later prompts
-    cost_usd: float | None
-
-
 @dataclass
 class _Slot:
     request: ProposalRequest
     tasks: list[TaskRuns]
     proposal: Proposal = field(default_factory=lambda: Proposal(None, refusal="its parent has no scored run"))
-    charges: list[tuple[float | None, bool]] = field(default_factory=list)  # cost, and whether it was reused
-    outage: tuple[str, ModelError] | None = None  # the key of the call that met it
+    records: list[ReflectionRecord] = field(default_factory=list)
+    last_key: str = ""
+    outage: InfrastructureError | None = None  # what its last question met
 
 
 class ModelProposer:
     def __init__(
-        self,
-        config: Config,
-        guard: Guard,
-        scope: EditScope,
-        *,
-        store: Store,
-        route: Route,
-        epoch: str,
-        charge: Callable[[float | None, bool], None],
+        self, config: Config, guard: Guard, scope: EditScope, *, books: Books, route: Route, epoch: str
     ) -> None:
         self._config = config
         self._guard = guard
         self._scope = scope
         self._system = reflection_system(guard.target)
         self._tasks = {task.name: task for task in guard.tasks}
-        self._store = store
-        self._model = Model(route)
+        self._books = books
+        self._replies = Replies(route, books)
+        self._model = self._replies.model
         self._epoch = epoch
-        self._charge = charge
         self._seen = {gist(guard.original)}
 
     def propose(self, requests: Sequence[ProposalRequest]) -> list[Proposal]:
-        slots = [_Slot(request, self._task_runs(request.evidence)) for request in requests]
-        if with_evidence := [slot for slot in slots if slot.tasks]:
-            run_calls(self._fill_all(with_evidence))
+        slots = self._ask_all(requests)
+        while limits := [error for error in _model_errors(slots) if error.reason == "usage_limit"]:
+            self._books.limits.meet(limits[-1].resets_at)
+            slots = self._ask_all(requests)
+        if self._keep_rejections(slots):
+            return self.propose(requests)
         for slot in slots:
-            for cost, reused in slot.charges:
-                self._charge(cost, reused)
-        self._settle_outages(slots)
+            for record in slot.records:
+                self._replies.charge(record)
         return [self._unless_repeated(slot.proposal) for slot in slots]
 
     def combine(self, base: Artifact, ours: Artifact, theirs: Artifact) -> Artifact | None:
@@ -94,12 +79,22 @@ class ModelProposer:
     def static(self, candidate: Artifact) -> StaticScore:
         return static_score(self._guard.original, candidate, self._guard.tasks)
 
+    def _ask_all(self, requests: Sequence[ProposalRequest]) -> list[_Slot]:
+        """Asking again costs only what got no reply."""
+        slots = [_Slot(request, self._task_runs(request.evidence)) for request in requests]
+        if with_evidence := [slot for slot in slots if slot.tasks]:
+            run_calls(self._fill_all(with_evidence))
+        return slots
+
     async def _fill_all(self, slots: Sequence[_Slot]) -> None:
         gate = asyncio.Semaphore(CONCURRENT_REFLECTIONS)
 
         async def fill(slot: _Slot, assignment: Assignment) -> None:
             async with gate:
-                await self._fill(slot, assignment)
+                try:
+                    await self._fill(slot, assignment)
+                except InfrastructureError as error:  # the others are being paid for, so they go on
+                    slot.outage = error
 
         await asyncio.gather(*map(fill, slots, assign([slot.tasks for slot in slots], slots[0].request.cycle)))
 
@@ -124,30 +119,24 @@ class ModelProposer:
 
     async def _ask(self, slot: _Slot, prompt: str) -> ReflectionRecord:
         request = slot.request
-        key = reflection_key(self._epoch, self._model.name, request.cycle, request.slot, self._system, prompt)
-        if record := self._store.get(ReflectionRecord, key):
-            slot.charges.append((record.cost_usd, True))
-            return record
-        try:
-            reply = await self._model.ask(self._system, prompt, Reflection, key=key)
-            record = ReflectionRecord(reflection=reply.value, cost_usd=reply.cost_usd)
-        except ModelError as error:
-            record = _failed(error)
-            if REASONS[error.reason].blame != "agent_failed":
-                slot.outage = (key, error)
-        if not slot.outage:
-            self._store.put(key, record)
-        slot.charges.append((record.cost_usd, False))
-        return record
+        slot.last_key = reflection_key(self._epoch, self._model.name, request.cycle, request.slot, self._system, prompt)
+        slot.records.append(await self._replies.ask(slot.last_key, self._system, prompt))
+        return slot.records[-1]
 
-    def _settle_outages(self, slots: Sequence[_Slot]) -> None:
-        """A round that got no reply at all stops the run, unrecorded, so that repeating the command asks again."""
-        outages = [slot.outage for slot in slots if slot.outage]
-        for _, error in outages:
-            if error.fatal or len(outages) == sum(len(slot.charges) for slot in slots):
+    def _keep_rejections(self, slots: Sequence[_Slot]) -> bool:
+        """Stores the questions that the API rejects while it answers others. Any other outage stops the run."""
+        rejected = {}
+        for slot in slots:
+            error = slot.outage
+            if isinstance(error, ModelError) and not error.fatal and not error.transient:
+                rejected[slot.last_key] = error
+            elif error:
                 raise error
-        for key, error in outages:
-            self._store.put(key, _failed(error))
+        for key, error in rejected.items():
+            if not any(slot.records for slot in slots):
+                raise error
+            self._replies.keep_failure(key, error)
+        return bool(rejected)
 
     def _checked(self, parent: Artifact, record: ReflectionRecord) -> Proposal:
         if record.reflection is None:
@@ -195,9 +184,9 @@ class ModelProposer:
         return [path for path, _ in counts.most_common()]
 
     def _trace(self, trial_id: str) -> list[TraceStep]:
-        result = self._store.trial(trial_id)
+        result = self._books.store.trial(trial_id)
         return to_steps(result.trace) if result else []
 
 
-def _failed(error: ModelError) -> ReflectionRecord:
-    return ReflectionRecord(reflection=None, failure=error.reason, cost_usd=error.cost_usd)
+def _model_errors(slots: Sequence[_Slot]) -> list[ModelError]:
+    return [slot.outage for slot in slots if isinstance(slot.outage, ModelError)]

@@ -14,7 +14,7 @@ from skillopt.report import charts
 from skillopt.report.changes import FileDiff, file_diffs
 from skillopt.report.conversations import Conversations
 from skillopt.report.lineage import edits_behind
-from skillopt.report.stored import Result, find_run, result_of
+from skillopt.report.stored import Result, find_run, result_of, trial_entries
 from skillopt.store.records import RunRecord, SpendEntry, TrialEntry
 from skillopt.store.store import Store
 
@@ -26,7 +26,7 @@ _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
 def write_report(store: Store, run_id: str, path: Path) -> None:
     run = find_run(store, run_id)
     result = result_of(store, run)
-    entries = store.entries(run_id, TrialEntry)
+    entries = trial_entries(store, run_id)
     page = {
         "run": run,
         "result": result,
@@ -34,7 +34,7 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
         "charts": charts,
         "conversations": Conversations(store, run_id, entries),
         "settled": len(entries),
-        "unscored": _unscored(entries),
+        "unscored": _unscored(entries, run),
         "spend": store.entries(run_id, SpendEntry),
         **_result_parts(store, result, run),
     }
@@ -73,10 +73,12 @@ def _diff(store: Store, run: RunRecord, after: Manifest) -> list[tuple[FileDiff,
     ]
 
 
-def _unscored(entries: list[TrialEntry]) -> list[tuple[str, str, Counter[str]]]:
-    """Status and reason, with the count for each task."""
-    groups: dict[tuple[str, str], Counter[str]] = {}
+def _unscored(entries: list[TrialEntry], run: RunRecord) -> list[tuple[str, str, str, Counter[str]]]:
+    """Side, status and reason, with the count for each task."""
+    before, after = _SIDES[run.kind]
+    sides = {"original": before, "finalist": after, "search": "search" if run.kind == "optimize" else after}
+    groups: dict[tuple[str, str, str], Counter[str]] = {}
     for entry in entries:
         if entry.status != "scored":
-            groups.setdefault((entry.status, entry.reason), Counter())[entry.task] += 1
-    return [(status, reason, tasks) for (status, reason), tasks in sorted(groups.items())]
+            groups.setdefault((sides[entry.purpose], entry.status, entry.reason), Counter())[entry.task] += 1
+    return [(*group, tasks) for group, tasks in sorted(groups.items())]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from skillopt.core.errors import InputError
 from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
-from skillopt.store.records import RunRecord
+from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
 
 Result = OptimizeResult | CompareResult | EvalResult
@@ -17,6 +17,11 @@ def result_of(store: Store, run: RunRecord) -> Result | None:
     if run.kind == "compare":
         return store.get(CompareResult, run.run_id)
     return store.get(EvalResult, run.run_id)
+
+
+def trial_entries(store: Store, run_id: str) -> list[TrialEntry]:
+    """Without the skips that were made up for later."""
+    return list({entry.trial_id: entry for entry in store.entries(run_id, TrialEntry)}.values())
 
 
 def find_run(store: Store, prefix: str | None) -> RunRecord:

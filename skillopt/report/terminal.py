@@ -11,7 +11,7 @@ from rich.table import Table
 from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
 from skillopt.core.results import CompareResult, EvalResult, Forecast, OptimizeResult, RunResult, Usage
-from skillopt.core.text import count, dollars, percent, score, seconds, signed, some
+from skillopt.core.text import count, dollars, percent, plural, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.shipping import report_in
@@ -133,12 +133,24 @@ def _usage_changes(before: Usage, after: Usage) -> str:
 
 
 def _print_totals(console: Console, result: RunResult) -> None:
+    for each in result.failures:
+        what = "skipped" if each.status == "skipped" else "scored 0"
+        side = "" if each.side == "skill" else f"{each.side.capitalize()}: "
+        console.print(f"{side}{plural(each.trials, 'trial')} {what} ({each.reason}). {each.detail}", style="yellow")
+    if isinstance(result, EvalResult) and result.has_gaps:
+        console.print("Repeating the command, without --fresh, keeps what is done and tries the skipped trials again.")
+    answered = [f"{role} {' and '.join(models)}" for role, models in result.resolved_models.items()]
+    if answered:
+        cli = f" Claude CLI {result.cli_version}." if result.cli_version else ""
+        console.print(f"Answered by: {', '.join(answered)}.{cli}")
     trials = result.trials
     now = "" if result.spent_now_usd == result.cost_usd else f" ({dollars(result.spent_now_usd)} of it spent now)"
     console.print(
         f"Trials: {trials.total} ({trials.executed} run, {trials.reused} reused, {trials.skipped} skipped). "
         f"Cost: {dollars(result.cost_usd)}{now}. Time: {seconds(result.seconds)}."
     )
+    if result.lost_usd:
+        console.print(f"Attempts that failed or were cut off cost about {dollars(result.lost_usd)}.")
     if result.scripted:
         console.print("These figures come from a scripted model, not a real one.", style="yellow")
 

@@ -19,6 +19,7 @@ from skillopt.search.protocols import Observer, Proposer
 from skillopt.search.race import Race
 from skillopt.search.roles import roles
 from skillopt.search.runs import Reserve, Runs
+from skillopt.verdict.advice import at_an_end, price
 from skillopt.verdict.gate import task_subject
 from skillopt.verdict.sizing import Scope, smallest_verdict, verdict_reserve, verdict_size
 from skillopt.verdict.verdict import reach_verdict, unchanged
@@ -37,8 +38,8 @@ _ENDINGS: dict[Stop, str] = {
 }
 # Why the search ended with the original in front, and what to do about it.
 _NOTHING_FOUND: dict[Stop | None, tuple[str, str]] = {
-    "budget": ("no edit beat it before the budget ran out", "Raise the budget to try more edits."),
-    "iterations": ("no edit beat it in the rounds allowed", "Raise `skillopt.max_iterations` to try more edits."),
+    "budget": ("no edit beat it before the budget ran out", "Raise the budget to try more edits"),
+    "iterations": ("no edit beat it in the rounds allowed", "Raise `skillopt.max_iterations` to try more edits"),
     "perfect": (
         "it scores full marks on every training task",
         "Add harder tasks, for example with `skillopt draft-tasks`.",
@@ -139,7 +140,11 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
         reason, next_step = _NOTHING_FOUND[policy.stopped_because]
         if policy.stopped_because == "budget" and not any(item.runs for item in policy.logbook.hypotheses):
             reason = "the budget ran out before any edit could be tried"
-        return unchanged(use.scope, attempt, f"The original stands: {reason}.", next_step)
+        scores = policy.runs.asked(original, use.searched)
+        if policy.stopped_because in ("budget", "iterations"):
+            next_step += price(scores, policy.appetite(use, policy.config, 1).proposal, "The first trials of each")
+        advice = next_step if policy.stopped_because == "unscored" else at_an_end(scores) or next_step
+        return unchanged(use.scope, attempt, f"The original stands: {reason}.", advice)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.runs.noise())
     chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))
     before, after = policy.runs.qualities(original), policy.runs.qualities(finalist)

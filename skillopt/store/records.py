@@ -3,13 +3,28 @@
 import re
 from typing import Literal, Self
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from skillopt.config.settings import Config, TargetKind
 from skillopt.core.artifact import SKILL_ENTRY, Manifest
 from skillopt.core.figures import Candidate
 from skillopt.core.stored import Stored
 from skillopt.core.tasks import Task
+
+
+class Origin(BaseModel):
+    """What a run started under. A later command that resumes it works under the same."""
+
+    command: str  # the key of all that was asked, apart from the cap and the fields below
+    content: str  # the key that its verdict's trials are stored under
+    epoch: str
+    fresh: bool
+    caps_usd: list[float]  # the one that it is planned for, then the higher ones that it went on under
+    programs: list[tuple[str, str]]  # each agent's version and path; empty texts for one that has none
+
+    @property
+    def versions(self) -> list[str]:
+        return [version for version, _ in self.programs]
 
 
 class RunRecord(Stored):
@@ -38,6 +53,7 @@ class RunRecord(Stored):
     attempt: int = 1  # which verdict on these tasks this run gives
     verdict_tasks: str = ""  # their digest
     scripted: bool = False
+    origin: Origin | None = None  # None in format 1
 
     @property
     def original(self) -> Manifest:
@@ -84,7 +100,7 @@ class TaskRecord(Stored):
 
 
 class TrialEntry(Stored):
-    """One cell of a run, journalled once, when it is settled."""
+    """One cell of a run, journalled when it is settled. A skipped one that later gets a score is journalled again."""
 
     stored_as = "TrialEntry"
 
@@ -114,8 +130,38 @@ class SpendEntry(Stored):
     best_score: float
 
 
+class RoleSpending(BaseModel):
+    attempts: int = 0  # these three: of the attempts that show what such a call costs
+    usd: float = 0.0
+    dearest_usd: float = 0.0
+    failed_usd: float | None = 0.0  # what attempts without a result reported; None: their price is unknown
+
+
+class Spending(Stored):
+    """What one run has paid, over all of its invocations. An unknown price counts as a typical one."""
+
+    stored_as = "Spending"
+
+    usd: float = 0.0
+    lost_usd: float = 0.0  # of that, on attempts that gave no result
+    cut_off_usd: float = 0.0  # of that, on those that a kill or a usage limit ended
+    running_usd: float = 0.0  # what the attempts under way are likely to cost
+    roles: dict[str, RoleSpending] = {}
+    last_failure: str = ""
+    ran_short: bool = False  # the cap kept it from work that it had planned
+
+
+class Stall(Stored):
+    """The search stopped here rather than go on without a trial."""
+
+    stored_as = "Stall"
+
+    reasons: dict[str, str] = {}  # by trial
+    lasting: list[str] = []  # the reasons that a resume did not cure
+
+
 class Waste(Stored):
-    """What one run spent on a trial's failed attempts."""
+    """What one run spent on a trial's failed attempts. Only format 1 wrote these: see Spending."""
 
     stored_as = "Waste"
 

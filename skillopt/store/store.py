@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 STORE_FORMAT = 2
 DEFAULT_STORE = Path(".skillopt")
+_LOOK_S = 0.5  # `is_driven` holds a run's lock for a moment
 
 Record = TypeVar("Record", bound=Stored)
 
@@ -80,8 +81,9 @@ class Store:
             self._db.close()
 
     def put_trial(self, result: TrialResult) -> None:
+        """A trial that is stored already stays as it is: judgments and decisions rest on it."""
         row = (result.record.trial_id, result.record.model_dump_json(), _encode_trace(result.trace))
-        self._execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", row)
+        self._execute("INSERT OR IGNORE INTO trials VALUES (?, ?, ?)", row)
 
     def trial_record(self, trial_id: str) -> TrialRecord | None:
         rows = self._execute("SELECT record FROM trials WHERE id = ?", (trial_id,))
@@ -111,12 +113,23 @@ class Store:
         row = (document.stored_as, key, document.model_dump_json())
         self._execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", row)
 
+    def add(self, key: str, document: Record) -> Record:
+        """Unlike `put`, it replaces nothing. Returns what the key then holds."""
+        row = (document.stored_as, key, document.model_dump_json())
+        self._execute("INSERT OR IGNORE INTO documents VALUES (?, ?, ?)", row)
+        return self.get(type(document), key) or self.add(key, document)
+
     def get(self, kind: type[Record], key: str) -> Record | None:
         rows = self._execute("SELECT body FROM documents WHERE kind = ? AND key = ?", (kind.stored_as, key))
         return kind.model_validate_json(rows[0][0]) if rows else None
 
     def remove(self, kind: type[Stored], key: str) -> None:
         self._execute("DELETE FROM documents WHERE kind = ? AND key = ?", (kind.stored_as, key))
+
+    def remove_copies(self, document: Stored) -> None:
+        """Under whatever keys."""
+        row = (document.stored_as, document.model_dump_json())
+        self._execute("DELETE FROM documents WHERE kind = ? AND body = ?", row)
 
     def all(self, kind: type[Record]) -> list[Record]:
         """In the order last written."""
@@ -144,7 +157,7 @@ class Store:
     @contextmanager
     def exclusive(self, run_id: str) -> Iterator[None]:
         """Holds the run for this process. The system lets go when the process dies."""
-        lock = FileLock(self.root / "locks" / run_id, timeout=0)
+        lock = FileLock(self.root / "locks" / run_id, timeout=_LOOK_S)
         with self._explained():
             try:
                 lock.acquire()
@@ -157,6 +170,14 @@ class Store:
             yield
         finally:
             lock.release()
+
+    def is_driven(self, run_id: str) -> bool:
+        with self._explained():
+            try:
+                with FileLock(self.root / "locks" / run_id, timeout=0):
+                    return False
+            except Timeout:
+                return True
 
     def _execute(self, query: str, values: Sequence[object]) -> list[Any]:
         with self._lock, self._explained():

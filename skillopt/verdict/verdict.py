@@ -1,21 +1,25 @@
-"""The verdict: two arms on new runs, in numbers fixed beforehand."""
+"""The verdict: two arms on new runs, in numbers fixed beforehand.
+
+An outcome stands only if it also holds with the missing runs at their worst and at their best.
+"""
 
 import math
 from collections.abc import Sequence
-from functools import partial
-from typing import Literal
 
+from skillopt.core.failures import OVER_BUDGET
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Cell, Score, Stage, Trials
-from skillopt.measure.paired import Difference, Pair, across_tasks_p_value, paired_difference, t_quantile
+from skillopt.measure.paired import Difference, across_tasks_p_value, t_quantile
 from skillopt.verdict import gate
+from skillopt.verdict.advice import Setting
 from skillopt.verdict.gate import ALPHA, Subject
+from skillopt.verdict.missing import can_be_made_up, filled, missing, sure_status
+from skillopt.verdict.reading import PURPOSES, Reading, read
 from skillopt.verdict.sizing import Scope, verdict_size
-from skillopt.verdict.wording import Setting, explained
+from skillopt.verdict.wording import explained
 
-PURPOSES: tuple[Literal["original", "finalist"], ...] = ("original", "finalist")
 COMPARISON_PAIRS = 32
 SECOND_LOOK_RUNS = (5, 8)  # fewest that are worth sharing between suspects, and most
 MOST_SUSPECTS = 4
@@ -54,45 +58,53 @@ def reach_verdict(
     left_out: int = 0,
 ) -> Verdict:
     """`tuned` holds what the search saw of tasks outside the scope. It can raise a suspicion, never confirm one."""
-    names, stage = [task.name for task in tasks], Stage(cycle, "verdict")
-    scores = trials.run(_cells((before, after), names, range(runs)), stage)
-    first, dimensions = _task_subjects(scores, names), _dimension_subjects(scores, names)
-    regressed = gate.confirmed_drops([*first, *dimensions], gate.FIRST_LOOK_ALPHA)
-    pairs = [subject.pairs[0] for subject in first if subject.difference]
-    overall = paired_difference(pairs) if pairs else None
-    worse = overall is not None and overall.p_drop < ALPHA / 2
+    arms, stage, alpha = (before, after), Stage(cycle, "verdict"), level(attempt)
+    judged = {task.name for task in tasks if not task.is_trigger_case}
+    first = trials.run(_cells(arms, [task.name for task in tasks], range(runs)), stage)
+    gaps, spare_pairs = missing(first), trials.affordable() // 2
 
-    suspects = [] if regressed else gate.by_suspicion([*first, *tuned])
-    second = _second_look((before, after), suspects, runs, trials, stage)
-    regressed += gate.confirmed_drops(list(second.values()), gate.SECOND_LOOK_ALPHA)
+    suspects = due = _worth_a_look(read(first, (), alpha).suspects(tuned), spare_pairs)
+    if gaps:
+        due = _worth_a_look(read(filled(first, judged, favour="original"), (), alpha).suspects(tuned), spare_pairs)
+    looked_at = suspects if any(map(can_be_made_up, gaps)) else due  # making a run up is cheaper than a second look
+    second = _second_look(arms, looked_at, range(runs, runs + spare_pairs), trials, stage)
 
-    low, high = overall.interval(level(attempt)) if overall else (None, None)
-    better = low is not None and low > 0 and len(pairs) == len(names)
-    status = partial(gate.status_of, regressed=regressed, better_overall=better)
+    seen = worst = best = read(first, second, alpha)
+    if gaps or missing(second):
+        worst, best = (
+            read(filled(first, judged, favour=side), filled(second, judged, favour=side), alpha) for side in PURPOSES
+        )
+    unexamined = not set(due) <= set(looked_at) or len(seen.pairs) < len(tasks)
+    undecided = not seen.outcome == worst.outcome == best.outcome or (unexamined and seen.outcome != "regressed")
+
+    overall, pairs = seen.overall, seen.pairs
+    low, high = overall.interval(alpha) if overall else (None, None)
+    statuses = map(sure_status, seen.statuses(), worst.statuses(), best.statuses())
+    changes = list(map(gate.change, [*seen.tasks, *seen.dimensions], statuses))
     verdict = Verdict(
-        outcome="regressed" if regressed or worse else "improved" if better else "inconclusive",
+        outcome="inconclusive" if undecided else seen.outcome,
+        undecided=undecided,
         scope=scope,
         gain=overall.gain if overall else None,
         ci_low=low,
         ci_high=high,
         p_value=overall.p_value if overall else None,
-        alpha=level(attempt),
+        alpha=alpha,
         attempt=attempt,
         before=mean([mean(scores) for scores, _ in pairs]) if pairs else None,
         after=mean([mean(scores) for _, scores in pairs]) if pairs else None,
         runs_per_task=runs,
-        tasks=[gate.change(subject, status(subject, second_looks=second)) for subject in first]
-        + _tuned_changes(tuned, regressed, second),
-        dimensions=[gate.change(subject, status(subject, second_looks={})) for subject in dimensions],
+        tasks=changes[: len(tasks)] + _tuned_changes(tuned, seen, best),
+        dimensions=changes[len(tasks) :],
         model_written_tasks=sum(task.model_written for task in tasks),
         source_tasks=len({task.drafted_from or task.name for task in tasks}),
         across_tasks_p_value=across_tasks_p_value(pairs),
         summary="",
         next_step="",
     )
-    if verdict.outcome == "inconclusive" and overall:
-        verdict.runs_needed = _runs_needed(overall, runs, level(attempt))
-    return explained(verdict, setting, left_out)
+    if verdict.outcome == "inconclusive" and overall and not undecided:
+        verdict.runs_needed = _runs_needed(overall, runs, alpha)
+    return explained(verdict, setting, left_out, [*first, *second])
 
 
 def unchanged(scope: Scope, attempt: int, summary: str, next_step: str) -> Verdict:
@@ -127,48 +139,30 @@ def _cells(arms: tuple[Arm, Arm], tasks: Sequence[str], runs: range) -> list[Cel
     ]
 
 
+def _worth_a_look(suspects: Sequence[Subject], spare_pairs: int) -> list[str]:
+    count = max(1, min(MOST_SUSPECTS, spare_pairs // SECOND_LOOK_RUNS[0])) if spare_pairs >= 3 else 0
+    return [subject.name for subject in suspects[:count]]
+
+
 def _second_look(
-    arms: tuple[Arm, Arm], suspects: Sequence[Subject], first_run: int, trials: Trials, stage: Stage
-) -> dict[str, Subject]:
-    fewest, most = SECOND_LOOK_RUNS
-    pairs = trials.affordable() // 2
-    names = [subject.name for subject in suspects[: max(1, min(MOST_SUSPECTS, pairs // fewest))]]
-    if not names or pairs < 3:
-        return {}
-    runs = range(first_run, first_run + min(most, pairs // len(names)))
-    scores = trials.run(_cells(arms, names, runs), stage)
-    return {subject.name: subject for subject in _task_subjects(scores, names)}
+    arms: tuple[Arm, Arm], names: Sequence[str], spare: range, trials: Trials, stage: Stage
+) -> list[Score]:
+    """It takes what the budget leaves, so a run that the budget does not reach is not missing."""
+    if not names:
+        return []
+    scores = trials.run(_cells(arms, names, spare[: min(SECOND_LOOK_RUNS[1], len(spare) // len(names))]), stage)
+    return [score for score in scores if score.reason != OVER_BUDGET]
 
 
-def _tuned_changes(tuned: Sequence[Subject], regressed: Sequence[Subject], second: dict[str, Subject]) -> list[Change]:
+def _tuned_changes(tuned: Sequence[Subject], seen: Reading, best: Reading) -> list[Change]:
     """Shown from new runs where there are any. The search's own runs picked the finalist, so they prove no gain."""
     changes = []
     for subject in tuned:
-        status = gate.status_of(subject, regressed, second)
-        looked = second.get(subject.name)
+        status, at_best = (gate.status_of(subject, reading.regressed, reading.second) for reading in (seen, best))
+        looked = seen.second.get(subject.name)
         shown = looked if looked and looked.difference else subject
-        changes.append(gate.change(shown, "unchanged" if status == "improved" else status, in_scope=False))
+        changes.append(gate.change(shown, sure_status(status, "unchanged", at_best), in_scope=False))
     return changes
-
-
-def _task_subjects(scores: Sequence[Score], tasks: Sequence[str]) -> list[Subject]:
-    pairs = _pairs(tasks, [(score.cell, score.quality) for score in scores])
-    return [gate.task_subject(name, pair) for name, pair in zip(tasks, pairs, strict=True)]
-
-
-def _dimension_subjects(scores: Sequence[Score], tasks: Sequence[str]) -> list[Subject]:
-    return [
-        gate.dimension_subject(name, _pairs(tasks, [(score.cell, score.dimensions.get(name)) for score in scores]))
-        for name in dict.fromkeys(name for score in scores for name in score.dimensions)
-    ]
-
-
-def _pairs(tasks: Sequence[str], values: Sequence[tuple[Cell, float | None]]) -> list[Pair]:
-    pairs: dict[str, tuple[list[float], list[float]]] = {name: ([], []) for name in tasks}
-    for cell, value in values:
-        if value is not None:
-            pairs[cell.task][PURPOSES.index(cell.purpose)].append(value)
-    return list(pairs.values())
 
 
 def _runs_needed(overall: Difference, runs: int, alpha: float) -> int | None:

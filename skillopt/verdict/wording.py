@@ -1,27 +1,28 @@
 """A verdict in plain words."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from skillopt.core.figures import Change, Verdict
-
-Setting = Literal["search", "comparison"]
+from skillopt.measure.cells import Score
+from skillopt.verdict.advice import Setting, next_step
+from skillopt.verdict.missing import missing
 
 NAMES_SHOWN = 5
-HOPELESS_RUNS = 100
+_SIDES = {"original": "Before", "finalist": "After"}
 
 
-def explained(verdict: Verdict, setting: Setting, left_out: int) -> Verdict:
+def explained(verdict: Verdict, setting: Setting, left_out: int, scores: Sequence[Score]) -> Verdict:
     """Fills in the summary, the notes and the next step. `left_out` counts tasks that the budget did not cover."""
     words = {
-        "summary": _summary(verdict, setting),
-        "notes": _notes(verdict, setting, left_out),
-        "next_step": _next_step(verdict, setting),
+        "summary": _summary(verdict, setting, scores),
+        "notes": [*_missing_notes(verdict, scores), *_model_notes(scores), *_notes(verdict, setting, left_out)],
+        "next_step": next_step(verdict, setting, scores),
     }
     return verdict.model_copy(update=words)
 
 
-def _summary(verdict: Verdict, setting: Setting) -> str:
+def _summary(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> str:
     where = _where(verdict, setting)
     if verdict.gain is None:
         return f"Inconclusive: nothing was scored on both sides of {where}."
@@ -37,6 +38,11 @@ def _summary(verdict: Verdict, setting: Setting) -> str:
         return f"Worse on {where}: {figures}."
     if unscored := _having("unscored", verdict.tasks):
         return f"Inconclusive on {where}: {_names(unscored)} could not be scored on both sides; elsewhere {figures}."
+    if verdict.undecided:
+        return (
+            f"Inconclusive on {where}: {len(missing(scores))} of the {len(scores)} runs got no score, and could "
+            f"change the outcome. In the others, {figures}."
+        )
     return f"No proven difference on {where}: {figures}."
 
 
@@ -76,25 +82,26 @@ def _notes(verdict: Verdict, setting: Setting, left_out: int) -> list[str]:
     return notes
 
 
-def _next_step(verdict: Verdict, setting: Setting) -> str:
-    if verdict.outcome == "regressed":
-        return "Keep the earlier version, and read the runs that scored lower to see what the change broke."
-    if verdict.outcome == "improved":
-        if setting == "comparison":
-            return "Keep the change."
-        return "Review the edits with `skillopt diff`, then adopt them with `skillopt apply`."
-    if verdict.gain is None or _having("unscored", verdict.tasks):
-        return "See why trials were skipped, fix that or raise the budget, and run again."
-    if verdict.runs_needed is None and verdict.gain:
-        return "One run a side cannot show the noise. Raise the budget and run again."
-    if verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
-        return "Any difference is too small to prove at a sensible cost. Harder tasks would leave more room for one."
-    versions = "the two versions" if setting == "comparison" else "your version and the finalist in the output folder"
-    return (
-        f"If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about {verdict.runs_needed} runs "
-        f"per task and side would show it: run `skillopt compare` on {versions} with "
-        f"`--set optimization.runs_per_task={verdict.runs_needed}`."
-    ) + " If that proves a gain, `skillopt apply` takes it." * (setting == "search" and verdict.gain > 0)
+def _missing_notes(verdict: Verdict, scores: Sequence[Score]) -> Iterator[str]:
+    for purpose, side in _SIDES.items():
+        runs = [score for score in scores if score.cell.purpose == purpose]
+        if reasons := Counter(score.reason for score in missing(runs)):
+            why = ", ".join(f"{count} {reason}" for reason, count in sorted(reasons.items()))
+            yield f"{side}: {reasons.total()} of {_counted(len(runs), 'run')} skipped ({why})."
+    if missing(scores) and not verdict.undecided:
+        yield "The outcome holds whatever the skipped runs would have scored."
+
+
+def _model_notes(scores: Sequence[Score]) -> Iterator[str]:
+    for agent in sorted({score.cell.arm.agent for score in scores}):
+        records = [(score.cell.purpose, score.record) for score in scores if score.cell.arm.agent == agent]
+        counts = Counter((model, side) for side, record in records if record for model in record.models)
+        if len(models := sorted({model for model, _ in counts})) > 1:
+            runs = (
+                f"{model} in {counts[model, 'original']} before and {counts[model, 'finalist']} after"
+                for model in models
+            )
+            yield f"The runs were not all answered by one model: {'; '.join(runs)}."
 
 
 def _having(status: str, changes: Sequence[Change]) -> list[Change]:

@@ -1,6 +1,7 @@
 """A paired A/B test of two artifacts, two models or both, with the verdict's regression gate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from skillopt.config.settings import Config
@@ -15,7 +16,7 @@ from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import require_writable, write_measurement
 from skillopt.workflows.pairing import read_pair
-from skillopt.workflows.recording import RunRequest
+from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import find_retest
 from skillopt.workflows.session import open_session
 from skillopt.workflows.usage import usage
@@ -37,18 +38,19 @@ def compare(
     set_b: Sequence[str] = (),
     fresh: bool = False,
     progress: bool = True,
+    wait: bool = False,
 ) -> CompareResult:
     """Does what `skillopt compare` does. `set_a` and `set_b` override `runner` settings for one side."""
     paths = Path(before).expanduser(), Path(after).expanduser()
     inputs, second = read_pair(*paths, Arguments(config, evals, project_root, overrides, store), set_a, set_b)
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     require_writable(out_dir)
-    runs, hidden = _runs(inputs), [*paths, *([out_dir] if out_dir else [])]
+    forecast_compare(inputs)  # refuses a cap that is too low
+    hidden = [*paths, *([out_dir] if out_dir else [])]
     arms = Arm(inputs.artifact), Arm(second, agent=1 if inputs.other_runner else 0)
 
-    with open_session(
-        RunRequest("compare", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, second)
-    ) as session:
+    request = RunRequest("compare", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, second, wait=wait)
+    with open_session(request) as session:
 
         def used(purpose: str, artifact: Artifact) -> Usage:
             scores = (score for cell, score in session.grid.scores.items() if cell.purpose == purpose)
@@ -57,6 +59,7 @@ def compare(
         retest = find_retest(session.store, inputs, second, session.context.project or "")
         if retest.warning:
             session.progress.warn(retest.warning)
+        runs = _runs(replace(inputs, config=session.planned))
         session.progress.expected_trials = 2 * runs * len(inputs.tasks)
         verdict = compare_arms(*arms, inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt)
         result = CompareResult(

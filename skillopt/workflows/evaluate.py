@@ -20,7 +20,7 @@ from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import require_writable, write_measurement
-from skillopt.workflows.recording import RunRequest
+from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import open_session
 from skillopt.workflows.usage import usage
 
@@ -40,6 +40,7 @@ def evaluate(
     vs_no_skill: bool = False,
     fresh: bool = False,
     progress: bool = True,
+    wait: bool = False,
 ) -> EvalResult:
     """Does what `skillopt eval` does. Its trials are shared with the search of a later `optimize`."""
     inputs = Arguments(config, evals, project_root, overrides, store).read(skill_dir)
@@ -51,7 +52,9 @@ def evaluate(
     artifact, arm, runs = inputs.artifact, Arm(inputs.artifact), _runs(inputs)
 
     hidden = [out_dir] if out_dir else []
-    request = RunRequest("eval", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, vs_no_skill=vs_no_skill)
+    request = RunRequest(
+        "eval", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, vs_no_skill=vs_no_skill, wait=wait
+    )
     with open_session(request) as session:
         session.progress.expected_trials = expected_trials
         grid = session.grid
@@ -62,11 +65,13 @@ def evaluate(
         scores = [score for cell, score in grid.scores.items() if cell.arm == arm]
         static = static_score(artifact, artifact, inputs.tasks)
         stats = evaluation_stats(scores, stage=_STAGE, candidate=artifact, static=static, config=inputs.config)
-        session.store.append(session.run.run_id, "1", stats)
+        # A repeat that makes up for skips has other figures.
+        session.store.append(session.run.run_id, f"1/{stats.trials_skipped}" if stats.trials_skipped else "1", stats)
         means = [task.mean for task in stats.tasks if task.mean is not None]
         result = EvalResult(
             **session.summary(),
             quality=fmean(means) if means else None,
+            lowest_quality=_lowest_quality(scores),
             tasks=stats.tasks,
             dimensions=stats.dimensions,
             usage=usage(scores, artifact, asked),
@@ -99,6 +104,13 @@ def _paired_tasks(inputs: Inputs) -> dict[str, Task]:
     if not tasks:
         raise InputError("--vs-no-skill needs a task that grades the agent's work; these only test loading.")
     return {task.name: replace(task, should_trigger=None) for task in tasks}
+
+
+def _lowest_quality(scores: Sequence[Score]) -> float:
+    by_task = defaultdict(list)
+    for score in scores:
+        by_task[score.cell.task].append(score.quality or 0.0)
+    return fmean(map(fmean, by_task.values()))
 
 
 def _load_rates(scores: Sequence[Score], tasks: Sequence[Task]) -> dict[str, float]:

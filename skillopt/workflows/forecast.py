@@ -7,7 +7,7 @@ from skillopt.core.errors import InputError
 from skillopt.core.results import Forecast
 from skillopt.measure.ledger import Ledger, estimate
 from skillopt.workflows.inputs import Inputs
-from skillopt.workflows.recording import Kind
+from skillopt.workflows.request import Kind
 from skillopt.workflows.session import price_warnings, roles_needed
 
 

@@ -1,12 +1,135 @@
 """What makes two invocations the same run, so that the second resumes the first."""
 
-from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
-from skillopt.core.scripted import is_scripted
-from skillopt.store.records import Epoch, RunRecord
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from skillopt.agents.agent import Agent
+from skillopt.config.settings import BudgetConfig, Config
+from skillopt.core.results import OptimizeResult
+from skillopt.core.text import dollars, plural
+from skillopt.measure.keys import TrialContext, agent_key, run_key
+from skillopt.report.stored import result_of, trial_entries
+from skillopt.store.records import Epoch, Origin, RunRecord, Spending
 from skillopt.store.store import Store
+from skillopt.workflows.request import RunRequest
 
 
-def current_epoch(store: Store, skill_name: str, *, fresh: bool) -> str:
+@dataclass(frozen=True)
+class Identity:
+    run_id: str
+    origin: Origin
+    agents: Sequence[Agent]  # at the versions that the run keeps
+    context: TrialContext
+    notice: str = ""
+    warning: str = ""
+
+
+def identify(request: RunRequest, store: Store, agents: Sequence[Agent], project: str | None) -> Identity:
+    inputs, cap = request.inputs, request.inputs.config.budget.max_usd
+    unversioned = [replace(agent, conditions=replace(agent.conditions, version="")) for agent in agents]
+    any_cap = with_cap(inputs.config, BudgetConfig().max_usd)
+    command = _key(request, any_cap, _context(request, unversioned, "", project))
+    runs = sorted(store.all(RunRecord), key=lambda run: run.started_at, reverse=True)
+    same = [run for run in runs if run.origin and run.origin.command == command]
+    at_this_version = [run for run in same if run.origin and run.origin.versions == _versions(agents)]
+    earlier = _to_resume(request, store, at_this_version) or _to_resume(request, store, same)
+    if earlier and (origin := earlier.origin):
+        kept = agents if standing_result(request, store, earlier) else _at_versions(agents, origin)
+        if kept:
+            origin = origin.model_copy(update={"caps_usd": list(dict.fromkeys([*origin.caps_usd, cap]))})
+            notice = "" if _versions(kept) == _versions(agents) else _kept(origin, agents)
+            context = _context(request, kept, origin.epoch, project)
+            return Identity(_run_id(request, store, origin.content), origin, kept, context, notice)
+
+    epoch = _epoch(store, inputs.artifact.name, fresh=request.fresh)
+    context = _context(request, agents, epoch, project)
+    content, programs = (
+        _key(request, inputs.config, context),
+        [(each.conditions.version, each.program) for each in agents],
+    )
+    origin = Origin(
+        command=command, content=content, epoch=epoch, fresh=request.fresh, caps_usd=[cap], programs=programs
+    )
+    latest = next((run for run in runs if run.skill_name == inputs.artifact.name and not request.fresh), None)
+    warning = _lost_to_update(store, earlier or latest, agents)
+    return Identity(_run_id(request, store, content), origin, agents, context, warning=warning)
+
+
+def with_cap(config: Config, max_usd: float) -> Config:
+    return config.model_copy(update={"budget": config.budget.model_copy(update={"max_usd": max_usd})})
+
+
+def standing_result(request: RunRequest, store: Store, run: RunRecord) -> OptimizeResult | None:
+    """That of a finished optimization, unless its verdict has gaps that this version of the search can fill."""
+    result = store.get(OptimizeResult, run.run_id)
+    return None if result and result.has_gaps and run.method == request.method else result
+
+
+def _to_resume(request: RunRequest, store: Store, runs: Sequence[RunRecord]) -> RunRecord | None:
+    """Of the runs of the same command, newest first."""
+    cap = request.inputs.config.budget.max_usd
+    for run in runs:
+        assert run.origin
+        if cap not in run.origin.caps_usd and not (cap > max(run.origin.caps_usd) and _needs_more(store, run)):
+            continue
+        result = result_of(store, run)
+        if request.fresh:
+            return run if run.origin.fresh and not result else None
+        is_current = run.origin.epoch == _epoch(store, run.skill_name, fresh=False)
+        return run if is_current or not result or result.has_gaps or run.kind == "optimize" else None
+    return None
+
+
+def _needs_more(store: Store, run: RunRecord) -> bool:
+    """A search that is merely unfinished is better planned anew for a higher cap, and loses no trial by that."""
+    if result := result_of(store, run):
+        return result.has_gaps
+    return run.kind != "optimize" or (store.get(Spending, run.run_id) or Spending()).ran_short
+
+
+def _at_versions(agents: Sequence[Agent], origin: Origin) -> list[Agent]:
+    """Empty if one of them can no longer be had."""
+    found = [
+        agent if agent.conditions.version == version else agent.at_version(version, program)
+        for agent, (version, program) in zip(agents, origin.programs, strict=True)
+    ]
+    return [agent for agent in found if agent] if all(found) else []
+
+
+def _versions(agents: Sequence[Agent]) -> list[str]:
+    return [agent.conditions.version for agent in agents]
+
+
+def _kept(origin: Origin, agents: Sequence[Agent]) -> str:
+    return (
+        f"The Claude CLI is now {agents[0].conditions.version}. This run keeps {origin.versions[0]}, with which "
+        "it started."
+    )
+
+
+def _lost_to_update(store: Store, run: RunRecord | None, agents: Sequence[Agent]) -> str:
+    then, now = run.origin.versions[0] if run and run.origin else "", agents[0].conditions.version
+    if not (run and then and now) or then == now:
+        return ""
+    paid = [entry.cost_usd or 0.0 for entry in trial_entries(store, run.run_id) if entry.ran]
+    return (
+        f"The Claude CLI is now {now}, and run {run.run_id} used {then}. Versions are never mixed, so its "
+        f"{plural(len(paid), 'trial')} ({dollars(sum(paid))}) cannot be reused, and those that this run needs are "
+        f"paid for again. To keep them, stop now and put a `claude` of version {then} first on PATH."
+    ) * bool(paid)
+
+
+def _context(request: RunRequest, agents: Sequence[Agent], epoch: str, project: str | None) -> TrialContext:
+    inputs = request.inputs
+    keys = tuple(agent_key(agent, inputs.config) for agent in agents)
+    return TrialContext(keys, inputs.artifact.name, epoch, project, inputs.target.kind, inputs.place)
+
+
+def _key(request: RunRequest, config: Config, context: TrialContext) -> str:
+    return run_key(request.kind, request.variant, request.inputs.artifact, request.inputs.tasks, config, context)
+
+
+def _epoch(store: Store, skill_name: str, *, fresh: bool) -> str:
     epoch = store.get(Epoch, skill_name) or Epoch()
     if fresh:
         epoch = Epoch(number=epoch.number + 1)
@@ -14,29 +137,10 @@ def current_epoch(store: Store, skill_name: str, *, fresh: bool) -> str:
     return str(epoch.number)
 
 
-def measuring_run_id(store: Store, kind: type[EvalResult | CompareResult], content: str) -> str:
-    """No decision of an eval or compare rests on a skip, so repeating one that had skips tries them again."""
-    run_id, retry = content, 1
-    while (result := store.get(kind, run_id)) and result.trials.skipped:
-        retry += 1
-        run_id = f"{content}-{retry}"
-    return run_id
-
-
-def optimizing_run_id(store: Store, content: str, method: str) -> str:
+def _run_id(request: RunRequest, store: Store, content: str) -> str:
     """A finished run stands. One that another version of the search left unfinished cannot be replayed."""
     run_id, retry = content, 1
-    while (run := store.get(RunRecord, run_id)) and run.method != method and not store.get(OptimizeResult, run_id):
+    while (run := store.get(RunRecord, run_id)) and run.method != request.method and not result_of(store, run):
         retry += 1
         run_id = f"{content}-{retry}"
     return run_id
-
-
-def verdict_attempt(store: Store, skill_name: str, verdict_tasks: str) -> int:
-    """One more than the number of verdicts that have already been given on these tasks. Rehearsals count apart."""
-    earlier = (
-        store.get(OptimizeResult, run.run_id)
-        for run in store.all(RunRecord)
-        if (run.skill_name, run.verdict_tasks, run.scripted) == (skill_name, verdict_tasks, is_scripted())
-    )
-    return 1 + sum(result is not None and result.finalist != result.original for result in earlier)

@@ -22,9 +22,10 @@ from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.guard import Guard
 from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
+from skillopt.workflows.identity import standing_result
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import choose_out_dir, write_output
-from skillopt.workflows.recording import RunRequest
+from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import Session, open_session
 from skillopt.workflows.usage import usage
 
@@ -41,6 +42,7 @@ def optimize(
     guidance: str | None = None,
     fresh: bool = False,
     progress: bool = True,
+    wait: bool = False,
 ) -> OptimizeResult:
     """Does what `skillopt-run` does. Calling it again with the same inputs resumes from the store."""
     inputs = Arguments(config, evals, project_root, overrides, store).read(skill_dir, guidance_setting(guidance))
@@ -51,9 +53,10 @@ def optimize(
     )
     first_plan = _plan_within_budget(inputs, unspent_ledger("optimize", inputs))
 
-    with open_session(RunRequest("optimize", inputs, store_dir, fresh, progress, hidden=[out_dir])) as session:
+    request = RunRequest("optimize", inputs, store_dir, fresh, progress, hidden=[out_dir], wait=wait)
+    with open_session(request) as session:
         session.progress.say(f"Output: {out_dir}{why_there}")
-        if stored := session.store.get(OptimizeResult, session.run.run_id):
+        if stored := standing_result(request, session.store, session.run):
             result = _repeated(stored, out_dir)
         else:
             session.progress.say(f"May edit: {some(inputs.scope.editable_in(inputs.artifact))} (skillopt.edit).")
@@ -96,18 +99,13 @@ def _plan_within_budget(inputs: Inputs, ledger: Ledger) -> Plan:
 
 
 def _improve(session: Session, inputs: Inputs) -> Improvement:
-    def charge(usd: float | None, reused: bool) -> None:
-        session.ledger.charge_reflection(usd, reused)
-        session.progress.add_cost(session.ledger.countable("reflection", usd))
-
     proposer = ModelProposer(
         inputs.config,
         Guard(inputs.target, inputs.artifact, searched_tasks(inputs.tasks, inputs.config)),
         inputs.scope,
-        store=session.store,
+        books=session.books,
         route=session.routes["reflection"],
         epoch=session.context.epoch,
-        charge=charge,
     )
     return improve(
         inputs.artifact,
@@ -165,7 +163,7 @@ class _Journal:
         self.session.store.append(self.session.run.run_id, str(self.evaluations), stats)
 
     def iterated(self, stats: IterationStats) -> None:
-        session, ledger, key = self.session, self.session.ledger, str(stats.iteration)
+        session, ledger, key = self.session, self.session.books.ledger, str(stats.iteration)
         best = session.progress.best = stats.best_score_on_valset
         spend = SpendEntry(iteration=stats.iteration, cost_usd=ledger.counted, trials=ledger.trials, best_score=best)
         session.store.append(session.run.run_id, key, stats)

@@ -1,37 +1,52 @@
 """Shows that the judge and the reflection model answer before the first trial is paid for."""
 
+from skillopt.agents.kinds import agent_model
+from skillopt.agents.routes import route_to
 from skillopt.farm.farm import Farm
-from skillopt.measure.ledger import Ledger, Role
+from skillopt.measure.books import Books
+from skillopt.measure.ledger import Role
 from skillopt.models.model import probe
-from skillopt.models.route import Route
-from skillopt.store.records import Probe
-from skillopt.store.store import Store
+from skillopt.models.route import ModelError, Route
+from skillopt.store.records import Probe, RunRecord
 
 
 class Preflight:
-    """Runs once, and only if a trial has to: a resumed run does not ask again."""
-
-    def __init__(self, run_id: str, routes: dict[Role, Route], store: Store, ledger: Ledger, farm: Farm) -> None:
-        self._run_id = run_id
-        self._store = store
-        self._ledger = ledger
+    def __init__(self, run: RunRecord, routes: dict[Role, Route], books: Books, farm: Farm) -> None:
+        self._run = run
+        self._routes = routes
+        self._books = books
         self._farm = farm
-        self._due: dict[Role, Route] = {}
+        self._due: list[Role] = []
         seen = []
         for role, route in routes.items():
             if route in seen:
                 continue
             seen.append(route)
-            if earlier := store.get(Probe, f"{run_id}/{role}"):
-                ledger.report(role, earlier.cost_usd)
+            if earlier := books.store.get(Probe, f"{run.run_id}/{role}"):
+                books.ledger.report(role, earlier.cost_usd)
             else:
-                self._due[role] = route
+                self._due.append(role)
 
-    def __call__(self) -> None:
-        due, self._due = self._due, {}
+    def before_spending(self) -> None:
+        """Asks once in a run, and only if a trial has to run."""
+        due, self._due = self._due, []
         self._farm.start()  # Ray comes up while the models answer
-        for role, route in due.items():
-            usd = probe(route)
-            self._store.put(f"{self._run_id}/{role}", Probe(cost_usd=usd))
-            self._ledger.report(role, usd)
-            self._ledger.pay(usd)
+        for role in due:
+            self._books.store.put(f"{self._run.run_id}/{role}", Probe(cost_usd=self._ask(role)))
+
+    def confirm(self, role: Role) -> None:
+        self._ask(role)
+
+    def _ask(self, role: Role) -> float | None:
+        runner = self._run.config.runner
+        route = self._routes.get(role) or route_to(agent_model(runner), runner)
+        while True:
+            try:
+                usd = probe(route, self._books.purse(role, is_probe=True))
+            except ModelError as error:
+                if error.reason != "usage_limit":
+                    raise
+                self._books.limits.meet(error.resets_at)
+            else:
+                self._books.ledger.report(role, usd)
+                return usd

@@ -1,68 +1,34 @@
-"""What a command asks of a session, and the record that its run gets in the store."""
+"""The record that a run gets in the store."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from skillopt.core.artifact import Artifact
-from skillopt.core.digest import digest
 from skillopt.core.files import File
-from skillopt.core.results import CompareResult, EvalResult
+from skillopt.core.results import OptimizeResult
 from skillopt.core.scripted import is_scripted
 from skillopt.farm.farm import Farm
-from skillopt.measure.keys import places_that_differ, suite_key
-from skillopt.reflect.prompt import reflection_system
-from skillopt.search.improve import SEARCH_VERSION, default_width
+from skillopt.measure.keys import suite_key
+from skillopt.search.improve import default_width
 from skillopt.search.roles import roles
 from skillopt.store.records import RunRecord, TaskRecord, without_secrets
 from skillopt.store.store import Store
 from skillopt.targets.target import MAX_ENTRY_BYTES
-from skillopt.workflows.identity import measuring_run_id, optimizing_run_id, verdict_attempt
-from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.identity import Identity
+from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import find_retest
 
-Kind = Literal["optimize", "eval", "compare"]
 
-
-@dataclass(frozen=True)
-class RunRequest:
-    kind: Kind
-    inputs: Inputs
-    store: Path
-    fresh: bool
-    progress: bool
-    hidden: Sequence[Path] = ()  # from trials, beside the store and the answer key
-    after: Artifact | None = None  # a comparison's B
-    vs_no_skill: bool = False
-
-    @property
-    def variant(self) -> object:
-        if self.after is None:
-            return self.vs_no_skill if self.kind == "eval" else None
-        other = self.inputs.other_runner
-        return (self.after.digest, places_that_differ(self.inputs.config.runner, other)) if other else self.after.digest
-
-    @property
-    def method(self) -> str:
-        return digest(SEARCH_VERSION, reflection_system(self.inputs.target)) if self.kind == "optimize" else ""
-
-
-def choose_run_id(request: RunRequest, store: Store, content: str) -> str:
-    if request.kind == "optimize":
-        return optimizing_run_id(store, content, request.method)
-    return measuring_run_id(store, EvalResult if request.kind == "eval" else CompareResult, content)
-
-
-def record_run(request: RunRequest, store: Store, run_id: str, project: str, farm: Farm) -> RunRecord:
+def record_run(request: RunRequest, store: Store, identity: Identity, farm: Farm) -> RunRecord:
     """A run that is resumed keeps all that was settled at its first start."""
     inputs, after = request.inputs, request.after
+    run_id, project = identity.run_id, identity.context.project or ""
     here: dict[str, Any] = {
         "config": inputs.config,
         "skill_dir": str(inputs.folder.resolve()),
         "entry": inputs.source.name,
         "store_root": str(store.root),
+        "origin": identity.origin,
     }
     if after:
         here |= {"compared_text": after.text, "compared_files": after.manifest.hashes, "compared_digest": after.digest}
@@ -102,6 +68,16 @@ def _first_record(request: RunRequest, store: Store, run_id: str, project: str, 
         run.attempt = verdict_attempt(store, artifact.name, run.verdict_tasks)
         run.width = inputs.config.search.width or default_width(farm.slots)
     return run
+
+
+def verdict_attempt(store: Store, skill_name: str, verdict_tasks: str) -> int:
+    """One more than the number of verdicts that have already been given on these tasks. Rehearsals count apart."""
+    earlier = (
+        store.get(OptimizeResult, run.run_id)
+        for run in store.all(RunRecord)
+        if (run.skill_name, run.verdict_tasks, run.scripted) == (skill_name, verdict_tasks, is_scripted())
+    )
+    return 1 + sum(result is not None and result.finalist != result.original for result in earlier)
 
 
 def _files_to_keep(artifact: Artifact, after: Artifact | None) -> list[File]:

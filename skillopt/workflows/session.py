@@ -8,14 +8,16 @@ from typing import Any
 
 from skillopt.agents.kinds import prepare_agent
 from skillopt.agents.routes import route_to
-from skillopt.config.settings import ModelConfig
+from skillopt.config.settings import Config, ModelConfig
 from skillopt.core.artifact import Artifact
-from skillopt.core.results import OptimizeResult, Proof
+from skillopt.core.costs import add_costs
+from skillopt.core.results import Costs, Proof
 from skillopt.core.tasks import Task
 from skillopt.farm.farm import Farm
 from skillopt.judge.judge import Judge
+from skillopt.measure.books import Books, open_books
 from skillopt.measure.grid import Grid
-from skillopt.measure.keys import TrialContext, agent_key, run_key, suite_key
+from skillopt.measure.keys import TrialContext, suite_key
 from skillopt.measure.ledger import Ledger, Role, estimate, models_by_role
 from skillopt.measure.progress import Progress
 from skillopt.measure.specs import TrialSpecs
@@ -23,37 +25,52 @@ from skillopt.models.route import Route
 from skillopt.report.tracking import mirror
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.workflows.identity import current_epoch
+from skillopt.workflows.failures import failures
+from skillopt.workflows.identity import Identity, identify, standing_result, with_cap
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.packing import bundle_folder, project_bundle
 from skillopt.workflows.preflight import Preflight
-from skillopt.workflows.recording import Kind, RunRequest, choose_run_id, record_run
+from skillopt.workflows.recording import record_run
+from skillopt.workflows.request import Kind, RunRequest
 
 
 @dataclass(frozen=True)
 class Session:
     run: RunRecord
-    store: Store
+    planned: Config  # with the cap that the run started under
+    books: Books
     grid: Grid
-    ledger: Ledger
-    progress: Progress
     context: TrialContext
     routes: dict[Role, Route]
     started: float
 
+    @property
+    def store(self) -> Store:
+        return self.books.store
+
+    @property
+    def progress(self) -> Progress:
+        return self.books.progress
+
     def summary(self) -> dict[str, Any]:
         """The fields that every result has."""
-        models = models_by_role(self.run.config)
+        run, account, models = self.run, self.books.account, models_by_role(self.run.config)
+        failed = {role: spent.failed_usd for role, spent in account.spending.roles.items()}
+        costs = {str(role): add_costs(usd, failed.get(role, 0.0)) for role, usd in self.books.ledger.by_role.items()}
         return {
-            "run_id": self.run.run_id,
-            "skill_name": self.run.skill_name,
-            "target": self.run.target,
+            "run_id": run.run_id,
+            "skill_name": run.skill_name,
+            "target": run.target,
             "models": {role: models[role] for role in ("agent", *self.routes)},
-            "scripted": self.run.scripted,
+            "resolved_models": self.books.answerers.by_role,
+            "cli_version": (run.origin and run.origin.versions[0]) or None,
+            "scripted": run.scripted,
             "trials": self.grid.counts,
-            "cost_usd": self.ledger.total,
-            "costs": self.ledger.costs,
-            "spent_now_usd": None if self.ledger.spent_now is None else round(self.ledger.spent_now, 6),
+            "failures": failures(self.grid.scores.values(), has_search=run.kind == "optimize"),
+            "cost_usd": _rounded(add_costs(*costs.values())),
+            "costs": Costs(**{role: _rounded(usd) for role, usd in costs.items()}),
+            "lost_usd": _rounded(account.spending.lost_usd),
+            "spent_now_usd": _rounded(account.spent_now),
             "seconds": round(time.monotonic() - self.started, 1),
             "warnings": self.progress.warnings,
         }
@@ -90,49 +107,45 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         has_workspace = any(agent.abilities.workspace for agent in agents)
         project = project_bundle(inputs, hidden, scratch) if has_workspace else None
         store = stack.enter_context(Store(request.store))
-        context = TrialContext(
-            agents=tuple(agent_key(agent, config) for agent in agents),
-            name=inputs.artifact.name,
-            epoch=current_epoch(store, inputs.artifact.name, fresh=request.fresh),
-            project=project.digest if project else None,
-            target=inputs.target.kind,
-            place=inputs.place,
-        )
-        content = run_key(request.kind, request.variant, inputs.artifact, inputs.tasks, config, context)
-        run_id = choose_run_id(request, store, content)
-        stack.enter_context(store.exclusive(run_id))
+        identity = identify(request, store, agents, project.digest if project else None)
+        stack.enter_context(store.exclusive(identity.run_id))
 
         progress = stack.enter_context(Progress(visible=request.progress, cap_usd=config.budget.max_usd))
-        _say_what_is_stored(request, store, run_id, content, progress)
-        farm = Farm(config.farm, agents, Judge(config, routes.get("judge")))
-        run = record_run(request, store, run_id, context.project or "", farm)
-        ledger = Ledger(config, estimate(config, roles, inputs.other_runner))
+        _say_what_is_stored(request, store, identity, progress)
+        judge = Judge(config, routes.get("judge"))
+        farm = Farm(config.farm, identity.agents, judge)
+        run = record_run(request, store, identity, farm)
+        planned = with_cap(config, identity.origin.caps_usd[0])
+        ledger = Ledger(planned, estimate(planned, roles, inputs.other_runner), max(identity.origin.caps_usd))
+        books = open_books(run, store, ledger, progress, wait=request.wait)
         _announce(request, run, ledger, farm, progress)
         stack.enter_context(_tracked(store, run, progress))
         stack.enter_context(farm)
 
-        grid = Grid(
-            run,
-            specs=TrialSpecs(context, content, inputs.tasks, project, scratch),
-            store=store,
-            farm=farm,
-            ledger=ledger,
-            progress=progress,
-            before_spending=Preflight(run_id, routes, store, ledger, farm),
-        )
-        yield Session(run, store, grid, ledger, progress, context, routes, started)
+        specs = TrialSpecs(identity.context, identity.origin.content, inputs.tasks, project, scratch)
+        grid = Grid(run, specs=specs, books=books, farm=farm, judge=judge, probes=Preflight(run, routes, books, farm))
+        yield Session(run, planned, books, grid, identity.context, routes, started)
 
 
-def _say_what_is_stored(request: RunRequest, store: Store, run_id: str, content: str, progress: Progress) -> None:
-    if store.get(OptimizeResult, run_id):
+def _say_what_is_stored(request: RunRequest, store: Store, identity: Identity, progress: Progress) -> None:
+    run, origin = store.get(RunRecord, identity.run_id), identity.origin
+    if run and standing_result(request, store, run):
         progress.say(
-            f"Run {run_id} has finished, and its result stands. For a new search, set another search.seed, which "
+            f"Run {run.run_id} has finished, and its result stands. For a new search, set another search.seed, which "
             "reuses stored trials, or pass --fresh."
         )
-    elif store.get(RunRecord, run_id):
-        progress.say(f"Resuming run {run_id} from the store; --fresh starts a new one.")
-    elif request.kind == "optimize" and run_id != content:
-        progress.say(f"Another version of SkillOpt left run {content} unfinished. This one reuses its trials.")
+    elif run:
+        progress.say(
+            f"Resuming run {run.run_id} from the store" + ("." if request.fresh else "; --fresh starts a new one.")
+        )
+        if len(origin.caps_usd) > 1:
+            progress.say(f"It keeps its plan for a cap of ${origin.caps_usd[0]:.2f}; the higher cap lets it finish.")
+    elif identity.run_id != origin.content:
+        progress.say(f"Another version of SkillOpt left run {origin.content} unfinished. This one reuses its trials.")
+    if identity.notice:
+        progress.say(identity.notice)
+    if identity.warning:
+        progress.warn(identity.warning)
 
 
 def _announce(request: RunRequest, run: RunRecord, ledger: Ledger, farm: Farm, progress: Progress) -> None:
@@ -171,3 +184,7 @@ def _tracked(store: Store, run: RunRecord, progress: Progress) -> Iterator[None]
         progress.say(f"warning: {tracking.warning}")
     elif tracking.location:
         progress.say(f"MLflow: {tracking.location}")
+
+
+def _rounded(usd: float | None) -> float | None:
+    return None if usd is None else round(usd, 6)

@@ -18,7 +18,7 @@ from skillopt.core.figures import EvaluationStats, IterationStats
 from skillopt.core.judgment import Judgment
 from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.core.trace import to_steps
-from skillopt.reflect.proposer import ReflectionRecord
+from skillopt.reflect.replies import ReflectionRecord
 from skillopt.store.records import Epoch, Probe, RunRecord, SpendEntry, TaskRecord, TrialEntry, Waste
 from skillopt.store.store import STORE_FORMAT, Store
 from skillopt.workflows.versions.records import KeptText, Replacement

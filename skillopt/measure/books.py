@@ -1,0 +1,34 @@
+"""What everything that spends a run's money goes through."""
+
+from dataclasses import dataclass
+
+from skillopt.measure.account import Account, AccountPurse
+from skillopt.measure.answerers import Answerers
+from skillopt.measure.ledger import Ledger, Role
+from skillopt.measure.limits import UsageLimits
+from skillopt.measure.progress import Progress
+from skillopt.store.claims import Claims
+from skillopt.store.records import RunRecord
+from skillopt.store.store import Store
+
+
+@dataclass(frozen=True)
+class Books:
+    store: Store
+    ledger: Ledger
+    account: Account
+    claims: Claims
+    limits: UsageLimits
+    answerers: Answerers
+    progress: Progress
+
+    def purse(self, role: Role, *, is_probe: bool = False) -> AccountPurse:
+        return AccountPurse(self.account, role, self.limits.saw_overage, is_probe)
+
+
+def open_books(run: RunRecord, store: Store, ledger: Ledger, progress: Progress, *, wait: bool = False) -> Books:
+    """For the process that holds the run."""
+    cap_usd = run.config.budget.max_usd
+    account = Account(store, run.run_id, ledger.expected, cap_usd=cap_usd, planned_usd=ledger.planned_usd)
+    limits, answerers = UsageLimits(progress, wait=wait), Answerers(progress)
+    return Books(store, ledger, account, Claims(store, run.run_id), limits, answerers, progress)

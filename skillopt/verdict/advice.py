@@ -1,0 +1,105 @@
+"""What to do next, as the figures suggest it, and what that costs."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from skillopt.core.failures import BY_JUDGE, OVER_BUDGET
+from skillopt.core.figures import Verdict
+from skillopt.core.formulas import mean
+from skillopt.core.text import dollars, plural
+from skillopt.measure.cells import Score
+
+Setting = Literal["search", "comparison"]
+
+HOPELESS_RUNS = 100
+_NEAR_ZERO, _NEAR_FULL = 0.1, 0.9
+_PRICE_MARGIN = 1.2
+
+
+def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> str:
+    if verdict.outcome == "regressed":
+        return "Keep the earlier version, and read the runs that scored lower to see what the change broke."
+    if verdict.outcome == "improved":
+        if setting == "comparison":
+            return "Keep the change."
+        return "Review the edits with `skillopt diff`, then adopt them with `skillopt apply`."
+    if verdict.undecided or verdict.gain is None:
+        return _make_up(scores)
+    tasks = sum(task.in_scope for task in verdict.tasks)
+    if verdict.runs_needed is None and verdict.gain:
+        return "One run a side cannot show the noise. Raise the budget and run again" + price(scores, 4 * tasks, "Two")
+    if verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
+        return "Any difference is too small to prove at a sensible cost. " + (
+            at_an_end(scores)
+            or f"Both score about {verdict.after:.2f}, so there is room that this change did not use. The report "
+            f"shows what the runs missed, at no cost. Then try another edit{price(scores, len(scores), 'Testing it')}"
+        )
+    versions = "the two versions" if setting == "comparison" else "your version and the finalist in the output folder"
+    return (
+        f"If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about {verdict.runs_needed} runs "
+        f"per task and side would show it: run `skillopt compare` on {versions} with "
+        f"`--set optimization.runs_per_task={verdict.runs_needed}`"
+        + price(scores, 2 * tasks * verdict.runs_needed, "That")
+        + " If that proves a gain, `skillopt apply` takes it." * (setting == "search" and verdict.gain > 0)
+    )
+
+
+def at_an_end(scores: Sequence[Score]) -> str:
+    """Advice for runs at the top or the bottom of the scale, where more of them cannot help. Else nothing."""
+    scored = [score for score in scores if score.quality is not None]
+    if not scored:
+        return ""
+    quality = mean([score.quality or 0.0 for score in scored])
+    if quality < _NEAR_ZERO:
+        return (
+            "Nearly every run scores 0, which points at the setup or the tasks. Read one in the report, at no cost: "
+            "the agent may lack a tool or a file, or a finding may ask for what the task does not give."
+        )
+    if all(map(_met_all, scored)):
+        top = "Every run met every finding and check"
+    elif quality >= _NEAR_FULL:
+        top = f"The runs score {quality:.2f}"
+    else:
+        return ""
+    return (
+        f"{top}, so a larger budget has little to find. Add harder tasks, for example with `skillopt draft-tasks`"
+        + price(scores, 1, "Each run of one")
+    )
+
+
+def price(scores: Sequence[Score], trials: int, subject: str) -> str:
+    """Ends a sentence, and adds one with the price of that many trials like these, if it is known."""
+    usd = _trial_prices(scores)
+    return f". {subject} would cost about {dollars(trials * mean(usd))}." if any(usd) else "."
+
+
+def _make_up(scores: Sequence[Score]) -> str:
+    gaps = [score for score in scores if score.quality is None]
+    usd, count = _trial_prices(scores) or [0.0], plural(len(gaps), "missing run")
+    unrun = sum(not score.reason.startswith(BY_JUDGE) for score in gaps)
+    judgments = [score.judgment.cost_usd or 0.0 for score in scores if score.judgment] or [0.0]
+    cost = unrun * mean(usd) + (len(gaps) - unrun) * mean(judgments)
+    if any(score.reason == OVER_BUDGET for score in gaps):
+        first = f"Raise budget.max_usd by {max(1, math.ceil(cost * _PRICE_MARGIN + max(usd)))} and repeat"
+    else:
+        first = "Repeat" if all(score.may_pass for score in gaps) else "Fix what made them fail, and repeat"
+    about = f", for about {dollars(cost)}" if cost else ""
+    return f"{first} the command, without --fresh. It keeps what is done and tries the {count} again{about}."
+
+
+def _met_all(score: Score) -> bool:
+    judgment = score.judgment
+    results = (
+        [*(each.met for each in judgment.findings), *(each.passed for each in judgment.checks)] if judgment else []
+    )
+    return bool(results) and all(results)
+
+
+def _trial_prices(scores: Sequence[Score]) -> list[float]:
+    """Empty if a price is unknown."""
+    costs = [
+        (score.record.cost_usd, score.judgment.cost_usd if score.judgment else 0.0) for score in scores if score.record
+    ]
+    known = [agent + judge for agent, judge in costs if agent is not None and judge is not None]
+    return known if len(known) == len(costs) else []
