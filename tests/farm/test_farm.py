@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -16,16 +17,16 @@ from skillopt.agents.routes import route_to
 from skillopt.config.settings import Config
 from skillopt.core.digest import digest
 from skillopt.core.errors import InfrastructureError
+from skillopt.core.failures import MAX_ATTEMPTS
 from skillopt.core.files import File
 from skillopt.core.tasks import Check, Task
-from skillopt.core.trace import TraceStep, to_table
+from skillopt.core.trace import TraceStep, to_steps, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.demo.server import DUMMY_KEY, ModelServer, Step
 from skillopt.farm.actors import JudgeActor
 from skillopt.farm.connection import connected, ray_environment
-from skillopt.farm.events import Finished, Job, Judged, Retried, Skipped
+from skillopt.farm.events import Failed, Finished, Job, Judged, Started, Withdrawn
 from skillopt.farm.farm import Farm
-from skillopt.farm.pacing import MAX_ATTEMPTS, retry_wait
 from skillopt.judge.judge import Judge
 from skillopt.trial.bundles import pack_files
 from skillopt.trial.spec import TrialSpec
@@ -46,8 +47,7 @@ def ray():
 
 @pytest.fixture
 def open_farm(monkeypatch):
-    """Gives a farm and its model server. The waits between attempts are cut short."""
-    monkeypatch.setattr("skillopt.farm.scheduler.retry_wait", lambda *given: retry_wait(*given) and 0.01)
+    """Gives a farm and its model server."""
     with ExitStack() as stack:
 
         def open_farm(script, *, judged=False, **sections):
@@ -77,23 +77,19 @@ def number_of(request):
     return int(re.search(r"Do job (\d+)", request.text)[1])
 
 
-def ends(event):
-    failed = isinstance(event, Finished) and event.result.record.status == "agent_failed"
-    return failed or isinstance(event, Judged | Skipped)
-
-
 def settle(farm, jobs):
-    """Each job's events. Checks that every job ends once, and with its last event."""
+    """How each job ended. Checks that it ended once, and that it had started first unless it was withdrawn."""
     for each in jobs:
         farm.submit(each)
     events = {each.spec.trial_id: [] for each in jobs}
-    while not all(found and ends(found[-1]) for found in events.values()):
+    while not all(found and not isinstance(found[-1], Started) for found in events.values()):
         event = farm.next_event(timeout=180)
         assert event, events
-        events[event.result.record.trial_id if isinstance(event, Finished) else event.trial_id].append(event)
+        events[event.trial_id].append(event)
     assert farm.next_event(timeout=0.1) is None
-    assert [sum(map(ends, found)) for found in events.values()] == [1] * len(jobs)
-    return list(events.values())
+    for *before, last in events.values():
+        assert kinds(before) == [Started] * (not isinstance(last, Withdrawn))
+    return [found[-1] for found in events.values()]
 
 
 def kinds(events):
@@ -127,8 +123,7 @@ def test_trials_start_in_order_with_their_files_and_need_no_judge(open_farm, tmp
 
     events = settle(farm, [job(number, task_files=notes[number % 2].digest) for number in range(3)])
 
-    assert [kinds(found) for found in events] == [[Finished, Judged]] * 3
-    assert [found[1].judgment.quality for found in events] == [1, 0, 1]
+    assert ["done" in to_steps(event.result.trace)[-1].output for event in events] == [True, False, True]
     assert [number_of(request) for request in server.requests] == [0, 0, 1, 1, 2, 2]
     assert not actors("Judge")
 
@@ -164,122 +159,79 @@ def test_without_a_slot_resource_cpus_serve_and_idle_ones_are_given_back(open_fa
     assert farm.slots == 8
     settle(farm, [job(0)])
     wait_until(lambda: set(reservations(ray)) == {"REMOVED"} and not actors("Trial"), "the slot to be given back")
-    assert kinds(settle(farm, [job(1)])[0]) == [Finished, Judged]
+    assert kinds(settle(farm, [job(1)])) == [Finished]
 
 
-def test_an_outage_is_retried_and_a_lasting_one_is_skipped_with_its_reason(open_farm):
-    calls = Counter()
-
+def test_an_attempt_that_meets_an_outage_fails_with_its_reason_and_its_cost(open_farm):
     def script(request):
-        number = number_of(request)
-        calls[number] += 1
-        return "done" if number == 0 and calls[0] > 1 else Step("down", status=500, headers=NO_CLI_RETRIES)
-
-    farm, _ = open_farm(script)
-
-    recovered, skipped = settle(farm, [job(0), job(1)])
-
-    assert kinds(recovered) == [Retried, Finished, Judged]
-    assert kinds(skipped) == [Retried] * MAX_ATTEMPTS + [Skipped]
-    assert skipped[-1].reason == "server_error"
-
-
-def test_the_attempts_of_a_trial_share_one_allowance(open_farm):
-    attempts = Counter()
-
-    def script(request):
-        attempts[request.turn] += 1
-        if request.turn == 2 and attempts[0] == 1:
+        if request.turn:
             return Step("down", status=500, headers=NO_CLI_RETRIES)
-        return Step(tool="Glob", input={"pattern": "*"}, input_tokens=10_000, output_tokens=0)
+        return Step(tool="Glob", input={"pattern": "*"})
 
-    farm, _ = open_farm(script, budget={"trial_usd": 0.11})
+    farm, server = open_farm(script)
 
-    [events] = settle(farm, [job(0)])
+    [failed] = settle(farm, [job(0)])
 
-    assert kinds(events) == [Retried, Retried, Skipped]  # running out of what was left is not the agent's failure
-    assert events[-1].reason == "server_error"
-    one_request = events[0].cost_usd / 2
-    assert 0.11 <= events[0].cost_usd + events[1].cost_usd <= 0.11 + one_request
+    assert (failed.reason, failed.vanished, server.count) == ("server_error", False, 2)
+    assert failed.cost_usd > 0
 
 
-def test_an_agents_own_failure_is_a_result_and_is_not_retried(open_farm):
+def test_an_agents_own_failure_is_a_result(open_farm):
     runner = {"max_turns": 1, "sandbox": "none"}
     farm, server = open_farm(lambda _: Step(tool="Glob", input={"pattern": "*"}), runner=runner)
-    [[event]] = settle(farm, [job(0)])
+    [event] = settle(farm, [job(0)])
     assert (event.result.record.reason, server.count) == ("max_turns", 1)
 
 
-def test_a_fatal_failure_comes_after_the_finished_results_and_stops_the_rest(open_farm):
+def test_a_fatal_failure_takes_back_the_jobs_that_wait(open_farm):
     def script(request):
         return "done" if number_of(request) == 0 else Step("bad key", status=401, headers=NO_CLI_RETRIES)
 
     farm, server = open_farm(script, farm={"slots": 1})
-    for number in range(4):
-        farm.submit(job(number))
-    events = []
 
-    with pytest.raises(InfrastructureError, match="credentials are missing or were refused"):
-        while event := farm.next_event(timeout=180):
-            events.append(event)
+    events = settle(farm, [job(number) for number in range(4)])
 
-    assert kinds(events) == [Finished, Judged, Retried]
+    assert kinds(events) == [Finished, Failed, Withdrawn, Withdrawn]
+    assert "credentials are missing or were refused" in events[1].detail
     assert {number_of(request) for request in server.requests} == {0, 1}
 
 
 def test_a_worker_with_another_cli_version_runs_no_trial(open_farm, monkeypatch):
     monkeypatch.setattr("skillopt.agents.claude.agent.claude_version", lambda _: "0.0.1")  # on the driver alone
     farm, server = open_farm(lambda _: "done")
-    farm.submit(job(0))
 
     with pytest.raises(InfrastructureError, match=r"version \d\S+, but the driver's is 0\.0\.1"):
-        farm.next_event(timeout=180)
+        settle(farm, [job(0)])
 
     assert server.count == 0
 
 
 def test_429s_lower_the_concurrency_and_successes_restore_it(open_farm):
-    limited = True
-
     def script(request):
-        if limited and number_of(request) == 0:
-            return Step("slow down", status=429, headers=NO_CLI_RETRIES)
-        return "done"
+        return "done" if number_of(request) else Step("slow down", status=429, headers=NO_CLI_RETRIES)
 
     farm, _ = open_farm(script, farm={"slots": 1})
-    farm.submit(job(0))
-    wait_until(lambda: farm.notice == "rate limited: 1 trials at once", "the limit to be cut")
-    limited = False
-    wait_until(lambda: isinstance(farm.next_event(timeout=1), Judged), "the retry to succeed")
+    settle(farm, [job(0)])
+    assert farm.notice == "rate limited: 1 trials at once"
 
-    settle(farm, [job(1), job(2)])
+    settle(farm, [job(1), job(2), job(3)])
 
     assert farm.notice == ""
 
 
-def test_a_judges_failure_repeats_only_the_judging(open_farm, monkeypatch):
-    failed = set()
-    monkeypatch.setattr(
-        "skillopt.farm.scheduler.retry_wait", lambda reasons, key: failed.add(key) or retry_wait(reasons, key)
+def test_judging_is_one_attempt_that_runs_no_agent_and_knows_the_earlier_ones(open_farm):
+    farm, server = open_farm(
+        lambda request: Step("no", status=400) if number_of(request) else project.judge(request), judged=True
     )
+    earlier = (Failed(digest(0), "unreadable", "", evidence="a grade is missing"),)
+    jobs = [replace(job(0, stored=lambda: finished_earlier(0)), earlier=earlier), job(1, lambda: finished_earlier(1))]
 
-    def script(request):
-        if role(request) == "agent":
-            return "done"
-        refused = number_of(request) == 1 or (number_of(request) == 0 and digest(0) not in failed)
-        return Step("no", status=400) if refused else project.judge(request)
+    judged, failed = settle(farm, jobs)
 
-    farm, server = open_farm(script, judged=True)
-
-    recovered, skipped, stored = settle(farm, [job(0), job(1), job(2, stored=lambda: finished_earlier(2))])
-
-    assert kinds(recovered) == [Finished, Retried, Judged]
-    assert recovered[1].by_judge
-    assert recovered[2].judgment.dimensions["communication"].score == 4
-    assert kinds(skipped) == [Finished, Retried, Retried, Skipped]
-    assert skipped[-1].reason == "judge_invalid_request"
-    assert kinds(stored) == [Judged]
-    assert sorted(number_of(request) for request in server.requests if role(request) == "agent") == [0, 1]
+    assert judged.judgment.dimensions["communication"].score == 4
+    assert failed.reason == "invalid_request"
+    assert set(map(role, server.requests)) == {"judge"}
+    assert {number_of(request) for request in server.requests if "a grade is missing" in request.text} == {0}
 
 
 def test_a_stalled_judge_holds_back_trials_and_leaves_stored_traces_on_disk(open_farm):
@@ -288,14 +240,14 @@ def test_a_stalled_judge_holds_back_trials_and_leaves_stored_traces_on_disk(open
 
     farm, server = open_farm(script, judged=True, farm={"slots": 1, "judges": 1})
     read = []
-    for number in range(6):
-        farm.submit(job(number))
+    for number in range(3):
+        farm.submit(job(number, stored=lambda number=number: read.append(number) or finished_earlier(number)))
+    farm.submit(job(3))
     wait_until(lambda: farm.notice == "waiting for the judges" and server.in_flight, "the judge to stall")
-    farm.submit(job(6, stored=lambda: read.append(6)))
 
-    assert kinds(iter(lambda: farm.next_event(timeout=1), None)) == [Finished, Finished]
-    assert Counter(map(role, server.requests)) == {"agent": 2, "judge": 1}
-    assert (farm.running, read) == (0, [])
+    assert kinds(iter(lambda: farm.next_event(timeout=1), None)) == [Started]
+    assert Counter(map(role, server.requests)) == {"judge": 1}
+    assert (farm.running, read) == (0, [0])
     [judge] = actors("Judge")
     processes = judge.children(recursive=True)
     farm.__exit__()
@@ -318,7 +270,7 @@ def test_a_cluster_that_never_offers_a_slot_is_named_with_the_fix(open_farm, mon
 @pytest.mark.parametrize(
     ("fault", "reason"), [(signal.SIGKILL, "worker_died"), (signal.SIGSTOP, "node_unreachable")], ids=["dead", "frozen"]
 )
-def test_the_trials_of_a_lost_actor_run_again(open_farm, monkeypatch, fault, reason):
+def test_the_trials_of_a_lost_actor_vanish_and_can_run_again(open_farm, monkeypatch, fault, reason):
     monkeypatch.setattr("skillopt.farm.workers.SILENCE_LIMIT", 10)
     struck = []
 
@@ -332,17 +284,17 @@ def test_the_trials_of_a_lost_actor_run_again(open_farm, monkeypatch, fault, rea
 
     farm, _ = open_farm(script)
 
-    [events] = settle(farm, [job(0)])
+    [lost] = settle(farm, [job(0)])
 
-    assert kinds(events) == [Retried, Finished, Judged]
-    assert events[0].reason == reason
+    assert (lost.reason, lost.vanished) == (reason, True)
+    assert kinds(settle(farm, [replace(job(0), earlier=(lost,))])) == [Finished]
     assert_all_end(struck)
 
 
 @pytest.mark.slow
 def test_a_judge_that_is_slow_rather_than_dead_gets_more_time(open_farm, monkeypatch):
     class Starved(JudgeActor):
-        async def score(self, task, result):
+        async def score(self, task, result, earlier):
             time.sleep(12)  # holds up the event loop, and with it the pings
             return self._judge.score_checks(task, result)
 
@@ -350,10 +302,10 @@ def test_a_judge_that_is_slow_rather_than_dead_gets_more_time(open_farm, monkeyp
     monkeypatch.setattr("skillopt.farm.workers.SILENCE_LIMIT", 3)
     farm, _ = open_farm(lambda _: "done", judged=True)
 
-    [events] = settle(farm, [job(0, stored=lambda: finished_earlier(0))])
+    attempts = (settle(farm, [job(0, stored=lambda: finished_earlier(0))])[0] for _ in range(MAX_ATTEMPTS))
 
-    assert events[0].reason == "node_unreachable"
-    assert isinstance(events[-1], Judged)
+    assert next(attempts).reason == "node_unreachable"
+    assert any(isinstance(event, Judged) for event in attempts)
 
 
 @pytest.mark.slow

@@ -26,9 +26,13 @@ def test_trials_that_fail_together_retry_apart():
     assert len({retry_wait(["server_error"], f"trial-{number}") for number in range(20)}) == 20
 
 
-@pytest.mark.parametrize("reason", ["invalid_request", "unreadable", "api_timeout", "hung"])
+@pytest.mark.parametrize("reason", ["invalid_request", "api_timeout", "hung"])
 def test_a_failure_that_will_repeat_gets_one_more_attempt(reason):
     assert len(waits(reason)) == 1
+
+
+def test_an_unreadable_reply_gets_two_more_attempts():
+    assert len(waits("unreadable")) == 2
     assert retry_wait(["server_error", "server_error", reason], "trial") is not None
 
 

@@ -27,6 +27,7 @@ from skillopt.targets.guard import Guard
 from skillopt.targets.scope import EditScope
 from skillopt.targets.skill import SkillTarget
 from skillopt.workflows.optimize import guidance_setting
+from tests.support.books import books_for, run_record
 from tests.support.model import CLI, OPENAI, in_turn, serving, trial
 
 TEXT = """\
@@ -72,7 +73,6 @@ class Bench:
 
     def __init__(self, store):
         self.store = store
-        self.charges = []
         self.skill = SKILL
         self.evidence = (
             self.run(TASKS[0], 0, 0.3, met=False, correctness=1),
@@ -100,10 +100,13 @@ class Bench:
         config = Config.model_validate({"skillopt": {"model": model, **settings}})
         guard = Guard(SkillTarget(), self.skill, searched_tasks(TASKS, config))
         route = route_to(config.skillopt, config.runner)
-        return ModelProposer(config, guard, EditScope(), store=self.store, route=route, epoch=epoch, charge=self.charge)
+        self.books = books_for(run_record(config), self.store, "reflection")
+        return ModelProposer(config, guard, EditScope(), books=self.books, route=route, epoch=epoch)
 
-    def charge(self, usd, reused):
-        self.charges.append((usd, reused))
+    @property
+    def charges(self):
+        """Of the latest proposer: what its result rests on, and what it paid."""
+        return self.books.ledger.counted, self.books.account.spent_now
 
     def requests(self, count=1, **changes):
         return [
@@ -138,8 +141,8 @@ def test_a_proposal_is_an_edit_with_its_hypothesis(bench, model):
             file="SKILL.md",
         ),
     )
-    ((usd, reused),) = bench.charges
-    assert usd > 0 and not reused
+    counted, paid = bench.charges
+    assert counted == paid > 0
 
 
 @pytest.mark.parametrize(
@@ -245,14 +248,13 @@ def test_the_description_goes_to_the_slot_whose_own_tasks_show_the_need(bench):
     assert ["Write a poem" in each.text for each in server.requests if LOADING in each.text] == [True]
 
 
-def test_a_round_is_reflected_on_at_once_and_charged_in_request_order(bench):
+def test_a_round_is_reflected_on_at_once_and_answered_in_request_order(bench):
     def slow_first(request):
         first = "loses the most" in request.text
-        return editing(f"- Rule {first}.", delay=1.0 if first else 0.5, output_tokens=900 if first else 10)
+        return editing(f"- Rule {first}.", delay=1.0 if first else 0.5)
 
     proposals = bench.propose(slow_first, 2)
     assert ["Rule True" in proposal.candidate.text for proposal in proposals] == [True, False]
-    assert bench.charges[0][0] > bench.charges[1][0]
     assert bench.server.peak_in_flight == 2
 
 
@@ -277,17 +279,17 @@ def test_what_is_not_worth_a_trial_is_refused_and_replays_the_same(bench, reply,
     assert proposal.candidate is None
     assert why in proposal.refusal
     assert bench.server.count <= 2
-    paid, bench.charges = bench.charges, []
-    assert all(usd > 0 for usd, _ in paid)
+    counted, paid = bench.charges
+    assert counted == pytest.approx(paid) and paid > 0
     assert bench.propose(in_turn(editing())) == [proposal]
-    assert (bench.server.count, bench.charges) == (0, [(usd, True) for usd, _ in paid])
+    assert (bench.server.count, bench.charges) == (0, (counted, 0))
 
 
 def test_an_edit_that_does_not_apply_gets_one_repair(bench):
     (proposal,) = bench.propose(in_turn(editing(target="- Read logs!"), editing()))
     assert "first error" in proposal.candidate.text
     assert "'- Read logs!' is not in that file" in quoted(bench.server.requests[1].text, "what was wrong")[0]
-    assert len(bench.charges) == 2
+    assert bench.books.account.spending.roles["reflection"].attempts == 2
 
 
 def test_a_repeat_is_refused_in_the_same_round_and_later(bench):
@@ -322,8 +324,15 @@ def test_an_outage_of_the_whole_round_stops_the_run_and_is_not_replayed(bench):
     assert bench.propose(in_turn(editing()))[0].candidate
 
 
-def test_an_outage_of_one_slot_is_replayed(bench):
-    first = bench.propose(lambda request: editing() if "loses the most" in request.text else Reply(status=503), 2)
+def test_an_outage_of_one_slot_stops_the_run_and_only_that_is_asked_again(bench):
+    with pytest.raises(InfrastructureError, match="could not be reached"):
+        bench.propose(lambda request: editing() if "loses the most" in request.text else Reply(status=503), 2)
+    assert all(proposal.candidate for proposal in bench.propose(in_turn(editing("- Other.")), 2))
+    assert bench.server.count == 1
+
+
+def test_a_question_that_the_api_rejects_while_it_answers_others_is_replayed(bench):
+    first = bench.propose(lambda request: editing() if "loses the most" in request.text else Reply(status=400), 2)
     assert [bool(proposal.candidate) for proposal in first] == [True, False]
     assert bench.propose(in_turn(editing("- Other.")), 2) == first
 

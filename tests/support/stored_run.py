@@ -21,7 +21,8 @@ from skillopt.core.results import Costs, OptimizeResult, TrialCounts, Usage
 from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.store.records import RunRecord, SpendEntry, TaskRecord, TrialEntry
-from skillopt.workflows.recording import RunRequest, record_run
+from skillopt.workflows.recording import record_run
+from skillopt.workflows.request import RunRequest
 
 ORIGINAL = "---\nname: triage\ndescription: Triage an incident.\n---\n\n# Steps\n\n1. Read the log.\n2. Report.\n"
 FINALIST = ORIGINAL.replace("2. Report.", "2. Find the first error.\n3. Report it with its time.")
@@ -249,8 +250,9 @@ def stored_optimization(store, run_id="run1", *, tasks=("disk-full",), steps=Non
 
 def start_run_on(store, inputs, run_id="run1", **fields):
     """As a real run on these inputs would record itself."""
+    identity = SimpleNamespace(run_id=run_id, origin=None, context=SimpleNamespace(project=None))
     run = record_run(
-        RunRequest("optimize", inputs, store.root, False, False), store, run_id, "", SimpleNamespace(slots=2)
+        RunRequest("optimize", inputs, store.root, False, False), store, identity, SimpleNamespace(slots=2)
     )
     run = run.model_copy(update=fields)
     store.put(run_id, run)

@@ -21,7 +21,7 @@ from skillopt.workflows.arguments import Arguments
 from skillopt.workflows.inputs import load_inputs
 from skillopt.workflows.output import write_output
 from skillopt.workflows.pairing import read_pair
-from skillopt.workflows.recording import RunRequest
+from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import Retest, find_retest
 from tests.support.project import RULE, SIGN_OFF, SKILL, Project, make_project, role, script, served_by
 from tests.support.stored_run import finish_run, start_run_on
