@@ -19,7 +19,7 @@ from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.models.litellm_route import ChatReply, LitellmRoute, load_litellm, provider_credentials
 from skillopt.models.model import run_calls
-from skillopt.models.prices import listing
+from skillopt.models.prices import estimate_usd, listing
 from skillopt.models.route import CLI_PREFIX, MAX_OUTPUT_TOKENS, ModelError
 from skillopt.targets.document import parse
 from skillopt.targets.frontmatter import BOM
@@ -73,9 +73,9 @@ class _ChatRunner:
     def run(self, spec: TrialSpec, bundles: Mapping[str, Path], cancelled: Callable[[], bool]) -> TrialResult:
         clean, started = Cleaner(Redactor(secret_values(self._agent.credentials))), time.time_ns()
         task_files = files_in([bundles[spec.task_files]] if spec.task_files else [])
-        prompt = _with_files(spec.prompt, task_files)
+        system, prompt = _system_prompt(spec, bundles), _with_files(spec.prompt, task_files)
         with telemetry.span("trial", spec.traceparent or telemetry.traceparent(spec.trial_id)):
-            reply, failure = self._converse(_system_prompt(spec, bundles), prompt, spec, cancelled)
+            reply, failure = self._converse(system, prompt, spec, cancelled)
         ended = time.time_ns()
         root = TraceStep("prompt", input=clean.step(prompt), span_id=spec.trial_id[:16], start_ns=started, end_ns=ended)
         steps = [root]
@@ -89,13 +89,15 @@ class _ChatRunner:
             reason=failure.reason if failure else "",
             detail=clean.whole(f"{self._route.model}: {failure.detail}", 2000) if failure else "",
             skill_loaded=spec.text is not None,
-            cost_usd=reply.cost_usd if reply else 0.0,
+            cost_usd=reply.cost_usd if reply else self._unanswered_usd(failure, system + prompt),
             allowance_usd=self._agent.max_usd,
             started_at=started / 1e9,
             duration_s=(ended - started) / 1e9,
             llm_requests=int(reply is not None),
             total_tokens=reply.input_tokens + reply.output_tokens if reply else 0,
             node=socket.gethostname(),
+            models=[reply.model] if reply and reply.model else [],
+            resets_at=failure.resets_at if failure else None,
         )
         return TrialResult(record, to_table(steps))
 
@@ -117,7 +119,7 @@ class _ChatRunner:
         try:
             reply = run_calls(_unless_cancelled(request, cancelled))
         except ModelError as error:
-            return None, Failure(error.reason, error.evidence)
+            return None, Failure(error.reason, error.evidence, error.resets_at)
         if reply is None:
             return None, Failure("cancelled")
         reason = reply.stopped_by
@@ -126,6 +128,11 @@ class _ChatRunner:
             reason = "" if limit == settings.max_tokens else "trial_budget"
         reason = reason or ("" if reply.text.strip() else "no_answer")
         return reply, Failure(reason) if reason else None
+
+    def _unanswered_usd(self, failure: Failure | None, sent: str) -> float | None:
+        """A request that timed out reports nothing, but its input has probably been billed."""
+        timed_out = failure and failure.reason == "api_timeout"
+        return estimate_usd(self._route.model, len(sent.encode()) // 4, 0) if timed_out else 0.0
 
     def _affordable_tokens(self, sent: str, spec: TrialSpec) -> int | None:
         """How long a reply the allowance pays for. None: any that the model can give, or its price is unknown."""

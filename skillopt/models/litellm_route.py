@@ -3,15 +3,17 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from skillopt.core.errors import InputError
-from skillopt.core.failures import http_reason
 from skillopt.core.secrets import Credentials
 from skillopt.models.prices import estimate_usd, listing
+from skillopt.models.provider_errors import ErrorReply, without_traceback
 from skillopt.models.route import CALL_TIMEOUT_S, MAX_OUTPUT_TOKENS, Completion, ModelError
 
 # Without these, litellm fetches tables from the internet and loads whatever .env it finds.
@@ -22,12 +24,13 @@ _STAY_LOCAL = {
 }
 # Most providers read variables that begin with their own name. These read others too.
 _OTHER_PREFIXES = {
-    "vertex": ("GOOGLE_CLOUD_",),
+    "vertex": ("GOOGLE_CLOUD_", "CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
     "gemini": ("GOOGLE_API_KEY",),
     "bedrock": ("AWS_",),
     "sagemaker": ("AWS_",),
     "huggingface": ("HF_",),
 }
+_FORMS = ("json_schema", "json_object", "text")  # of `response_format`, strictest first
 _STOPS = {"length": "output_limit", "content_filter": "refusal"}
 _GOOGLE_KEY = "GOOGLE_APPLICATION_CREDENTIALS"
 # litellm reports a missing credential as a server error.
@@ -58,6 +61,7 @@ def load_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True  # it would print to stdout
+    warnings.filterwarnings("ignore", ".* using the `ReadOnly` qualifier")  # pydantic, about litellm's own types
     return litellm
 
 
@@ -69,6 +73,19 @@ class ChatReply:
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
+    model: str  # as the response names it
+
+
+class _TooLarge(ModelError):
+    tokens_per_minute = 0  # the account's limit, if that is the cause
+
+
+@dataclass
+class _Accepted:
+    """What a server has been found to take."""
+
+    form: str = _FORMS[0]
+    max_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +94,7 @@ class LitellmRoute:
     credentials: Credentials
     api_base: str | None = None
     assumed_window: int = 32_000
+    _accepted: _Accepted = field(default_factory=_Accepted, init=False, repr=False, compare=False)
 
     def warm_up(self) -> None:
         load_litellm()
@@ -87,14 +105,45 @@ class LitellmRoute:
         system = (
             f"{system}\n\nReply with one JSON object that fits this schema, and nothing else:\n{json.dumps(strict)}"
         )
-        form = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": strict}}
-        answer = await self.chat(system, prompt, response_format=form, timeout=CALL_TIMEOUT_S)
+        try:
+            answer = await self._in_strictest_form(system, prompt, strict)
+        except _TooLarge as error:  # this reason has the caller send a shorter prompt
+            raise ModelError(self.model, "context_overflow", error.evidence) from None
         if answer.stopped_by:
             raise ModelError(self.model, answer.stopped_by, cost_usd=answer.cost_usd)
-        return Completion(answer.text, answer.cost_usd)
+        return Completion(answer.text, answer.cost_usd, answer.model)
 
-    async def chat(self, system: str, prompt: str, **options: object) -> ChatReply:
-        """`options` are litellm's. Raises ModelError when no reply comes."""
+    async def _in_strictest_form(self, system: str, prompt: str, schema: dict[str, Any]) -> ChatReply:
+        """Any rejection leads to the next form, since it costs nothing and some servers do not say why."""
+        form = self._accepted.form
+        while True:
+            try:
+                answer = await self.chat(
+                    system, prompt, timeout=CALL_TIMEOUT_S, response_format=_response_format(form, schema)
+                )
+            except ModelError as error:
+                if error.reason != "invalid_request" or isinstance(error, _TooLarge) or form == _FORMS[-1]:
+                    raise
+                form = _FORMS[_FORMS.index(form) + 1]
+            else:
+                self._accepted.form = form
+                return answer
+
+    async def chat(self, system: str, prompt: str, **given: Any) -> ChatReply:
+        """Takes litellm's options. Raises ModelError when no reply comes."""
+        options = self._options() | given
+        while True:
+            if options["max_tokens"] and self._accepted.max_tokens:
+                options["max_tokens"] = min(options["max_tokens"], self._accepted.max_tokens)
+            try:
+                return await self._request(system, prompt, options)
+            except _TooLarge as error:
+                # The longest reply allowed counts against the limit, so it may be that no prompt is short enough.
+                if not 0 < (half := error.tokens_per_minute // 2) < (options["max_tokens"] or 0):
+                    raise
+                self._accepted.max_tokens = half
+
+    async def _request(self, system: str, prompt: str, options: dict[str, Any]) -> ChatReply:
         litellm = load_litellm()
         os.environ.update(self.credentials.env)  # litellm reads each provider's settings from here
         opening = [{"role": "system", "content": system}] if system else []
@@ -104,7 +153,7 @@ class LitellmRoute:
                 messages=[*opening, {"role": "user", "content": prompt}],
                 max_retries=0,
                 drop_params=True,
-                **self._options() | options,
+                **options,
             )
         except Exception as error:  # providers raise their own types through litellm
             raise _translated(self.model, error) from None
@@ -119,18 +168,45 @@ class LitellmRoute:
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens,
             cost_usd=cost,
+            model=response.model or "",
         )
 
-    def _options(self) -> dict[str, object]:
+    def _options(self) -> dict[str, Any]:
         credentials, known = self.credentials, listing(self.model)
-        options: dict[str, object] = {"api_base": self.api_base}
+        options: dict[str, Any] = {"api_base": self.api_base, "max_tokens": None}
         if known and known.output_limit and known.output_limit > MAX_OUTPUT_TOKENS:
             options["max_tokens"] = MAX_OUTPUT_TOKENS
+        if credentials.provider == "vertex":
+            options |= _vertex_place(self.model, credentials.env)
         if self.api_base and credentials.provider == "openai" and "OPENAI_API_KEY" not in credentials.env:
             options["api_key"] = "none"  # a local server needs no key, but the client insists on one
         if _GOOGLE_KEY in credentials.files:
             options["vertex_credentials"] = credentials.files[_GOOGLE_KEY].decode()
         return options
+
+
+def _vertex_place(model: str, env: Mapping[str, str]) -> dict[str, str | None]:
+    """From litellm's own variables, and failing those, from Claude Code's."""
+
+    def first(*names: str) -> str | None:
+        return next(filter(None, map(env.get, names)), None)
+
+    def words(name: str) -> list[str]:
+        return sorted(word for word in re.split("[-_]", name.lower()) if word != "0")
+
+    # As in VERTEX_REGION_CLAUDE_4_5_SONNET and VERTEX_REGION_CLAUDE_HAIKU_4_5: the order varies.
+    wanted = words("vertex_region_" + model.rpartition("/")[2].partition("@")[0])
+    for_model = [name for name in env if words(name) == wanted]
+    return {
+        "vertex_location": first("VERTEXAI_LOCATION", "VERTEX_LOCATION", *for_model, "CLOUD_ML_REGION"),
+        "vertex_project": first("VERTEXAI_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"),
+    }
+
+
+def _response_format(form: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+    if form == "json_schema":
+        return {"type": form, form: {"name": "reply", "strict": True, "schema": schema}}
+    return {"type": form} if form == "json_object" else None
 
 
 def _strict(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
@@ -149,7 +225,16 @@ def _strict(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]
 
 
 def _translated(model: str, error: Exception) -> ModelError:
-    litellm, message = load_litellm(), str(error).partition("\nTraceback")[0]
+    litellm, message = load_litellm(), without_traceback(str(error))
+    status = getattr(error, "status_code", None)  # litellm's reading; a word, for some errors that came with a 200
+    read = ErrorReply(status if isinstance(status, int) else 0, message)
+    sent = _reply_behind(error)
+    reply, evidence = sent or read, sent.words if sent else message
+    if reply.too_large:
+        too_large = _TooLarge(model, "invalid_request", evidence)
+        too_large.tokens_per_minute = reply.tokens_per_minute
+        return too_large
+    reason = reply.reason
     if isinstance(error, litellm.ContextWindowExceededError):
         reason = "context_overflow"
     elif isinstance(error, litellm.ContentPolicyViolationError):
@@ -157,12 +242,20 @@ def _translated(model: str, error: Exception) -> ModelError:
     elif isinstance(error, litellm.Timeout):
         reason = "api_timeout"
     elif "LLM Provider NOT provided" in message:
-        reason, message = "unknown_model", "litellm knows no such provider"
+        reason, evidence = "unknown_model", "litellm knows no such provider"
     elif _NO_CREDENTIAL.search(message):
         reason = "authentication"
-    elif "credit balance is too low" in message or "exceeded your current quota" in message:
-        reason = "billing"
-    else:
-        reason = http_reason(getattr(error, "status_code", None))
-    retry_after = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "")
-    return ModelError(model, reason, message, retry_after_s=float(retry_after) if retry_after.isdecimal() else 0.0)
+    elif reason == "invalid_request" and read.status in (401, 403, 404, 429):  # Gemini answers 400 to a wrong key
+        reason = read.reason
+    return ModelError(model, reason, evidence, retry_after_s=reply.retry_after_s, resets_at=reply.resets_at)
+
+
+def _reply_behind(error: Any) -> ErrorReply | None:
+    """What the server sent, if it answered. litellm's own error drops parts of that, and turns a 529 into a 500."""
+    seen = []
+    while error and error not in seen:
+        if type(error).__name__.endswith("HTTPStatusError"):  # by name, since providers' clients differ in their httpx
+            return ErrorReply(error.response.status_code, error.response.text, error.response.headers)
+        seen.append(error)
+        error = error.__cause__ or error.__context__
+    return None
