@@ -31,4 +31,4 @@ def test_no_two_classes_share_a_name():
 def test_every_failure_reason_that_the_code_raises_is_in_the_table():
     raised = re.compile(r"""(?:Failure\(|ModelError\([\w.]+, |\breason = )"(\w+)\"""")
     used = {reason for text in SOURCES.values() for reason in raised.findall(text)}
-    assert {"hung", "cancelled", "unreadable", "billing"} <= used <= REASONS.keys()
+    assert {"hung", "cancelled", "unreadable", "refusal"} <= used <= REASONS.keys()
