@@ -50,7 +50,7 @@ def test_a_store_from_a_later_release_is_refused_untouched(tmp_path):
 
 def test_a_file_that_is_no_database_gives_a_clear_error(tmp_path):
     (tmp_path / "store.db").write_text("not a database " * 20)
-    with pytest.raises(InfrastructureError, match="cannot be used"):
+    with pytest.raises(InfrastructureError, match="is damaged"):
         Store(tmp_path)
 
 
