@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,7 +45,7 @@ class TrialActor:
         self._problem = " ".join(filter(None, (agent.arrive() for agent in agents)))
         self._scratch = Scratch(Path(tempfile.gettempdir()), f"{farm_id}-{node[:8]}")
         self._cache = BundleCache(self._scratch.path / "bundles")
-        threading.Thread(target=self._scratch.sweep, daemon=True).start()
+        self._scratch.sweep()
 
     def ping(self) -> None:
         pass
@@ -73,9 +74,11 @@ class TrialActor:
         with self._changed:
             self._closing.set()
             self._changed.wait_for(lambda: not self._running)
-        for idle in self._idle.values():
-            while idle:
-                idle.pop().close()
+        # All at once: the driver waits only a moment, and one workspace can take minutes to remove.
+        runners = [runner for idle in self._idle.values() for runner in idle]
+        self._idle.clear()
+        with ThreadPoolExecutor(len(runners) or 1) as pool:
+            list(pool.map(lambda runner: runner.close(), runners))
         self._scratch.release()
 
 
