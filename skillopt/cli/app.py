@@ -1,14 +1,17 @@
 """Arguments in, exit code out. Commands import their work when called, so that --help stays quick."""
 
-import io
 import signal
 import sys
+import traceback
+from types import FrameType
 
 import typer
 
 from skillopt.cli import calibrate, check, demo, doctor, draft, fetch, measure, report, run, versions
-from skillopt.core.errors import InputError, SkillOptError
+from skillopt.cli.streams import guard_streams
+from skillopt.core.errors import InfrastructureError, InputError, SkillOptError
 
+_STOPPED = InfrastructureError.exit_code
 _INTERRUPTED = 130
 
 
@@ -54,16 +57,42 @@ def main_run() -> None:
 
 def _call(command: typer.Typer) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` and CI time-outs end a run this way
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a task's name may not fit the terminal's encoding
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
+    stdout = guard_streams()
+    code = _exit_code(command)
+    sys.stdout.flush()
+    if stdout.has_no_reader:
+        print("stdout is closed, so not all of the output was printed.", file=sys.stderr)
+    elif stdout.failure:
+        print(f"error: cannot write to stdout: {stdout.failure.strerror}. Finished work is kept.", file=sys.stderr)
+        code = code or _STOPPED
+    sys.exit(code)
+
+
+def _hang_up(number: int, _: FrameType | None) -> None:
+    signal.signal(number, signal.SIG_IGN)  # the shell and the kernel each send one; the second would end the cleanup
+    raise KeyboardInterrupt
+
+
+def _exit_code(command: typer.Typer) -> int | str | None:
+    """Python's own code for an error is 1, which here means that a gate failed."""
     try:
         command()
     except SkillOptError as error:
         from skillopt.farm.ray_job import upload_hint
 
         print(f"error: {error}{upload_hint() if isinstance(error, InputError) else ''}", file=sys.stderr)
-        sys.exit(error.exit_code)
+        return error.exit_code
+    except OSError as error:
+        print(f"error: {error}. Finished work is kept: fix that and repeat the command.", file=sys.stderr)
+        return _STOPPED
+    except Exception:
+        traceback.print_exc()
+        print("error: SkillOpt did not expect this. Finished work is kept; please report the above.", file=sys.stderr)
+        return _STOPPED
     except SystemExit as end:
         if end.code == _INTERRUPTED:
             print("Interrupted. Finished work is kept: repeat the command to resume.", file=sys.stderr)
-        raise
+        return end.code
+    return 0

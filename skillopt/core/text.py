@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from datetime import datetime
 
 MISSING = "–"
+# Control codes other than tabs and line ends, and the marks that reorder text.
+_STEERING = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
 
 def shorten(text: str, limit: int) -> str:
@@ -62,3 +64,8 @@ def unified_diff(before: str, after: str, before_name: str = "", after_name: str
 def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(dict.fromkeys(names))
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def printable(text: str) -> str:
+    """With whatever could steer a terminal spelled out. JSON stays JSON, and means the same."""
+    return _STEERING.sub(lambda found: (r"\x%02x" if found[0] < " " else r"\u%04x") % ord(found[0]), text)

@@ -3,6 +3,7 @@
 import signal
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -86,8 +87,8 @@ def test_after_a_judges_503_and_a_kill_only_judging_is_redone(tmp_path):
     assert result["trials"] == {"total": 1, "executed": 0, "reused": 1, "skipped": 0}
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_exits_130_and_leaves_no_process(tmp_path, how):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupt_exits_130_and_leaves_no_process_or_copy(tmp_path, how):
     def leaves_a_child(request):
         return Step(tool="Bash", input={"command": "setsid sleep 987 & sleep 988"})
 
@@ -98,11 +99,17 @@ def test_an_interrupt_exits_130_and_leaves_no_process(tmp_path, how):
 
     with ModelServer(leaves_a_child) as server:
         project = make_project(tmp_path, server, own_ray=True)
-        with project.start("skillopt", "eval") as driver:
+        temporary = tmp_path / "tmp"
+        temporary.mkdir()
+        project.env["TMPDIR"] = str(temporary)
+        not_under_nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+        with project.start("skillopt", "eval", preexec_fn=not_under_nohup) as driver:
             wait_until(lambda: server.count and sleeping(driver), "the agent's command")
             children = descendants(driver)
+            assert list(temporary.glob("skillopt-farm-*"))
             driver.send_signal(how)
             _, stderr = driver.communicate()
     assert driver.returncode == 130
     assert "repeat the command" in stderr and "Traceback" not in stderr
     assert_all_end(children)
+    wait_until(lambda: not list(temporary.glob("skillopt-*")), "the copies to go", seconds=60)
