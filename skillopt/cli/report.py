@@ -24,6 +24,7 @@ def report(
     from skillopt.report.stored import find_run
     from skillopt.report.tracking import fill_in
     from skillopt.store.store import DEFAULT_STORE, Store
+    from skillopt.workflows.result_files import report_file
     from skillopt.workflows.versions.writing import finish_interrupted
 
     finish_interrupted(store or DEFAULT_STORE)
@@ -31,7 +32,7 @@ def report(
         record = find_run(opened, run)
         path = out or opened.root / "reports" / record.run_id
         if path.suffix.lower() not in (".html", ".htm"):
-            path /= "report.html"
+            path = report_file(path)
         try:
             write_report(opened, record.run_id, path)
         except OSError as error:

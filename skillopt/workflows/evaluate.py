@@ -75,7 +75,7 @@ def evaluate(
         )
         session.store.put(result.run_id, result)
         if out_dir:
-            write_measurement(result, out_dir, session.store)
+            session.progress.say(write_measurement(result, out_dir, session.store))
             announce_result(out_dir)
     return result
 

@@ -16,6 +16,7 @@ from skillopt.targets.kinds import TARGETS
 from skillopt.targets.shipping import BENCHMARK
 from skillopt.workflows.job_archive import JobArchive, unpacked
 from skillopt.workflows.output import choose_out_dir
+from skillopt.workflows.result_files import copy_results
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def receive(log: str, out: Path | None, store_dir: Path) -> Fetched:
                     result = result.model_copy(update={"out_dir": str(out_dir)})
                     notes += _replace_folder(archive, result, store)
                 else:
-                    shutil.copytree(archive.out_dir, out_dir, dirs_exist_ok=True)
+                    copy_results(archive.out_dir, out_dir)
             except OSError as error:
                 raise InfrastructureError(f"Cannot write {out_dir}: {error}. Pass another --out.") from error
             copy_run(archive.store, store, run.run_id)

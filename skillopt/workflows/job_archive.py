@@ -17,10 +17,10 @@ from skillopt.farm.ray_job import read_receipt
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.store.transfer import copy_run
-from skillopt.targets.shipping import BENCHMARK, REPORT
+from skillopt.targets.shipping import BENCHMARK
+from skillopt.workflows.result_files import report_file, results_in
 
 MAX_BYTES = 500_000_000  # unpacked
-_MEASUREMENT = "result.json"
 _PREFIX = "skillopt-parcel:"
 _BYTES_PER_LINE = 48_000
 
@@ -44,13 +44,13 @@ def pack(job_id: str) -> Iterator[str]:
     out_dir = receipt.out_dir
     if out_dir is None:
         raise InputError(f"Job {job_id} has written no result. If it was stopped or failed, submit it again to resume.")
-    results = [path for name in (BENCHMARK, _MEASUREMENT) if (path := out_dir / name).is_file()]
+    results = [path for path in (out_dir / BENCHMARK, *results_in(out_dir)) if path.is_file()]
     if not results:
         raise InputError(f"The result of job {job_id} is gone from {out_dir}. Submit the job again to rewrite it.")
     result = max(results, key=lambda path: path.stat().st_mtime_ns)
     run_id = RunResult.model_validate_json(result.read_bytes()).run_id
     # An eval may have written into a folder that holds other things.
-    outputs = sorted(out_dir.iterdir()) if result.name == BENCHMARK else [result, out_dir / REPORT]
+    outputs = sorted(out_dir.iterdir()) if result.name == BENCHMARK else [result, report_file(out_dir)]
 
     archive = io.BytesIO()
     with tempfile.TemporaryDirectory(prefix="skillopt-archive-") as name, Store.existing(receipt.store) as store:

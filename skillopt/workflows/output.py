@@ -20,6 +20,7 @@ from skillopt.store.store import Store
 from skillopt.targets.shipping import BENCHMARK, REPORT, SPARE_REPORT, report_in
 from skillopt.targets.target import OUTPUT_SUFFIX, Target
 from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.result_files import RESULT, result_files
 from skillopt.workflows.retest import finalist_of
 
 _NOT_COPIED = (".git", ".skillopt", "skill.md", "skill.candidate.md", "skill.candidate", REPORT, SPARE_REPORT)
@@ -48,7 +49,7 @@ def choose_out_dir(
             raise InputError(f"{out}: the output would replace this folder, which holds {yours}. Pass another --out.")
     if out.exists() and not _is_empty_or_ours(out):
         raise InputError(f"{out}: exists and is not an earlier SkillOpt output. Move it, or pass another --out.")
-    require_writable(out.parent)
+    _require_writable_folder(out.parent)
     return out, why_there
 
 
@@ -75,11 +76,15 @@ def write_output(inputs: Inputs, result: OptimizeResult, store: Store) -> Path |
     return kept
 
 
-def write_measurement(result: RunResult, out: Path, store: Store) -> None:
-    """Adds the result of an eval or a compare, and its report, to a folder."""
+def write_measurement(result: RunResult, out: Path, store: Store) -> str:
+    """Adds the result of an eval or a compare, and its report, to a folder. Returns where they went, in words."""
     with _explained(out):
+        files = result_files(out)
         out.mkdir(parents=True, exist_ok=True)
-        _write_result(result, out / "result.json", out / REPORT, store)
+        _write_result(result, files.result, files.report, store)
+    kept = [name for name, path in zip((RESULT, REPORT), files, strict=True) if path.name != name]
+    why = f" Your own {' and '.join(kept)} {'are' if kept[1:] else 'is'} kept." if kept else ""
+    return f"The result is in {files.result} and the report in {files.report}.{why}"
 
 
 def _write_result(result: RunResult, path: Path, report: Path, store: Store) -> None:
@@ -156,8 +161,13 @@ def _is_empty_or_ours(folder: Path) -> bool:
 
 
 def require_writable(out: Path | None) -> None:
-    if out is None:
-        return
+    """Refuses now what `write_measurement` could not do."""
+    if out is not None:
+        _require_writable_folder(out)
+        result_files(out)
+
+
+def _require_writable_folder(out: Path) -> None:
     nearest = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"{out}: cannot be written, because {nearest} is not a writable folder. Pass another --out.")
