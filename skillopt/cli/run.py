@@ -40,11 +40,13 @@ def run(
     from skillopt.report.terminal import print_optimize
     from skillopt.workflows.arguments import Arguments
     from skillopt.workflows.optimize import forecast_optimize, guidance_setting, optimize
+    from skillopt.workflows.packing import require_packable
 
     if dry_run:
         inputs = Arguments(config, evals, project_root, overrides or (), store).read(
             skill_dir, guidance_setting(guidance)
         )
+        require_packable(inputs, store, out)
         show_forecast(forecast_optimize(inputs, out, store), as_json)
         return
     result = optimize(

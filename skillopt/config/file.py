@@ -9,6 +9,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import ValidationError
 
+from skillopt.config.limits import out_of_range
 from skillopt.config.settings import DEFAULT_DIMENSIONS, Config, Dimension, Settings, SuiteEntry
 from skillopt.core.errors import InputError
 from skillopt.core.structured import Data, Table, canonical, did_you_mean, parse_yaml, read_data
@@ -31,7 +32,7 @@ def load_config(source: Path | Config | None, overrides: Sequence[str] = ()) -> 
     settings = _Collected()
     if isinstance(source, Config):
         if not overrides:
-            return _with_chat_model(source)
+            return _with_chat_model(settings.within_limits(source))
         settings.values = source.model_dump(exclude_unset=True)
     elif source is not None:
         data = read_data(source)
@@ -133,9 +134,14 @@ class _Collected:
     def _place(self, key: Key) -> str:
         return next((self._places[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self._places), "the config")
 
+    def within_limits(self, config: Config) -> Config:
+        for key, problem in out_of_range(config):
+            raise InputError(f"{self._place(key)}: `{_dotted(key)}` {problem}")
+        return config
+
     def validated(self) -> Config:
         try:
-            return Config.model_validate(self.values)
+            return self.within_limits(Config.model_validate(self.values))
         except ValidationError as invalid:
             error = invalid.errors()[0]
         key = error["loc"]

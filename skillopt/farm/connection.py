@@ -24,6 +24,7 @@ _LOCAL_CONFIG = {
     "task_events_report_interval_ms": 0,
     "worker_niceness": 0,  # at Ray's 15, anything else on the machine starves the actors
 }
+_MOST_LOCAL_SLOTS = 4096
 _CONNECT_WAIT_S = 15
 _LONGEST_PARENT = 16  # a socket's path may have 103 bytes, and Ray's lie 87 below the parent
 
@@ -39,6 +40,14 @@ def uses_cluster() -> bool:
             "`ray job submit --working-dir . -- ...`, or unset RAY_ADDRESS to run it on this machine."
         )
     return address not in ("", "local")
+
+
+def require_room(slots: int | None) -> None:
+    """A private Ray starts the actors for all of its slots at once. On a cluster the number is only a ceiling."""
+    if slots and slots > _MOST_LOCAL_SLOTS and not uses_cluster():
+        raise InputError(
+            f"farm.slots is {slots:,}, and one machine takes {_MOST_LOCAL_SLOTS:,} at most. Lower it, or use a cluster."
+        )
 
 
 @contextmanager

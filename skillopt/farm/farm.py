@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from skillopt.agents.agent import Agent
 from skillopt.config.settings import FarmConfig
-from skillopt.farm.connection import connected, ray_environment, uses_cluster
+from skillopt.farm.connection import connected, ray_environment, require_room, uses_cluster
 from skillopt.farm.events import Event, Job
 from skillopt.farm.mailbox import Mailbox
 from skillopt.farm.ray_job import keep_upload_on_head
@@ -27,6 +27,7 @@ class Farm:
     """Works on a thread of its own, so slots are refilled and nodes watched whatever the caller is doing."""
 
     def __init__(self, settings: FarmConfig, agents: Sequence[Agent], judge: Judge) -> None:
+        require_room(settings.slots)
         self._local = not uses_cluster()
         self._settings = settings
         if self._local and not settings.slots:

@@ -4,6 +4,7 @@ import filecmp
 import os
 import re
 import stat
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,13 +46,21 @@ def project_files(root: Path, exclude: Sequence[Path], skill_name: str | None) -
             files.append(file)
             size += file.size
             if size > MAX_PROJECT_BYTES or len(files) > MAX_PROJECT_FILES:
-                raise InputError(
-                    f"The project root {root} holds more than {MAX_PROJECT_BYTES >> 20:,} MB or {MAX_PROJECT_FILES:,} "
-                    f"files (passed at {file.path}). List what trials do not need in .gitignore, or use a subfolder."
-                )
+                raise _too_large(root, files, by_size=size > MAX_PROJECT_BYTES)
     except OSError as error:
         raise unreadable(error) from error
     return sorted(files, key=lambda file: file.path)
+
+
+def _too_large(root: Path, found: Sequence[ProjectFile], *, by_size: bool) -> InputError:
+    shares: Counter[str] = Counter()
+    for file in found:
+        shares[file.path.partition("/")[0]] += file.size if by_size else 1
+    limit = f"{MAX_PROJECT_BYTES >> 20:,} MB" if by_size else f"{MAX_PROJECT_FILES:,} files"
+    return InputError(
+        f"The project root {root} holds more than {limit}; of what was counted, {shares.most_common(1)[0][0]} has the "
+        "most. Each slot gets a copy, so list what trials do not need in .gitignore, or use a subfolder."
+    )
 
 
 def unreadable(error: OSError) -> InputError:

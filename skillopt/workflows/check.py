@@ -12,6 +12,7 @@ from skillopt.core.text import some
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.workflows.inputs import Inputs, load_inputs, no_tasks_error
+from skillopt.workflows.packing import require_packable
 
 _LISTED_TASKS = 40
 
@@ -34,6 +35,7 @@ def check_inputs(
         allow_missing_fixtures=True,
         allow_no_tasks=True,
     )
+    require_packable(inputs)
     if inputs.tasks:
         return inputs
     error = no_tasks_error(inputs.folder, inputs.evals)
@@ -98,7 +100,7 @@ def summarise(inputs: Inputs, draft_command: str) -> str:
             f"\nWith under {MIN_TASKS_TO_SPLIT} tasks none is held out, so a verdict covers only the tuned tasks.",
             f"To grow the suite: {draft_command}",
         ]
-    return "\n".join("".join(char if char.isprintable() or char == "\n" else "?" for char in line) for line in lines)
+    return "\n".join(lines)
 
 
 def _grading(task: Task) -> str:

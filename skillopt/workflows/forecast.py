@@ -1,7 +1,6 @@
 """What a run will take, worked out before anything is spent."""
 
 import math
-from itertools import count
 
 from skillopt.core.errors import InputError
 from skillopt.core.results import Forecast
@@ -22,6 +21,11 @@ def require_budget(inputs: Inputs, ledger: Ledger, trials: int, needed_for: str)
             f"budget.max_trials is {budget.max_trials}, but {needed_for} take {trials} trials. Nothing was spent. "
             f"Raise it with --set budget.max_trials={trials} or more."
         )
+    if budget.trial_allowance > budget.max_usd:
+        raise InputError(
+            f"budget.trial_usd (${budget.trial_allowance:g}) is over the whole cap, budget.max_usd "
+            f"(${budget.max_usd:g}), so no trial could start. Nothing was spent. Lower the one or raise the other."
+        )
     if ledger.affordable() < trials:
         raise InputError(
             f"The cap of ${budget.max_usd:.2f} covers about {ledger.affordable()} trials at an estimated "
@@ -39,7 +43,14 @@ def _smallest_cap(inputs: Inputs, ledger: Ledger, trials: int) -> int:
         raised = config.model_copy(update={"budget": config.budget.model_copy(update={"max_usd": cap})})
         return Ledger(raised, estimate(raised, roles, inputs.other_runner)).affordable() >= trials
 
-    return next(cap for cap in count(math.floor(config.budget.max_usd) + 1) if covers(cap))
+    too_low = math.floor(config.budget.max_usd)
+    enough = too_low + 1
+    while not covers(enough):
+        too_low, enough = enough, 2 * enough
+    while enough - too_low > 1:
+        middle = (too_low + enough) // 2
+        too_low, enough = (too_low, middle) if covers(middle) else (middle, enough)
+    return enough
 
 
 def forecast(inputs: Inputs, ledger: Ledger, trials: dict[str, int], reflections: int = 0) -> Forecast:

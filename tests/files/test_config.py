@@ -212,3 +212,29 @@ def test_task_suite_mistakes():
 def test_a_task_that_nothing_could_grade_is_refused():
     message = refusal_of(load_inputs, make_skill(EVALS), overrides=["judge.model=none"])
     assert "judge.model is none" in message and "outage" in message
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "budget.max_usd=1e308",
+        "budget.trial_usd=1e-308",
+        "optimization.runs_per_task=1000000000",
+        f"budget.max_trials={10**400}",
+        "quality_dimensions.efficiency.weight=1e308",
+    ],
+    ids=lambda setting: setting[:40],
+)
+def test_a_number_that_no_run_can_work_with_is_refused_with_its_limit(setting):
+    assert f"`{setting.partition('=')[0]}` should be at" in refusal_of(load_config, None, [setting])
+
+
+def test_limits_hold_for_a_config_from_python_and_not_for_a_stored_one():
+    stored = Config.model_validate({"budget": {"max_usd": 1e308}})
+    assert "at most 1e+100" in refusal_of(load_config, stored)
+
+
+def test_numbers_that_stand_for_no_limit_still_load():
+    keys = ("budget.max_usd", "budget.max_trials", "optimization.trial_timeout", "skillopt.max_iterations")
+    config = load_config(None, [f"{key}={2**63 - 1}" for key in (*keys, "runner.max_turns", "farm.judges")])
+    assert config.budget.max_trials == config.farm.judges == 2**63 - 1

@@ -7,8 +7,12 @@ import sys
 
 import pytest
 
+from skillopt.config.settings import FarmConfig
+from skillopt.farm.farm import Farm
+from skillopt.workflows.forecast import require_budget, unspent_ledger
 from skillopt.workflows.inputs import load_inputs
 from tests.support.project import make_project, snapshot
+from tests.support.user_files import refusal_of
 
 
 def refusal(project, *command):
@@ -77,6 +81,43 @@ def test_the_cap_that_a_refusal_advises_is_the_smallest_that_works(tmp_path):
     advised = int(re.search(r"budget.max_usd=(\d+)", refusal(project, "skillopt-run", "--set", "budget.max_usd=1"))[1])
     project.run("skillopt-run", "--dry-run", "--set", f"budget.max_usd={advised}")
     refusal(project, "skillopt-run", "--dry-run", "--set", f"budget.max_usd={advised - 1}")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check",
+        "run --dry-run",
+        pytest.param("eval --dry-run", marks=pytest.mark.slow),
+        pytest.param("compare greeter greeter --dry-run", marks=pytest.mark.slow),
+    ],
+)
+def test_a_project_that_is_too_large_is_refused_before_the_run(tmp_path, command):
+    project = make_project(tmp_path / "work")
+    (tmp_path / "large/data").mkdir(parents=True)
+    with (tmp_path / "large/data/dump").open("wb") as sparse:
+        sparse.truncate(2 << 30)
+    message = refusal(project, "skillopt", *command.split(), "--project-root", tmp_path / "large")
+    assert "1,024 MB" in message and "data has the most" in message
+
+
+def test_a_cap_is_advised_for_any_number_of_trials(tmp_path):
+    inputs = load_inputs(make_project(tmp_path).skill, overrides=["judge.model=none"])
+    ledger = unspent_ledger("eval", inputs)
+    message = refusal_of(require_budget, inputs, ledger, 10**12, "these")
+    assert int(re.search(r"budget.max_usd=(\d+)", message)[1]) == pytest.approx(10**12 * ledger.expected.trial)
+
+
+def test_an_allowance_over_the_cap_is_named_as_the_cause(tmp_path):
+    inputs = load_inputs(make_project(tmp_path).skill, overrides=["budget.trial_usd=50"])
+    assert "budget.trial_usd ($50)" in refusal_of(require_budget, inputs, unspent_ledger("eval", inputs), 1, "these")
+
+
+def test_more_slots_than_a_machine_can_hold_are_for_a_cluster(monkeypatch):
+    monkeypatch.delitem(sys.modules, "ray", raising=False)  # another test may have joined one
+    assert "farm.slots" in refusal_of(Farm, FarmConfig(slots=10**9), [], None)
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:9")
+    assert Farm(FarmConfig(slots=10**9), [], None).known_slots == 10**9
 
 
 def test_slips_in_the_settings_show_in_check(tmp_path):
