@@ -19,6 +19,7 @@ from skillopt.suite.sources import Sources, find_evals, read_sources
 from skillopt.targets.kinds import find_target
 from skillopt.targets.scope import EditScope, edit_scope, scope_warnings
 from skillopt.targets.target import OUTPUT_SUFFIX, Target
+from skillopt.workflows.result_files import earlier_results
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Inputs:
     scope: EditScope
     tasks: tuple[Task, ...]
     project_root: Path | None
-    answer_key: tuple[Path, ...]  # config and eval files and folders, which no trial may see
+    answer_key: tuple[Path, ...]  # the config, the evals and earlier results, which no trial may see
     warnings: tuple[str, ...]
     config_file: Path | None = None
     evals: Path | None = None  # the file or folder that was named or found
@@ -86,7 +87,9 @@ def load_inputs(
     if not source and (unread := folder / "skillopt.yaml").is_file():
         warnings.append(f"{unread} is not in the current folder, so it is not read; pass --config to use it")
 
-    answer_key = tuple(dict.fromkeys(map(real, (*answers, *_answer_folders(folder, suite_dir, sources, project_root)))))
+    results = [path for each in (folder, project_root) if each for path in earlier_results(each)]  # of `--out .`
+    answer_folders = _answer_folders(folder, suite_dir, sources, project_root)
+    answer_key = tuple(dict.fromkeys(map(real, (*answers, *results, *answer_folders))))
     artifact, beside = target.read(entry, (*answer_key, *fixtures.folders))
     scope = edit_scope(settings, target, artifact.entry, beside)
     artifact = scope.opened(artifact, folder)

@@ -2,8 +2,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 from skillopt.farm.scratch import PREFIX, Scratch
 from tests.support.project import wait_until
 

@@ -87,7 +87,7 @@ def test_the_cap_that_a_refusal_advises_is_the_smallest_that_works(tmp_path):
     "command",
     [
         "check",
-        "run --dry-run",
+        pytest.param("run --dry-run", marks=pytest.mark.slow),
         pytest.param("eval --dry-run", marks=pytest.mark.slow),
         pytest.param("compare greeter greeter --dry-run", marks=pytest.mark.slow),
     ],

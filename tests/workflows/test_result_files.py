@@ -43,13 +43,18 @@ def test_with_no_name_free_the_command_is_refused_before_it_spends(tmp_path):
     assert "SkillOpt wrote neither" in refusal_of(require_writable, tmp_path)
 
 
-def test_a_result_in_the_project_reaches_no_trial_and_keeps_the_users_files_when_fetched(tmp_path, measure):
-    root = write(tmp_path / "project/result.json", "mine").parent
-    inputs = load_inputs(make_project(tmp_path / "work").skill, project_root=root)
-    before = project_bundle(inputs, [], tmp_path / "bundles").digest
+def test_a_result_keeps_the_users_files_when_fetched_and_reaches_no_trial(tmp_path, measure):
+    root, skill = write(tmp_path / "project/result.json", "mine").parent, make_project(tmp_path / "work").skill
+
+    def what_trials_get():
+        inputs = load_inputs(skill, project_root=root)
+        return inputs.artifact.digest, project_bundle(inputs, inputs.answer_key, tmp_path / "bundles").digest
+
+    before = what_trials_get()
     measure(tmp_path / "head")
-    copy_results(tmp_path / "head", root)
+    for folder in (root, skill):
+        copy_results(tmp_path / "head", folder)
     assert names(root) == ["report.html", "result.json", "skillopt-result.json"]
-    assert project_bundle(inputs, [], tmp_path / "bundles").digest == before
+    assert what_trials_get() == before
     write(root / "result.json", "edited")
-    assert project_bundle(inputs, [], tmp_path / "bundles").digest != before
+    assert what_trials_get() != before
