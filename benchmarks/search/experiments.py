@@ -37,7 +37,7 @@ def whole_run(world: World, seed: int, *, budget: int = TOTAL_TRIALS) -> Row:
 
 
 def identical_skills(world: World, seed: int) -> Row:
-    verdict = _compare(world, seed, Skill())
+    verdict = compare(world, seed, Skill())
     return {
         "improved": verdict.outcome == "improved",
         "regressed": verdict.outcome == "regressed",
@@ -48,7 +48,7 @@ def identical_skills(world: World, seed: int) -> Row:
 def one_task_drops(seed: int) -> Row:
     """Whether the task is named as regressed: by a comparison, and by whole runs whose finalist has the drop."""
     held_out, tuned = Trap(victim="task23"), Trap(victim="task8")
-    row = {"comparison": _caught(_compare(replace(held_out, effect=0.0), seed, Skill(frozenset({0}))), held_out)}
+    row = {"comparison": _caught(compare(replace(held_out, effect=0.0), seed, Skill(frozenset({0}))), held_out)}
     for name, world in (("held_out_task", held_out), ("tuned_task", tuned)):
         simulation, result = _improve(world, seed, TOTAL_TRIALS)
         row[name] = _caught(result.verdict, world) if simulation.skills[result.finalist].rules else math.nan
@@ -97,7 +97,7 @@ def _improve(world: World, seed: int, budget: int) -> tuple[Simulation, Improvem
     )
 
 
-def _compare(world: World, seed: int, other: Skill) -> Verdict:
+def compare(world: World, seed: int, other: Skill) -> Verdict:
     """On the verdict's tasks, with the verdict's share of the trials."""
     count = world.splits[2] or sum(world.splits)
     simulation = Simulation(world, seed, verdict_reserve(count, TOTAL_TRIALS))

@@ -97,8 +97,15 @@ class Simulation:
                 "scored",
                 self.world.draw(self.skills[cell.arm.artifact or ORIGINAL], self.cases[cell.task], self._noise),
             )
+        if self.world.p_low_lost and self._is_low_and_edited(score) and self._noise.random() < self.world.p_low_lost:
+            score = Score(cell, "skipped", None, reason="simulated judge failure")
         self._scores[cell] = score
         return score
+
+    def _is_low_and_edited(self, score: Score) -> bool:
+        artifact = score.cell.arm.artifact or ORIGINAL
+        usual = self.world.truth(self.skills[artifact], self.cases[score.cell.task])
+        return artifact != ORIGINAL and score.quality is not None and score.quality < usual
 
     def _wait(self, jobs: int, median: float) -> None:
         """Each job takes the first free slot, and the caller waits for the last."""

@@ -45,6 +45,7 @@ class World:
     conflict: float = 0.0  # what every task loses to each pair of rules 0 and 1, 2 and 3, and so on
     p_crash: float = 0.0  # the agent fails, and scores 0
     p_skip: float = 0.0
+    p_low_lost: float = 0.0  # an edited skill's run that scores below its mean is skipped
     p_refusal: float = 0.0
     p_clash: float = 0.0  # two edits cannot be merged as text
 

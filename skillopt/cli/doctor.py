@@ -1,8 +1,14 @@
 """`skillopt doctor`."""
 
+from typing import Annotated
+
 import typer
 
 from skillopt.cli import options
+
+Live = Annotated[
+    bool, typer.Option("--live", help="Run one small trial, judgment and reflection, and show them. Under $1.")
+]
 
 
 def doctor(
@@ -10,6 +16,7 @@ def doctor(
     config: options.ConfigFile = None,
     overrides: options.Overrides = None,
     store: options.StoreDir = None,
+    live: Live = False,
 ) -> None:
     """Try the Claude CLI, credentials, sandbox, models and MLflow. Makes one tiny call to each model."""
     from skillopt.config.file import find_config, load_config
@@ -24,7 +31,7 @@ def doctor(
     else:
         settings = load_inputs(skill_dir, config=config, overrides=overrides or (), allow_no_tasks=True).config
     exit_code = 0
-    for finding in examine(settings, store or DEFAULT_STORE):
+    for finding in examine(settings, store or DEFAULT_STORE, live=live):
         print(finding, flush=True)
         exit_code = max(exit_code, finding.exit_code)
     raise typer.Exit(exit_code)

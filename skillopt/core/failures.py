@@ -76,7 +76,7 @@ REASONS = {
     "billing": Reason(
         "fatal", "The account cannot pay for requests.", "Add credit, then repeat the command to resume."
     ),
-    "usage_limit": Reason("fatal", "The subscription's usage limit was reached."),
+    "usage_limit": Reason("fatal", "The usage limit of the subscription or the account was reached."),
     "spend_limit": Reason(
         "fatal",
         "The account has reached the spend limit that was set for it.",

@@ -1,4 +1,4 @@
-"""A subscription's usage limit: the run stops at it, or waits for it to end."""
+"""A subscription's usage limit, or a provider's daily quota: the run stops at it, or waits for it to end."""
 
 import time
 from datetime import datetime

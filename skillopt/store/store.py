@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
 
 from skillopt.core.artifact import Manifest
 from skillopt.core.digest import sha256
@@ -24,6 +25,7 @@ DEFAULT_STORE = Path(".skillopt")
 _LOOK_S = 0.5  # `is_driven` holds a run's lock for a moment
 
 Record = TypeVar("Record", bound=Stored)
+Decoded = TypeVar("Decoded", bound=BaseModel)
 
 # Format 2 added `blobs`, and fields that have defaults. So this script also migrates format 1.
 _SCHEMA = f"""
@@ -87,11 +89,14 @@ class Store:
 
     def trial_record(self, trial_id: str) -> TrialRecord | None:
         rows = self._execute("SELECT record FROM trials WHERE id = ?", (trial_id,))
-        return TrialRecord.model_validate_json(rows[0][0]) if rows else None
+        return self._decode(TrialRecord, rows[0][0]) if rows else None
 
     def trial(self, trial_id: str) -> TrialResult | None:
         rows = self._execute("SELECT record, trace FROM trials WHERE id = ?", (trial_id,))
-        return TrialResult(TrialRecord.model_validate_json(rows[0][0]), _decode_trace(rows[0][1])) if rows else None
+        try:
+            return TrialResult(self._decode(TrialRecord, rows[0][0]), _decode_trace(rows[0][1])) if rows else None
+        except (ValueError, OSError) as error:  # Arrow raises both
+            raise unusable(self.root, ValueError(error)) from error
 
     def put_blob(self, data: bytes) -> str:
         self._execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (name := sha256(data), data))
@@ -121,7 +126,7 @@ class Store:
 
     def get(self, kind: type[Record], key: str) -> Record | None:
         rows = self._execute("SELECT body FROM documents WHERE kind = ? AND key = ?", (kind.stored_as, key))
-        return kind.model_validate_json(rows[0][0]) if rows else None
+        return self._decode(kind, rows[0][0]) if rows else None
 
     def remove(self, kind: type[Stored], key: str) -> None:
         self._execute("DELETE FROM documents WHERE kind = ? AND key = ?", (kind.stored_as, key))
@@ -134,7 +139,7 @@ class Store:
     def all(self, kind: type[Record]) -> list[Record]:
         """In the order last written."""
         rows = self._execute("SELECT body FROM documents WHERE kind = ? ORDER BY rowid", (kind.stored_as,))
-        return [kind.model_validate_json(body) for (body,) in rows]
+        return [self._decode(kind, body) for (body,) in rows]
 
     def append(self, run_id: str, key: str, entry: Stored) -> None:
         """A key that the run already has is left as it is, so a replay adds nothing twice."""
@@ -144,7 +149,7 @@ class Store:
     def entry(self, run_id: str, kind: type[Record], key: str) -> Record | None:
         query = "SELECT body FROM journal WHERE run = ? AND kind = ? AND key = ?"
         rows = self._execute(query, (run_id, kind.stored_as, key))
-        return kind.model_validate_json(rows[0][0]) if rows else None
+        return self._decode(kind, rows[0][0]) if rows else None
 
     def entries(self, run_id: str, kind: type[Record]) -> list[Record]:
         return [entry for _, entry in self.entries_after(run_id, kind, 0)]
@@ -152,7 +157,7 @@ class Store:
     def entries_after(self, run_id: str, kind: type[Record], position: int) -> list[tuple[int, Record]]:
         query = "SELECT position, body FROM journal WHERE run = ? AND kind = ? AND position > ? ORDER BY position"
         rows = self._execute(query, (run_id, kind.stored_as, position))
-        return [(found, kind.model_validate_json(body)) for found, body in rows]
+        return [(found, self._decode(kind, body)) for found, body in rows]
 
     @contextmanager
     def exclusive(self, run_id: str) -> Iterator[None]:
@@ -183,11 +188,15 @@ class Store:
         with self._lock, self._explained():
             return self._db.execute(query, values).fetchall()
 
+    def _decode(self, kind: type[Decoded], body: str) -> Decoded:
+        with self._explained():
+            return kind.model_validate_json(body)
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.DatabaseError, OSError) as error:
+        except (sqlite3.DatabaseError, OSError, ValidationError) as error:
             raise unusable(self.root, error) from error
 
 

@@ -86,7 +86,7 @@ def _missing_notes(verdict: Verdict, scores: Sequence[Score]) -> Iterator[str]:
     for purpose, side in _SIDES.items():
         runs = [score for score in scores if score.cell.purpose == purpose]
         if reasons := Counter(score.reason for score in missing(runs)):
-            why = ", ".join(f"{count} {reason}" for reason, count in sorted(reasons.items()))
+            why = ", ".join(f"{n} {reason}" if len(reasons) > 1 else reason for reason, n in sorted(reasons.items()))
             yield f"{side}: {reasons.total()} of {_counted(len(runs), 'run')} skipped ({why})."
     if missing(scores) and not verdict.undecided:
         yield "The outcome holds whatever the skipped runs would have scored."

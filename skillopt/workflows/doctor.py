@@ -24,19 +24,20 @@ class Finding:
 
     def __str__(self) -> str:
         mark = "FAIL" if self.exit_code else "skip" if self.skipped else "ok"
-        return f"{mark:<5} {self.subject:<17} {self.detail}"
+        return f"{mark:<5} {self.subject:<17} " + self.detail.replace("\n", "\n" + " " * 24)
 
 
-def examine(config: Config, store: Path) -> Iterator[Finding]:
+def examine(config: Config, store: Path, *, live: bool = False) -> Iterator[Finding]:
+    """`live` asks the models real questions in place of tiny ones."""
     failed: list[Finding] = []
     for subject, check in AGENTS[config.runner.agent].requirements(config.runner).items():
         finding = _attempt(subject, check)
         # One cause, such as a missing program, can fail several requirements.
         same = next((earlier for earlier in failed if earlier.detail == finding.detail), None)
         yield _needs(subject, same) if same else finding
-        if finding.exit_code and subject != "sandbox":  # models are asked outside it
+        if finding.exit_code and (live or subject != "sandbox"):  # tiny questions are asked outside it
             failed.append(finding)
-    yield from _models(config, failed)
+    yield from _live(config, failed) if live else _models(config, failed)
     yield _attempt("MLflow", partial(_mlflow, config, store))
 
 
@@ -67,6 +68,18 @@ def _models(config: Config, cli_failures: list[Finding]) -> Iterator[Finding]:
         else:
             asked[key] = _attempt(subject, partial(_model, settings, config.runner))
             yield asked[key]
+
+
+def _live(config: Config, failed: list[Finding]) -> Iterator[Finding]:
+    if failed:
+        yield _needs("live check", failed[0])
+        return
+    from skillopt.workflows.live import live_replies  # it imports all of a run
+
+    try:
+        yield from (Finding(subject, reply) for subject, reply in live_replies(config))
+    except SkillOptError as error:
+        yield Finding("live check", str(error), error.exit_code)
 
 
 def _model(settings: ModelConfig, runner: RunnerConfig) -> str:

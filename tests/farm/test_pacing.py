@@ -29,11 +29,11 @@ def test_trials_that_fail_together_retry_apart():
 @pytest.mark.parametrize("reason", ["invalid_request", "api_timeout", "hung"])
 def test_a_failure_that_will_repeat_gets_one_more_attempt(reason):
     assert len(waits(reason)) == 1
+    assert retry_wait(["server_error", "server_error", reason], "trial") is not None
 
 
 def test_an_unreadable_reply_gets_two_more_attempts():
     assert len(waits("unreadable")) == 2
-    assert retry_wait(["server_error", "server_error", reason], "trial") is not None
 
 
 def test_attempts_are_counted_over_all_reasons():

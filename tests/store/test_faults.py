@@ -12,6 +12,7 @@ from skillopt.core.errors import InfrastructureError, InputError
 from skillopt.store.faults import unusable
 from skillopt.store.records import Epoch
 from skillopt.store.store import Store
+from tests.support.model import trial
 
 
 @pytest.fixture
@@ -36,8 +37,9 @@ def execute(statement):
         lambda database: database.write_bytes(database.read_bytes()[:4096].ljust(database.stat().st_size, b"x")),
         execute("DROP TABLE documents"),
         execute("UPDATE documents SET body = CAST(x'ff' AS TEXT)"),
+        execute("UPDATE documents SET body = '{'"),
     ],
-    ids=["cut off", "overwritten", "table gone", "not text"],
+    ids=["cut off", "overwritten", "table gone", "not text", "not a record"],
 )
 def test_damage_is_called_damage_and_the_file_is_left_alone(database, damage):
     damage(database)
@@ -47,12 +49,17 @@ def test_damage_is_called_damage_and_the_file_is_left_alone(database, damage):
     assert database.read_bytes() == before
 
 
-def test_a_record_that_cannot_be_decoded_is_damage_and_a_wrong_query_is_not(database):
-    with pytest.raises(ValueError) as undecodable:
-        Epoch.model_validate_json("{")
+def test_a_trace_that_cannot_be_decoded_is_damage(database):
+    with Store(database.parent) as store:
+        store.put_trial(trial())
+        execute("UPDATE trials SET trace = x'0102030405060708090a'")(database)
+        with pytest.raises(InfrastructureError, match="is damaged"):
+            store.trial("a" * 32)
+
+
+def test_a_wrong_query_is_not_damage(database):
     with pytest.raises(sqlite3.Error) as mistyped:
         execute("SELEC 1")(database)
-    assert "is damaged" in str(unusable(database.parent, undecodable.value))
     assert "is damaged" not in str(unusable(database.parent, mistyped.value))
 
 

@@ -22,6 +22,8 @@ from skillopt.store.store import Store
 from tests.support.project import DIMENSIONS
 
 MODEL = "anthropic/claude-sonnet-4-6"
+SETTINGS = ["runner.agent=chat", "mlflow.tracking_uri=none"]
+SETTINGS += [f"{section}.model={MODEL}" for section in ("runner", "judge", "skillopt")]
 HABITS = ("greet", "thank", "sign")
 SKILL = "---\nname: writer\ndescription: Writes notes. Use for notes.\n---\n\n## Steps\n\n- Write the note.\n"
 ROLES = {"Grades": "judge", "Reflection": "reflection", "Readiness": "probe"}
@@ -78,8 +80,7 @@ class World:
 
     def run(self, kind, *overrides, faults=None, after="writer", **options):
         self.lift(faults)
-        models = (f"{section}.model={MODEL}" for section in ("runner", "judge", "skillopt"))
-        settings = ["runner.agent=chat", "mlflow.tracking_uri=none", *models, *overrides]
+        settings = [*SETTINGS, *overrides]
         paths = [self.root / "writer", *[self.root / after] * (kind == "compare")]
         return getattr(skillopt, kind)(*paths, store=self.store, overrides=settings, progress=False, **options)
 
