@@ -71,10 +71,12 @@ class Agent(ABC):
 
     @property
     def program(self) -> str:
+        """The path, on the driver, of the program whose version is in `conditions`. Empty if there is none."""
         return ""
 
     def at_version(self, version: str, program: str) -> Self | None:
-        return None
+        """This agent with the version that a run began with, at `program`. None: it is no longer installed."""
+        return self if version == self.conditions.version else None
 
     @abstractmethod
     def arrive(self) -> str:
