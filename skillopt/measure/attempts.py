@@ -130,6 +130,7 @@ class Attempts:
 
     def _send_next(self) -> bool:
         """False if it must wait for money."""
+        self._before_spending()
         attempt, claims = self._ready[0], self._books.claims
         work, claim = attempt.work, attempt.claim
         if not claims.take(claim):
@@ -143,7 +144,6 @@ class Attempts:
             self._ready.popleft()
             self._move_on(work)
             return True
-        self._before_spending()
         hold = self._books.account.reserve("judge" if work.record else "agent", attempt.most_usd)
         if not hold:
             claims.release(claim)

@@ -50,8 +50,7 @@ def identify(request: RunRequest, store: Store, agents: Sequence[Agent], project
     origin = Origin(
         command=command, content=content, epoch=epoch, fresh=request.fresh, caps_usd=[cap], programs=programs
     )
-    latest = next((run for run in runs if run.skill_name == inputs.artifact.name and not request.fresh), None)
-    warning = _lost_to_update(store, earlier or latest, agents)
+    warning = _lost_to_update(store, earlier or _sharing_trials(request, runs), agents)
     return Identity(_run_id(request, store, content), origin, agents, context, warning=warning)
 
 
@@ -104,6 +103,15 @@ def _kept(origin: Origin, agents: Sequence[Agent]) -> str:
     return (
         f"The Claude CLI is now {agents[0].conditions.version}. This run keeps {origin.versions[0]}, with which "
         "it started."
+    )
+
+
+def _sharing_trials(request: RunRequest, runs: Sequence[RunRecord]) -> RunRecord | None:
+    """The latest run whose trials this command might have reused."""
+    if request.fresh or request.kind == "compare":
+        return None
+    return next(
+        (run for run in runs if run.skill_digest == request.inputs.artifact.digest and run.kind != "compare"), None
     )
 
 
