@@ -15,8 +15,10 @@ from skillopt.cli.options import (
     ProjectRoot,
     SkillDir,
     StoreDir,
+    Wait,
 )
 from skillopt.cli.show import show, show_forecast
+from skillopt.core.errors import InfrastructureError
 
 Guidance = Annotated[
     str | None, typer.Option("--guidance", metavar="TEXT", help="What every edit must respect, or where to look.")
@@ -34,17 +36,20 @@ def run(
     guidance: Guidance = None,
     dry_run: DryRun = False,
     fresh: Fresh = False,
+    wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Improve a skill, test the result, and write it to PATH_Optimized. Repeat the command to resume."""
     from skillopt.report.terminal import print_optimize
     from skillopt.workflows.arguments import Arguments
     from skillopt.workflows.optimize import forecast_optimize, guidance_setting, optimize
+    from skillopt.workflows.packing import require_packable
 
     if dry_run:
         inputs = Arguments(config, evals, project_root, overrides or (), store).read(
             skill_dir, guidance_setting(guidance)
         )
+        require_packable(inputs, store, out)
         show_forecast(forecast_optimize(inputs, out, store), as_json)
         return
     result = optimize(
@@ -57,5 +62,8 @@ def run(
         overrides=overrides or (),
         guidance=guidance,
         fresh=fresh,
+        wait=wait,
     )
     show(result, as_json, lambda found: print_optimize(found, store))
+    if result.verdict.undecided:
+        raise typer.Exit(InfrastructureError.exit_code)

@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ import ray
 
 from skillopt.agents.agent import Agent, Runner
 from skillopt.core.errors import InfrastructureError
+from skillopt.core.failures import Failure
 from skillopt.core.judgment import Judgment
 from skillopt.core.tasks import Task
 from skillopt.core.trials import TrialResult
@@ -44,7 +46,7 @@ class TrialActor:
         self._problem = " ".join(filter(None, (agent.arrive() for agent in agents)))
         self._scratch = Scratch(Path(tempfile.gettempdir()), f"{farm_id}-{node[:8]}")
         self._cache = BundleCache(self._scratch.path / "bundles")
-        threading.Thread(target=self._scratch.sweep, daemon=True).start()
+        self._scratch.sweep()
 
     def ping(self) -> None:
         pass
@@ -73,9 +75,11 @@ class TrialActor:
         with self._changed:
             self._closing.set()
             self._changed.wait_for(lambda: not self._running)
-        for idle in self._idle.values():
-            while idle:
-                idle.pop().close()
+        # All at once: the driver waits only a moment, and one workspace can take minutes to remove.
+        runners = [runner for idle in self._idle.values() for runner in idle]
+        self._idle.clear()
+        with ThreadPoolExecutor(len(runners) or 1) as pool:
+            list(pool.map(lambda runner: runner.close(), runners))
         self._scratch.release()
 
 
@@ -96,15 +100,15 @@ class JudgeActor:
     async def ping(self) -> None:
         pass
 
-    async def score(self, task: Task, result: TrialResult) -> Judgment:
-        call = asyncio.create_task(self._score(task, result))
+    async def score(self, task: Task, result: TrialResult, earlier: Sequence[Failure]) -> Judgment:
+        call = asyncio.create_task(self._score(task, result, earlier))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         return await call
 
-    async def _score(self, task: Task, result: TrialResult) -> Judgment:
+    async def _score(self, task: Task, result: TrialResult, earlier: Sequence[Failure]) -> Judgment:
         with telemetry.span("judge", telemetry.traceparent(result.record.trial_id)):
-            return await self._judge.score(task, result)
+            return await self._judge.score_once(task, result, earlier)
 
     async def close(self) -> None:
         """Cancelling lets a call end the CLI that it started and remove its files."""
