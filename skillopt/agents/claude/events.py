@@ -6,8 +6,8 @@ from collections import deque
 from dataclasses import replace
 from typing import Any
 
-from skillopt.agents.claude.answerers import Answerers
 from skillopt.agents.claude.failures import api_reason
+from skillopt.agents.claude.replies import ReplyLog
 from skillopt.agents.claude.subscription import Subscription
 from skillopt.core import clock
 from skillopt.core.trace import TraceStep
@@ -38,7 +38,7 @@ class Transcript:
         self.rate_limits = 0
         self.overflowed = False
         self.subscription = Subscription()
-        self.answerers = Answerers()
+        self.replies = ReplyLog()
         self.controls: deque[Event] = deque()  # messages of the control protocol, for whoever answers them
         self.command_error = ""  # of a !`command` that kept the skill from loading
         self.may_load_yet = False  # the agent gave that command its arguments, and may try others
@@ -114,7 +114,7 @@ class Transcript:
         if not isinstance(event, dict):
             return
         self.subscription.read(event)
-        self.answerers.read(event)
+        self.replies.read(event)
         match event:
             case {"type": "control_request" | "control_response"}:
                 self.controls.append(event)

@@ -134,6 +134,6 @@ def _completion(model: str, transcript: Transcript, stderr: str) -> Completion:
         misshapen = failure.reason == "max_turns" or "structured_output" in result.get("subtype", "")
         reason = "unreadable" if misshapen else failure.reason
         raise ModelError(model, reason, failure.evidence, cost, resets_at=failure.resets_at)
-    structured, models = result.get("structured_output"), transcript.answerers.models
+    structured, models = result.get("structured_output"), transcript.replies.models
     text = result.get("result", "") if structured is None else json.dumps(structured)
     return Completion(text, cost, models[-1] if models else "", transcript.subscription.overage)

@@ -90,7 +90,7 @@ class ClaudeRunner:
             denials=transcript.denials,
             rate_limits=transcript.rate_limits,
             node=socket.gethostname(),
-            models=transcript.answerers.models,
+            models=transcript.replies.models,
             overage=transcript.subscription.overage,
             resets_at=failure.resets_at if failure else None,
             **vars(used),

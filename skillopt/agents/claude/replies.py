@@ -12,7 +12,7 @@ class _Reply:
     of_subagent: bool
 
 
-class Answerers:
+class ReplyLog:
     def __init__(self) -> None:
         self._replies: dict[str, _Reply] = {}  # by message id
         self._fallback: str | None = None  # announced, and not yet heard from
