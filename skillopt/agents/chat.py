@@ -108,7 +108,7 @@ class _ChatRunner:
         self, system: str, prompt: str, spec: TrialSpec, cancelled: Callable[[], bool]
     ) -> tuple[ChatReply | None, Failure | None]:
         settings = self._agent.settings
-        affordable = self._affordable_tokens(system + prompt, spec)
+        affordable = self._affordable_tokens(system + prompt)
         if affordable is not None and affordable < 1:
             return None, Failure("trial_budget")
         limit = min(filter(None, (affordable, settings.max_tokens)), default=None)
@@ -134,12 +134,12 @@ class _ChatRunner:
         timed_out = failure and failure.reason == "api_timeout"
         return estimate_usd(self._route.model, len(sent.encode()) // 4, 0) if timed_out else 0.0
 
-    def _affordable_tokens(self, sent: str, spec: TrialSpec) -> int | None:
+    def _affordable_tokens(self, sent: str) -> int | None:
         """How long a reply the allowance pays for. None: any that the model can give, or its price is unknown."""
         known = listing(self._route.model)
         if not known or not known.output_usd:
             return None
-        allowance = self._agent.max_usd if spec.max_usd is None else spec.max_usd
+        allowance = self._agent.max_usd
         tokens = int((allowance - (known.input_usd or 0.0) * len(sent.encode()) / 4) / known.output_usd)
         return tokens if tokens < min(known.output_limit or MAX_OUTPUT_TOKENS, MAX_OUTPUT_TOKENS) else None
 

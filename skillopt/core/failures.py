@@ -66,6 +66,7 @@ REASONS = {
         "infrastructure", "An MCP server did not start.", "Check runner.mcp_config, .mounts and .env.", transient=True
     ),
     "cancelled": Reason("infrastructure", "The trial was cancelled.", transient=True),
+    "paused": Reason("infrastructure", "A command failed while the machine was paused.", transient=True),
     "worker_died": Reason("infrastructure", "An actor or its node died.", transient=True),
     "node_unreachable": Reason("infrastructure", "An actor stopped answering.", transient=True),
     "hung": Reason("infrastructure", "The call ran far past its time limit.", transient=True, slow=True),
@@ -89,7 +90,7 @@ REASONS = {
     ),
     "skill_command": Reason(
         "fatal",
-        "A !`command` in the skill failed as it loaded, so the model was never asked.",
+        "A !`command` in the skill failed, so the skill did not load.",
         "Give it what it needs with --project-root, runner.mounts, runner.env or runner.tools, or correct it.",
     ),
     "unknown_model": Reason(

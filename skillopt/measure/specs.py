@@ -14,8 +14,16 @@ from skillopt.trial.spec import Bundle, TrialSpec
 
 class TrialSpecs:
     def __init__(
-        self, context: TrialContext, run_key: str, tasks: Sequence[Task], project: Bundle | None, scratch: Path
+        self,
+        context: TrialContext,
+        run_key: str,
+        tasks: Sequence[Task],
+        project: Bundle | None,
+        scratch: Path,
+        searched: Artifact | None = None,
     ) -> None:
+        """`searched` is the original of a search."""
+        self._searched = searched
         self.tasks = {task.name: task for task in tasks}
         self._context = context
         self._run_key = run_key
@@ -43,6 +51,7 @@ class TrialSpecs:
             target=context.target,
             place=context.place,
             agent=cell.arm.agent,
+            edited=self._searched is not None and artifact != self._searched,
         )
         return spec, [bundle for bundle in (self._project, *own, task_files) if bundle]
 

@@ -30,7 +30,6 @@ class TrialSpec:
     place: str = ""  # see `Target.place`
     agent: int = 0  # which of the run's agents
     traceparent: str | None = None
-    max_usd: float | None = None  # what a retry has left of the allowance; None: all of it
     edited: bool = False  # the search wrote this artifact, so a failure to load it is no fault of the setup
 
     @property

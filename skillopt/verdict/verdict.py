@@ -1,28 +1,23 @@
-"""The verdict: two arms on new runs, in numbers fixed beforehand.
-
-An outcome stands only if it also holds with the missing runs at their worst and at their best.
-"""
+"""The verdict: two arms on new runs, in numbers fixed beforehand."""
 
 import math
 from collections.abc import Sequence
 
-from skillopt.core.failures import OVER_BUDGET
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Arm, Cell, Score, Stage, Trials
+from skillopt.measure.cells import Arm, Stage, Trials
 from skillopt.measure.paired import Difference, across_tasks_p_value, t_quantile
 from skillopt.verdict import gate
 from skillopt.verdict.advice import Setting
 from skillopt.verdict.gate import ALPHA, Subject
-from skillopt.verdict.missing import can_be_made_up, filled, missing, sure_status
-from skillopt.verdict.reading import PURPOSES, Reading, read
+from skillopt.verdict.looks import take_looks
+from skillopt.verdict.missing import sure_status
+from skillopt.verdict.reading import Reading
 from skillopt.verdict.sizing import Scope, verdict_size
 from skillopt.verdict.wording import explained
 
 COMPARISON_PAIRS = 32
-SECOND_LOOK_RUNS = (5, 8)  # fewest that are worth sharing between suspects, and most
-MOST_SUSPECTS = 4
 
 
 def compare_arms(
@@ -58,25 +53,9 @@ def reach_verdict(
     left_out: int = 0,
 ) -> Verdict:
     """`tuned` holds what the search saw of tasks outside the scope. It can raise a suspicion, never confirm one."""
-    arms, stage, alpha = (before, after), Stage(cycle, "verdict"), level(attempt)
-    judged = {task.name for task in tasks if not task.is_trigger_case}
-    first = trials.run(_cells(arms, [task.name for task in tasks], range(runs)), stage)
-    gaps, spare_pairs = missing(first), trials.affordable() // 2
-
-    suspects = due = _worth_a_look(read(first, (), alpha).suspects(tuned), spare_pairs)
-    if gaps:
-        due = _worth_a_look(read(filled(first, judged, favour="original"), (), alpha).suspects(tuned), spare_pairs)
-    looked_at = suspects if any(map(can_be_made_up, gaps)) else due  # making a run up is cheaper than a second look
-    second = _second_look(arms, looked_at, range(runs, runs + spare_pairs), trials, stage)
-
-    seen = worst = best = read(first, second, alpha)
-    if gaps or missing(second):
-        worst, best = (
-            read(filled(first, judged, favour=side), filled(second, judged, favour=side), alpha) for side in PURPOSES
-        )
-    unexamined = not set(due) <= set(looked_at) or len(seen.pairs) < len(tasks)
-    undecided = not seen.outcome == worst.outcome == best.outcome or (unexamined and seen.outcome != "regressed")
-
+    alpha = level(attempt)
+    looks = take_looks((before, after), tasks, runs, tuned, trials, Stage(cycle, "verdict"), alpha)
+    seen, worst, best, undecided = looks.seen, looks.worst, looks.best, looks.undecided
     overall, pairs = seen.overall, seen.pairs
     low, high = overall.interval(alpha) if overall else (None, None)
     statuses = map(sure_status, seen.statuses(), worst.statuses(), best.statuses())
@@ -104,7 +83,7 @@ def reach_verdict(
     )
     if verdict.outcome == "inconclusive" and overall and not undecided:
         verdict.runs_needed = _runs_needed(overall, runs, alpha)
-    return explained(verdict, setting, left_out, [*first, *second])
+    return explained(verdict, setting, left_out, looks.scores)
 
 
 def unchanged(scope: Scope, attempt: int, summary: str, next_step: str) -> Verdict:
@@ -126,32 +105,6 @@ def unchanged(scope: Scope, attempt: int, summary: str, next_step: str) -> Verdi
         summary=summary,
         next_step=next_step,
     )
-
-
-def _cells(arms: tuple[Arm, Arm], tasks: Sequence[str], runs: range) -> list[Cell]:
-    """Interleaved, and taking turns to go first, so that drift or the end of the budget hits both alike."""
-    both = list(zip(arms, PURPOSES, strict=True))
-    return [
-        Cell(arm, task, run, purpose)
-        for run in runs
-        for position, task in enumerate(tasks)
-        for arm, purpose in (both[::-1] if (run + position) % 2 else both)
-    ]
-
-
-def _worth_a_look(suspects: Sequence[Subject], spare_pairs: int) -> list[str]:
-    count = max(1, min(MOST_SUSPECTS, spare_pairs // SECOND_LOOK_RUNS[0])) if spare_pairs >= 3 else 0
-    return [subject.name for subject in suspects[:count]]
-
-
-def _second_look(
-    arms: tuple[Arm, Arm], names: Sequence[str], spare: range, trials: Trials, stage: Stage
-) -> list[Score]:
-    """It takes what the budget leaves, so a run that the budget does not reach is not missing."""
-    if not names:
-        return []
-    scores = trials.run(_cells(arms, names, spare[: min(SECOND_LOOK_RUNS[1], len(spare) // len(names))]), stage)
-    return [score for score in scores if score.reason != OVER_BUDGET]
 
 
 def _tuned_changes(tuned: Sequence[Subject], seen: Reading, best: Reading) -> list[Change]:

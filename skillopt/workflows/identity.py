@@ -43,10 +43,8 @@ def identify(request: RunRequest, store: Store, agents: Sequence[Agent], project
 
     epoch = _epoch(store, inputs.artifact.name, fresh=request.fresh)
     context = _context(request, agents, epoch, project)
-    content, programs = (
-        _key(request, inputs.config, context),
-        [(each.conditions.version, each.program) for each in agents],
-    )
+    content = _key(request, inputs.config, context)
+    programs = [(agent.conditions.version, agent.program) for agent in agents]
     origin = Origin(
         command=command, content=content, epoch=epoch, fresh=request.fresh, caps_usd=[cap], programs=programs
     )

@@ -122,7 +122,8 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         stack.enter_context(_tracked(store, run, progress))
         stack.enter_context(farm)
 
-        specs = TrialSpecs(identity.context, identity.origin.content, inputs.tasks, project, scratch)
+        searched = inputs.artifact if request.kind == "optimize" else None
+        specs = TrialSpecs(identity.context, identity.origin.content, inputs.tasks, project, scratch, searched)
         grid = Grid(run, specs=specs, books=books, farm=farm, judge=judge, probes=Preflight(run, routes, books, farm))
         yield Session(run, planned, books, grid, identity.context, routes, started)
 

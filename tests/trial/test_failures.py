@@ -53,8 +53,8 @@ def test_the_cli_gives_up_after_three_attempts(tmp_path):
 
 
 def test_limits_on_turns_and_money_are_the_agents_failures(tmp_path):
-    with bench(tmp_path, sequence(bash("true")), max_turns=3) as opened:
-        turns, money = opened.run(), opened.run(max_usd=0.0001)
+    turns = trial(tmp_path, sequence(bash("true")), max_turns=3)
+    money = trial(tmp_path, sequence(bash("true")), max_usd=0.0001)
     assert (turns.ending, turns.record.llm_requests) == (("agent_failed", "max_turns"), 3)
     assert (money.ending, money.record.llm_requests) == (("agent_failed", "trial_budget"), 1)
     assert turns.record.cost_usd == pytest.approx(3 * money.record.cost_usd)

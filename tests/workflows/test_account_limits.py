@@ -52,7 +52,8 @@ def test_a_run_keeps_its_cli_through_an_update_or_says_what_losing_it_costs(tmp_
     def install(version):
         program = tmp_path / "versions" / version
         program.parent.mkdir(exist_ok=True)
-        program.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo {version}\nexec {bundled_claude()} "$@"\n')
+        tell_version = f'case "$*" in *--version) exec echo {version};; esac'
+        program.write_text(f'#!/bin/sh\n{tell_version}\nexec {bundled_claude()} "$@"\n')
         program.chmod(0o755)
         link.unlink(missing_ok=True)
         link.symlink_to(program)

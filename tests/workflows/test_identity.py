@@ -56,6 +56,15 @@ def test_no_verdict_shares_a_trial_with_another_or_between_its_arms():
     assert len(keys) == 4
 
 
+def test_only_what_a_search_wrote_counts_as_edited(tmp_path):
+    def is_edited(artifact, searched):
+        specs = TrialSpecs(CONTEXT, "run", [TASK], None, tmp_path, searched)
+        return specs.spec(replace(CELL, arm=Arm(artifact)), "id")[0].edited
+
+    other = replace(SKILL, text="other")
+    assert (is_edited(other, SKILL), is_edited(SKILL, SKILL), is_edited(other, None)) == (True, False, False)
+
+
 def test_where_and_how_fast_a_run_goes_does_not_make_it_another_run():
     moved = {"farm": {"slots": 3}, "mlflow": {"tracking_uri": "none"}, "judge": {"api_base": "http://127.0.0.1:1"}}
     assert deciding_settings(Config.model_validate(moved)) == deciding_settings(Config())

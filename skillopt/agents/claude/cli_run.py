@@ -31,14 +31,13 @@ class CliRun:
         self._transcript = transcript
         self._cancelled = cancelled
         self._prompt, self._calls_skill = invocation.prompt(setup, spec)
-        self._allowance_usd = setup.max_usd if spec.max_usd is None else spec.max_usd
         # A wrapper need only pass its arguments on: it may read all of its input before it starts the CLI.
         is_wrapper = shlex.split(cli.command)[0].rpartition("/")[2] != "claude"
-        self._meter = None if is_wrapper or cli in _unmetered else Meter(self._allowance_usd)
+        self._meter = None if is_wrapper or cli in _unmetered else Meter(self._setup.max_usd)
 
     def run(self, sandbox: Sandbox, env: dict[str, str]) -> Failure | None:
         """Raises VersionGone."""
-        budget = None if self._meter else self._allowance_usd
+        budget = None if self._meter else self._setup.max_usd
         argv = invocation.arguments(self._cli.argv(), self._setup, self._spec, sandbox, budget)
         opening = self._meter.open(self._prompt) if self._meter else self._prompt.encode(errors="replace")
         self._transcript.begin(called=self._calls_skill)
@@ -48,7 +47,7 @@ class CliRun:
             failure = self._follow()
         self._cli.confirm(argv[0], self._transcript.version)
         if self._is_spoilt(failure, paused=clock.pauses() > pauses):
-            return Failure("cancelled", "a command failed while the machine was paused")
+            return Failure("paused")
         return failure
 
     def _is_spoilt(self, failure: Failure | None, *, paused: bool) -> bool:
@@ -108,6 +107,6 @@ class CliRun:
         failure = outcome.exit_failure(self._transcript, self._process.exit_code, stderr, trigger_case=trigger_case)
         # No tool call follows the last reply, so the meter has not seen its cost.
         spent = (self._transcript.result or {}).get("total_cost_usd") or 0.0
-        if self._meter and failure is None and spent >= self._allowance_usd and not self._answer_known():
+        if self._meter and failure is None and spent >= self._setup.max_usd and not self._answer_known():
             return Failure("trial_budget")
         return failure
