@@ -86,7 +86,7 @@ def test_from_0_4_to_0_9_in_2_runs_of_1234_tokens(page):
         ("search", "dollars spent"),
         ("search", "accepted frontier finalist"),
         ("search", "1 other edit proposed on the way Ask for brevity"),
-        ("trials", "skipped rate_limit 1 disk-full"),
+        ("trials", "skipped search rate_limit 1 disk-full"),
         ("trials", 'Bash {"command": "cat app.log"} ERROR disk full answer The disk filled at 09:14.'),
         ("trials", "correctness 4.5/5 It names the cause."),
     ],
@@ -157,7 +157,7 @@ def test_an_unfinished_run_shows_its_trials_so_far(store):
     add_trial(store, "run1", "disk-full", status="agent_failed", reason="timeout")
     page = report(store)
     assert "has not finished" in page.text
-    assert "agent failed timeout 1 disk-full" in page.text
+    assert "agent failed search timeout 1 disk-full" in page.text
 
 
 @pytest.mark.parametrize("vs_no_skill", [None, verdict(dimensions=[])])
