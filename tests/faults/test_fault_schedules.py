@@ -81,6 +81,7 @@ class Checker:
 
         assert result.model_dump(exclude=NOT_COMPARED) == expected.model_dump(exclude=NOT_COMPARED), seed
         assert all(times <= max(1, paid_for[call]) for call, times in world.finished.items()), seed
+        assert not world.abandoned, seed
         self.assert_within(cap, seed)
         with Store(world.store) as store:
             spending = store.get(Spending, result.run_id) or Spending()
@@ -140,7 +141,7 @@ def test_after_any_schedule_the_result_is_the_unbroken_one_and_nothing_is_paid_t
         ("skillopt.measure.attempts.may_pass", lambda _skip: False),  # the search goes on without a trial
         ("skillopt.core.results.CompareResult.has_gaps", False),  # a verdict's skips are never tried again
         ("skillopt.measure.account.Account._save", lambda _self: None),  # the account ends with its process
-        ("skillopt.measure.attempts.Attempts.wind_down", lambda _self: None),  # a stop drops results that have come
+        ("skillopt.measure.attempts.Attempts.wind_down", lambda _self: None),  # a stop drops the attempts under way
     ],
 )
 def test_the_schedules_fail_without_a_fix(monkeypatch, tmp_path, fix, without_it):

@@ -54,6 +54,7 @@ class World:
         self.bill = self.cut_off = 0.0
         self.finished = Counter()  # by role and call
         self.calls = Counter()  # by role, failed ones included
+        self.abandoned = 0  # attempts that a process left in flight, though it was not killed
         self.agent_usd, self.judge_usd = (0.05, 0.25), 0.02
         self.answered_by = lambda role, key: "claude-sonnet-4-6"
         self.overage = False
@@ -209,6 +210,7 @@ class _Farm:
         return self
 
     def __exit__(self, *_):
+        self.world.abandoned += 0 if self.world.killed else len(self.flying)
         for job, refused in self.flying:
             self.world.charge(self._so_far(job, refused), cut_off=True)
 
