@@ -255,6 +255,7 @@ def test_a_stalled_judge_holds_back_trials_and_leaves_stored_traces_on_disk(open
     assert_all_end(processes)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_never_offers_a_slot_is_named_with_the_fix(open_farm, monkeypatch):
     monkeypatch.setattr("skillopt.farm.pools.SLOT", "absent")
     monkeypatch.setattr("ray.cluster_resources", dict)

@@ -89,6 +89,7 @@ def test_compare_exits_1_on_a_regression(tmp_path, server):
     assert "Verdict: regressed" in printed.stdout and "-1.00" in printed.stdout
 
 
+@pytest.mark.slow
 def test_a_comparison_can_prove_an_inconclusive_finalist_at_a_stricter_level(finished_run, tmp_path, server):
     project = Project(shutil.copytree(finished_run.root, tmp_path / "copy"), served_by(server))
     with Store(project.store) as store:

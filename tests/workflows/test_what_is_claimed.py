@@ -72,6 +72,7 @@ def whole_run(tmp_path_factory):
     return project, printed, server.requests
 
 
+@pytest.mark.slow
 def test_the_search_reads_no_held_out_task_not_even_to_refuse_an_edit(whole_run):
     project, _, requests = whole_run
     (reflection,) = (request for request in requests if role(request) == "reflection")
@@ -82,6 +83,7 @@ def test_the_search_reads_no_held_out_task_not_even_to_refuse_an_edit(whole_run)
     assert {stats.overfit_penalty for stats in searched} == {0}
 
 
+@pytest.mark.slow
 def test_the_output_holds_the_tested_bytes(whole_run):
     project, printed, _ = whole_run
     result = project.benchmark()
@@ -95,6 +97,7 @@ def test_the_output_holds_the_tested_bytes(whole_run):
     assert (project.out / "evals/evals.json").is_file()
 
 
+@pytest.mark.slow
 def test_apply_names_what_was_edited_during_the_run(whole_run):
     assert "(references/late.md, references/tone.md)" in whole_run[0].run("skillopt", "apply", expect=1).stderr
 
@@ -184,6 +187,7 @@ def test_a_comparison_proves_a_finalist_only_on_its_tasks_and_models(unproven):
         assert all((each.run_id, each.attempt) == (None, 2) and why in each.warning for each in found)
 
 
+@pytest.mark.slow
 def test_a_gain_from_another_reference_file_does_not_prove_the_finalist(unproven):
     write("finalist/references/tone.md", RULE)
     with ModelServer(lambda request: SIGN_OFF if RULE in request.system else "Hello.") as server:
@@ -228,6 +232,7 @@ def test_a_folder_is_compared_as_it_is_and_what_it_lacks_is_named(unproven):
     assert (after.files, inputs.warnings[-1]) == ((), "B runs without these files of A's: references/tone.md.")
 
 
+@pytest.mark.slow
 def test_two_models_get_a_paired_test(tmp_path):
     def only_opus_signs_off(request):
         return SIGN_OFF if "opus" in request.model else "Hello."
