@@ -51,7 +51,10 @@ REASONS = {
     "rate_limit": Reason("infrastructure", "The API's rate limit was reached.", transient=True, too_fast=True),
     "overloaded": Reason("infrastructure", "The API is overloaded.", transient=True, too_fast=True),
     "server_error": Reason(
-        "infrastructure", "The API failed or could not be reached.", "Check api_base and the network.", transient=True
+        "infrastructure",
+        "The API failed or could not be reached.",
+        "Check the network, and the address if you set one: api_base, or a variable such as ANTHROPIC_BASE_URL.",
+        transient=True,
     ),
     "api_timeout": Reason("infrastructure", "The time ran out while waiting for the API.", transient=True, slow=True),
     "invalid_request": Reason("infrastructure", "The API rejected a request."),

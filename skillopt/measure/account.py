@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from skillopt.core.costs import add_costs
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.failures import REASONS
+from skillopt.core.text import plural
 from skillopt.measure.ledger import Prices, Role
 from skillopt.models.model import Reply, T
 from skillopt.models.route import ModelError
@@ -19,6 +20,11 @@ from skillopt.store.store import Store
 
 CUT_OFF_SLACK = 0.25  # of the cap: how much of what kills and usage limits cut off is paid on top of it
 _WAIT_FOR_MONEY_S = 0.05
+_ROLES_OF_A_TRIAL: tuple[Role, ...] = ("agent", "judge")
+
+
+class CapReachedError(InfrastructureError):
+    """The account cannot pay for another attempt."""
 
 
 @dataclass(eq=False)
@@ -58,7 +64,7 @@ class Account:
         if left < hold.usd and self._holds:
             return None
         if left < min(hold.usd, self._likely(hold)):
-            raise self._ran_short(hold)
+            raise self.run_short(hold.usd)
         self._holds += 1
         self._reserved_usd += hold.usd
         return hold
@@ -122,15 +128,20 @@ class Account:
     def _save(self) -> None:
         self._store.put(self._run_id, self.spending)
 
-    def _ran_short(self, hold: Hold) -> InfrastructureError:
+    def run_short(self, reserve_usd: float, trials_left: int = 0) -> CapReachedError:
+        """Marks the run as stopped by its cap. The error names a cap that has room for what is left."""
         spending = self.spending
         spending.ran_short = True
         self._save()
-        enough = math.ceil(max(self._planned_usd + spending.lost_usd, spending.usd + hold.usd, self._cap_usd + 0.01))
+        trial_usd = sum(self._of(role).dearest_usd or self._expected.usd[role] for role in _ROLES_OF_A_TRIAL)
+        needed_usd = spending.usd + trials_left * trial_usd + reserve_usd
+        enough = math.ceil(max(self._planned_usd + spending.lost_usd, needed_usd, self._cap_usd + 0.01))
+        left = f" {plural(trials_left, 'trial')} left in this step may cost ${trials_left * trial_usd:.2f}."
         lost = f", ${spending.lost_usd:.2f} of it on attempts that gave no result" if spending.lost_usd else ""
         cause = f" The last failure: {spending.last_failure}" if spending.last_failure else ""
-        return InfrastructureError(
-            f"Stopped at the cap of ${self._cap_usd:.2f}: this run has spent ${spending.usd:.2f}{lost}.{cause} "
+        return CapReachedError(
+            f"Stopped at the cap of ${self._cap_usd:.2f}: this run has spent ${spending.usd:.2f}{lost}.{cause}"
+            f"{left if trials_left else ''} "
             f"Finished work is kept. To finish the same run, repeat the command with --set budget.max_usd={enough}."
         )
 

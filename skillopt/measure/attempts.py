@@ -113,14 +113,19 @@ class Attempts:
 
     def _wait(self) -> None:
         seconds = min(_TICK_S, max(0.0, self._later[0].due - time.monotonic())) if self._later else _TICK_S
-        notice = "waiting for another command on this store" if self._elsewhere and not self._sent else ""
-        self._books.progress.tick(self._farm.running, notice or self._farm.notice)
+        self._books.progress.tick(self._farm.running, self._notice())
         if not self._sent:
             time.sleep(seconds)
         elif event := self._farm.next_event(timeout=seconds):
             self._keep(event)
             if isinstance(event, Failed) and REASONS[event.reason].blame == "fatal" and event.reason != "usage_limit":
                 raise InfrastructureError(event.detail)
+
+    def _notice(self) -> str:
+        if self._elsewhere and not self._sent:
+            return "waiting for another command on this store"
+        failures = self._later[0].earlier if self._later else ()
+        return self._farm.notice or (f"retrying ({failures[-1].reason})" if failures else "")
 
     def _first_attempt(self, work: Work) -> _Attempt:
         task = self._specs.tasks[work.cell.task]

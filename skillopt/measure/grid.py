@@ -10,6 +10,7 @@ from skillopt.core.results import TrialCounts
 from skillopt.core.text import plural
 from skillopt.farm.farm import DEFAULT_SLOTS, Farm
 from skillopt.judge.judge import Judge
+from skillopt.measure.account import CapReachedError
 from skillopt.measure.attempts import Attempts
 from skillopt.measure.books import Books
 from skillopt.measure.cells import Cell, Score, Stage
@@ -40,6 +41,7 @@ class Grid:
         self._specs = specs
         self._store = books.store
         self._ledger = books.ledger
+        self._account = books.account
         self._progress = books.progress
         self._answerers = books.answerers
         self._probes = probes
@@ -62,6 +64,9 @@ class Grid:
             self._progress.begin(stage, len(works))
             try:
                 self._settle(works, stage, self._ledger.room_usd(with_raise=not steers))
+            except CapReachedError:  # raised only with nothing in flight
+                left = sum(not work.settled for work in works)
+                raise self._account.run_short(self._ledger.reservation, left) from None
             except InfrastructureError:
                 self._attempts.wind_down()
                 raise

@@ -81,7 +81,7 @@ def _make_up(scores: Sequence[Score]) -> str:
     judgments = [score.judgment.cost_usd or 0.0 for score in scores if score.judgment] or [0.0]
     cost = unrun * mean(usd) + (len(gaps) - unrun) * mean(judgments)
     if any(score.reason == OVER_BUDGET for score in gaps):
-        first = f"Raise budget.max_usd by {max(1, math.ceil(cost * _PRICE_MARGIN + max(usd)))} and repeat"
+        first = f"Add ${max(1, math.ceil(cost * _PRICE_MARGIN + max(usd)))} to budget.max_usd and repeat"
     else:
         first = "Repeat" if all(score.may_pass for score in gaps) else "Fix what made them fail, and repeat"
     about = f", for about {dollars(cost)}" if cost else ""

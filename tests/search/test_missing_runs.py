@@ -78,7 +78,7 @@ def test_tasks_that_the_budget_did_not_reach_leave_it_undecided_with_the_price_o
     verdict, _ = compare(lambda _: 0.5, lambda _: 0.5, "abcdefghijk", runs=2, budget=12)
     assert verdict.undecided and sum(task.status == "unscored" for task in verdict.tasks) == 5
     assert (
-        "Raise budget.max_usd by 12 " in verdict.next_step
+        "Add $12 to budget.max_usd " in verdict.next_step
         and "32 missing runs again, for about $9.60" in verdict.next_step
     )
 

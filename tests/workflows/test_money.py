@@ -89,11 +89,31 @@ def test_a_comparison_that_the_cap_cuts_short_exits_3_and_a_higher_cap_buys_only
     assert [(each["side"], each["reason"]) for each in cut["failures"]] == [("after", "budget"), ("before", "budget")]
     assert f"for about ${cut['trials']['skipped'] * 0.52:.2f}" in cut["verdict"]["next_step"]
 
-    cap = 3 + int(re.search(r"max_usd by (\d+)", cut["verdict"]["next_step"])[1])
+    cap = 3 + int(re.search(r"Add \$(\d+) to budget.max_usd", cut["verdict"]["next_step"])[1])
     for repeated_with in (cap, cap, 3):
         exit_code, whole = compare(repeated_with)
         assert (exit_code, whole["run_id"], whole["trials"]["skipped"]) == (0, cut["run_id"], 0)
     assert world.calls["agent"] == 16
+
+
+@pytest.mark.parametrize("kind", ["compare", "evaluate"])
+def test_the_advised_cap_finishes_a_run_whose_trials_cost_more_than_they_reserve(world, kind):
+    world.agent_usd, world.judge_usd = (0.35, 0.4), 0.4
+    with pytest.raises(InfrastructureError, match=r"at the cap of \$3\.00.*\d+ trials left") as stop:
+        world.run(kind, "budget.max_usd=3")
+
+    cap = int(re.search(r"budget.max_usd=(\d+)", str(stop.value))[1])
+    result = world.run(kind, f"budget.max_usd={cap}")
+
+    assert (result.trials.skipped, world.calls["agent"]) == (0, result.trials.total)
+    assert 0.75 * cap < world.bill <= cap
+
+
+def test_progress_names_the_failure_that_is_being_retried(world, monkeypatch):
+    monkeypatch.setattr("skillopt.measure.progress._SECONDS_BETWEEN_PLAIN_LINES", -1)
+    world.lift(Faults(outage_at=3, outage_s=3, outage_of=("agent",)))
+    done = command(world, "eval", "better")
+    assert done.exit_code == 0 and "| retrying (server_error)" in done.stderr
 
 
 def test_min_score_does_not_pass_on_the_strength_of_skipped_runs(world):
