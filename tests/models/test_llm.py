@@ -231,7 +231,7 @@ def test_an_error_survives_the_trip_between_processes():
 def test_a_probe_gives_up_on_a_model_that_never_answers(monkeypatch):
     monkeypatch.setattr(llm, "PROBE_TIMEOUT_S", 0.3)
     settings = ModelConfig(model=CLI)
-    with serving(in_turn(Step(hang=True))), pytest.raises(InfrastructureError, match="Check the network"):
+    with serving(in_turn(Step(hang=True))), pytest.raises(InfrastructureError, match=r"Check the.*api_base"):
         probe(route_to(settings, RunnerConfig()))
 
 
