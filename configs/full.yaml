@@ -23,6 +23,8 @@ runner:
   env: {}                   # NAME: value; with no value, it comes from your environment and is kept secret
   mounts: []                # folders that the agent may read
   mcp_config:               # a file of MCP servers, as for the CLI's --mcp-config
+  surroundings: true        # a skill gets its plugin, its siblings, the files that it links to and its tools
+  user_model:               # plays a task's `user`; by default claude-cli/sonnet, or the chat agent's own model
 
 optimization:
   trial_timeout: 1800       # seconds; an agent that is still working then scores 0

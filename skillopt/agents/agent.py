@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Protocol, Self
 from skillopt.config.settings import Config, RunnerConfig, TargetKind
 from skillopt.core.secrets import Credentials
 from skillopt.core.trials import TrialResult
+from skillopt.models.route import Route
 from skillopt.trial.spec import TrialSpec
 
 
@@ -47,7 +48,8 @@ class Agent(ABC):
     credentials: Credentials
     conditions: Conditions
     timeout_s: float
-    max_usd: float  # for one trial
+    max_usd: float  # for one trial, its simulated user included
+    user_route: Route | None = field(default=None, kw_only=True)  # to the model that plays a task's `user`
 
     @classmethod
     @abstractmethod

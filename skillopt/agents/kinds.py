@@ -1,12 +1,14 @@
 """The agents that `runner.agent` can name, and whether one can do what a suite asks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from skillopt.agents.agent import Agent
 from skillopt.agents.chat import ChatAgent
 from skillopt.agents.claude.agent import ClaudeAgent
-from skillopt.config.settings import Config, ModelConfig, RunnerConfig
+from skillopt.agents.routes import route_to
+from skillopt.config.settings import DEFAULT_MODEL, Config, ModelConfig, RunnerConfig
 from skillopt.core.errors import InputError
 from skillopt.core.tasks import Task
 from skillopt.core.text import some
@@ -15,8 +17,18 @@ from skillopt.targets.target import Target
 AGENTS: dict[str, type[Agent]] = {"claude": ClaudeAgent, "chat": ChatAgent}
 
 
-def prepare_agent(config: Config, hidden_paths: Sequence[Path]) -> Agent:
-    return AGENTS[config.runner.agent].prepare(config, hidden_paths)
+def prepare_agent(config: Config, hidden_paths: Sequence[Path], tasks: Sequence[Task] = ()) -> Agent:
+    runner = config.runner
+    agent = AGENTS[runner.agent].prepare(config, hidden_paths)
+    is_simulated = any(task.conversation.user for task in tasks)
+    return replace(agent, user_route=route_to(user_model(runner), runner)) if is_simulated else agent
+
+
+def user_model(runner: RunnerConfig) -> ModelConfig:
+    """The same whatever Claude model is under test, so that a comparison of two gives both the same user."""
+    if runner.user_model is None and runner.agent == "chat":
+        return agent_model(runner)
+    return ModelConfig(model=runner.user_model or DEFAULT_MODEL)
 
 
 def agent_model(runner: RunnerConfig) -> ModelConfig:

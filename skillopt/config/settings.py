@@ -32,6 +32,8 @@ class RunnerConfig(Settings):
     network: Literal["none", "all"] | tuple[str, ...] = "none"
     sandbox: Literal["auto", "bubblewrap", "builtin", "none"] = "auto"
     invoke: Literal["auto", "force"] = "auto"
+    surroundings: bool = True  # a skill gets its plugin, its siblings, the files that it links to and its tools
+    user_model: str | None = None  # plays a task's `user`; None: claude-cli/sonnet, or the chat agent's own model
     max_tokens: int | None = Field(None, ge=1)  # these two are the chat agent's
     temperature: float | None = Field(None, ge=0, le=2)
 

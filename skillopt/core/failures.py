@@ -68,6 +68,11 @@ REASONS = {
     "mcp_server": Reason(
         "infrastructure", "An MCP server did not start.", "Check runner.mcp_config, .mounts and .env.", transient=True
     ),
+    "task_setup": Reason(
+        "infrastructure",
+        "The task's setup failed, so the agent did not start.",
+        "Give it what it needs with runner.setup, runner.network or --project-root, or correct it.",
+    ),
     "cancelled": Reason("infrastructure", "The trial was cancelled.", transient=True),
     "paused": Reason("infrastructure", "A command failed while the machine was paused.", transient=True),
     "worker_died": Reason("infrastructure", "An actor or its node died.", transient=True),
@@ -140,6 +145,14 @@ class Failure:
     def detail(self) -> str:
         reason, evidence = REASONS[self.reason], self.evidence.strip()
         return " ".join(filter(None, (reason.cause, reason.fix, evidence and f"({evidence})")))
+
+
+class Unprepared(Exception):
+    """A trial's environment could not be made, so its agent never started."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
 
 
 def may_pass(skip: str) -> bool:

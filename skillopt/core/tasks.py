@@ -23,6 +23,24 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """What is said before and after a task's prompt."""
+
+    history: tuple[Message, ...] = ()  # the agent finds these already said; they begin with the user's
+    turns: tuple[str, ...] = ()  # the user's later messages, each sent once the agent has replied
+    user: str = ""  # what a simulated user knows and wants; it speaks once the turns are used up
+
+    def __bool__(self) -> bool:
+        return bool(self.history or self.turns or self.user)
+
+
+@dataclass(frozen=True)
 class Task:
     name: str  # unique in its suite
     prompt: str
@@ -33,6 +51,9 @@ class Task:
     should_trigger: bool | None = None  # when set, whether the skill loaded is one more check
     model_written: bool = False
     drafted_from: str | None = None
+    conversation: Conversation = Conversation()
+    setup: tuple[str, ...] = ()  # bash scripts, run in the workspace before the agent starts
+    verifiers: tuple[File, ...] = ()  # for `command` checks: placed in the workspace once the agent has ended
 
     @property
     def is_trigger_case(self) -> bool:
@@ -49,6 +70,12 @@ class Task:
         return f"{self.prompt}\n\nInput files: {', '.join(paths[:_NAMED_FILES])}{more}"
 
     @property
+    def staging(self) -> tuple[object, ...]:
+        """What else decides a trial. Empty for a plain task, whose keys must stay as they were stored."""
+        is_plain = not (self.conversation or self.setup or self.verifiers)
+        return () if is_plain else (self.conversation, self.setup, files_digest(self.verifiers))
+
+    @property
     def digest(self) -> str:
         criteria = (self.expected_findings, self.checks, self.should_trigger)
-        return digest(self.name, self.prompt, criteria, files_digest(self.files))
+        return digest(self.name, self.prompt, criteria, files_digest(self.files), *self.staging)

@@ -9,17 +9,21 @@ from typing import Literal
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
-StepKind = Literal["prompt", "request", "thinking", "text", "tool", "skill", "answer", "file", "check"]
+StepKind = Literal[
+    "history", "prompt", "user", "request", "thinking", "text", "tool", "skill", "answer", "file", "check"
+]
 
 
 @dataclass(frozen=True)
 class TraceStep:
     """What `name`, `input` and `output` hold, by kind:
 
+    history   name: user or assistant; output: a message that the task puts before its prompt
     prompt    input: the task's prompt; its span is the whole interaction
+    user      output: a later message of the user's; name: "simulated" if a model wrote it
     request   name: the model; carries tokens and cost
     thinking  output: the agent's reasoning
-    text      output: what the agent said on the way
+    text      output: what the agent said on the way, or to end an earlier turn; name: "subagent" if no user saw it
     tool      name: the tool; input: its arguments as JSON; output: its result
     skill     name: the skill that loaded
     answer    output: the final answer

@@ -18,6 +18,7 @@ class TrialRecord(BaseModel):
     detail: str = ""  # for a person: the cause and, when fatal, the fix
     scored_from: Literal["trace", "stream"] = "trace"
     skill_loaded: bool = False
+    other_skills: list[str] = []  # that the agent loaded, such as a sibling
     cost_usd: float | None = 0.0  # None: the price is unknown
     allowance_usd: float | None = None  # what the agent might have spent
     started_at: float = 0.0  # Unix time

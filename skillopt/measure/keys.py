@@ -17,7 +17,7 @@ from skillopt.measure.cells import Cell
 
 # Whatever is in neither list enters a trial's key only when it is set, so a new setting changes no stored key.
 RUNNER_ALWAYS_IN_KEY = {"command", "skill_dir", "model", "tools", "max_turns", "env", "network", "invoke"}
-RUNNER_NOT_IN_KEY = {"api_base", "mounts", "mcp_config", "sandbox"}  # the last three count through what they come to
+RUNNER_NOT_IN_KEY = {"api_base", "mounts", "mcp_config", "sandbox", "surroundings"}  # all but the first count by effect
 # These say where and how fast a run happens. Paths, the target and the runner count through their content instead.
 NOT_IN_RUN_KEY: dict[str, Any] = {
     **dict.fromkeys(("skill", "target", "evals", "project_root", "task_suite", "runner", "farm", "mlflow"), True),
@@ -36,6 +36,7 @@ class TrialContext:
     project: str | None = None  # its digest
     target: TargetKind = "skill"
     place: str = ""
+    surroundings: str | None = None  # their digest; None leaves the keys of a skill that stands alone as they were
 
     @property
     def subject(self) -> object:
@@ -59,7 +60,8 @@ def agent_key(agent: Agent, config: Config) -> str:
 def briefing_key(task: Task) -> str:
     """Findings and text checks are left out, so that changing them judges again without running again."""
     workspace_checks = [check for check in task.checks if check.needs_workspace]
-    return digest(task.name, task.briefing, files_digest(task.files), workspace_checks, task.is_trigger_case)
+    given = (task.name, task.briefing, files_digest(task.files))
+    return digest(*given, workspace_checks, task.is_trigger_case, *task.staging)
 
 
 def trial_key(context: TrialContext, cell: Cell, briefing: str, run: str) -> str:
@@ -74,6 +76,7 @@ def trial_key(context: TrialContext, cell: Cell, briefing: str, run: str) -> str
         briefing,
         cell.run,
         "search" if cell.purpose == "search" else (run, cell.purpose),
+        *filter(None, [context.surroundings]),
     )
 
 
@@ -88,7 +91,8 @@ def run_key(
     suite = [(task.digest, task.split) for task in tasks]
     first, *other_agents = context.agents
     parts = (kind, variant, artifact.digest, suite, deciding_settings(config), first, context.project, context.epoch)
-    return digest(*parts, *other_agents, *([] if context.target == "skill" else [context.subject]))[:12]
+    subject = [] if context.target == "skill" else [context.subject]
+    return digest(*parts, *other_agents, *subject, *filter(None, [context.surroundings]))[:12]
 
 
 def deciding_settings(config: Config) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """From a cell of the grid to the trial that it stands for."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.files import File, files_digest
+from skillopt.core.surroundings import Surroundings
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Cell
 from skillopt.measure.keys import TrialContext, briefing_key, trial_key
@@ -21,6 +23,7 @@ class TrialSpecs:
         project: Bundle | None,
         scratch: Path,
         searched: Artifact | None = None,
+        surroundings: Surroundings | None = None,
     ) -> None:
         """`searched` is the original of a search."""
         self._searched = searched
@@ -31,6 +34,7 @@ class TrialSpecs:
         self._scratch = scratch
         self._briefings = {task.name: briefing_key(task) for task in tasks}
         self._packed: dict[str, Bundle | None] = {}
+        self._surroundings = surroundings or Surroundings()
 
     def trial_id(self, cell: Cell) -> str:
         return trial_key(self._context, cell, self._briefings[cell.task], self._run_key)
@@ -38,6 +42,7 @@ class TrialSpecs:
     def spec(self, cell: Cell, trial_id: str) -> tuple[TrialSpec, list[Bundle]]:
         task, artifact, context = self.tasks[cell.task], cell.arm.artifact, self._context
         own, task_files = self._bundles_of(artifact) if artifact else [], self._bundle(task.files)
+        around, verifiers = self._around, self._bundle(task.verifiers)
         spec = TrialSpec(
             trial_id=trial_id,
             prompt=task.briefing,
@@ -52,8 +57,17 @@ class TrialSpecs:
             place=context.place,
             agent=cell.arm.agent,
             edited=self._searched is not None and artifact != self._searched,
+            surroundings=around.digest if around else None,
+            verifiers=verifiers.digest if verifiers else None,
+            layout=self._surroundings.layout,
+            conversation=task.conversation,
+            setup=task.setup,
         )
-        return spec, [bundle for bundle in (self._project, *own, task_files) if bundle]
+        return spec, [bundle for bundle in (self._project, around, *own, task_files, verifiers) if bundle]
+
+    @cached_property
+    def _around(self) -> Bundle | None:
+        return self._bundle(self._surroundings.files)
 
     def _bundles_of(self, artifact: Artifact) -> list[Bundle]:
         """Two, so that an edit to a reference does not send a large asset to every node again."""

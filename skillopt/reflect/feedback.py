@@ -34,6 +34,7 @@ class Run:
     skill_loaded: bool
     failure: str  # why the agent failed, if it did
     judgment: Judgment | None
+    other_skills: tuple[str, ...] = ()  # that loaded
 
     @property
     def missed(self) -> bool:
@@ -112,6 +113,9 @@ def task_feedback(number: int, runs: TaskRuns) -> Quote:
     if runs.misloads:
         fault = "LOADED THOUGH UNWANTED" if unwanted else "SKILL NOT LOADED"
         lines.append(f"{fault} in {runs.misloads} of {total} runs.")
+        rivals = Counter(name for run in runs.runs if not run.skill_loaded for name in run.other_skills)
+        for name, count in [] if unwanted else rivals.most_common(3):
+            lines.append(f"The skill {_remark(name)} took the request in {count} of them.")
     elif unwanted:
         lines.append("The skill rightly stayed out.")
     for reason, count in failures.items():

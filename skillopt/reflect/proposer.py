@@ -168,7 +168,8 @@ class ModelProposer:
         for score in sorted(evidence, key=lambda score: (score.quality or 0.0, score.cell.run)):
             if score.quality is not None:
                 loaded = score.record is not None and score.record.skill_loaded
-                run = Run(score.trial_id, score.quality, loaded, score.reason, score.judgment)
+                others = tuple(score.record.other_skills) if score.record else ()
+                run = Run(score.trial_id, score.quality, loaded, score.reason, score.judgment, others)
                 by_task.setdefault(score.cell.task, []).append(run)
         tasks = [TaskRuns(self._tasks[name], tuple(runs)) for name, runs in by_task.items()]
         return sorted(tasks, key=lambda runs: (runs.mean, runs.task.name))

@@ -1,10 +1,11 @@
 """What goes into a trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillopt.config.settings import TargetKind
-from skillopt.core.tasks import Check
+from skillopt.core.surroundings import Layout
+from skillopt.core.tasks import Check, Conversation
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,13 @@ class TrialSpec:
     agent: int = 0  # which of the run's agents
     traceparent: str | None = None
     edited: bool = False  # the search wrote this artifact, so a failure to load it is no fault of the setup
+    surroundings: str | None = None  # bundle digests too
+    verifiers: str | None = None
+    layout: Layout = field(default_factory=Layout)
+    conversation: Conversation = field(default_factory=Conversation)
+    setup: tuple[str, ...] = ()
 
     @property
     def bundles(self) -> list[str]:
-        return [bundle for bundle in (self.project, self.task_files, *self.files) if bundle]
+        named = (self.project, self.surroundings, self.task_files, self.verifiers, *self.files)
+        return [bundle for bundle in named if bundle]

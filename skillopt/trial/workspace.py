@@ -18,6 +18,7 @@ from skillopt.trial.trees import Entry, empty_folder, files_in, remove_tree, sca
 class FileChange:
     path: str
     kind: Literal["created", "changed", "deleted"]
+    original: Path | None = None  # a copy of the file as the trial was given it
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,9 @@ class Workspace:
             if path not in before:
                 yield FileChange(path, "created")
             elif path not in after:
-                yield FileChange(path, "deleted")
+                yield FileChange(path, "deleted", self._original(path))
             elif before[path] != after[path] and not self._only_touched(path, before[path], after[path]):
-                yield FileChange(path, "changed")
+                yield FileChange(path, "changed", self._original(path))
 
     def paths(self) -> list[str]:
         """Apart from the artifact, whose own files would satisfy a check."""
@@ -159,11 +160,15 @@ class Workspace:
                 folder.mkdir()
         return folder
 
-    def _only_touched(self, path: str, before: Entry, after: Entry) -> bool:
+    def _original(self, path: str) -> Path | None:
         source = self._sources.get(path) or (self._project / path if self._project else None)
+        return source if source and source.is_file() and not source.is_symlink() else None
+
+    def _only_touched(self, path: str, before: Entry, after: Entry) -> bool:
+        source = self._original(path)
         if source is None or (before.mode, before.size) != (after.mode, after.size) or not stat.S_ISREG(after.mode):
             return False
-        return source.is_file() and _sha256(source) == _sha256(self.path / path)
+        return _sha256(source) == _sha256(self.path / path)
 
 
 def _sha256(path: Path) -> bytes:

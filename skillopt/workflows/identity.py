@@ -24,11 +24,14 @@ class Identity:
     warning: str = ""
 
 
-def identify(request: RunRequest, store: Store, agents: Sequence[Agent], project: str | None) -> Identity:
+def identify(
+    request: RunRequest, store: Store, agents: Sequence[Agent], project: str | None, surroundings: str | None = None
+) -> Identity:
+    """`project` and `surroundings` are their digests."""
     inputs, cap = request.inputs, request.inputs.config.budget.max_usd
     unversioned = [replace(agent, conditions=replace(agent.conditions, version="")) for agent in agents]
     any_cap = with_cap(inputs.config, BudgetConfig().max_usd)
-    command = _key(request, any_cap, _context(request, unversioned, "", project))
+    command = _key(request, any_cap, _context(request, unversioned, "", project, surroundings))
     runs = sorted(store.all(RunRecord), key=lambda run: run.started_at, reverse=True)
     same = [run for run in runs if run.origin and run.origin.command == command]
     at_this_version = [run for run in same if run.origin and run.origin.versions == _versions(agents)]
@@ -38,11 +41,11 @@ def identify(request: RunRequest, store: Store, agents: Sequence[Agent], project
         if kept:
             origin = origin.model_copy(update={"caps_usd": list(dict.fromkeys([*origin.caps_usd, cap]))})
             notice = "" if _versions(kept) == _versions(agents) else _kept(origin, agents)
-            context = _context(request, kept, origin.epoch, project)
+            context = _context(request, kept, origin.epoch, project, surroundings)
             return Identity(_run_id(request, store, origin.content), origin, kept, context, notice)
 
     epoch = _epoch(store, inputs.artifact.name, fresh=request.fresh)
-    context = _context(request, agents, epoch, project)
+    context = _context(request, agents, epoch, project, surroundings)
     content = _key(request, inputs.config, context)
     programs = [(agent.conditions.version, agent.program) for agent in agents]
     origin = Origin(
@@ -125,10 +128,12 @@ def _lost_to_update(store: Store, run: RunRecord | None, agents: Sequence[Agent]
     ) * bool(paid)
 
 
-def _context(request: RunRequest, agents: Sequence[Agent], epoch: str, project: str | None) -> TrialContext:
+def _context(
+    request: RunRequest, agents: Sequence[Agent], epoch: str, project: str | None, surroundings: str | None
+) -> TrialContext:
     inputs = request.inputs
     keys = tuple(agent_key(agent, inputs.config) for agent in agents)
-    return TrialContext(keys, inputs.artifact.name, epoch, project, inputs.target.kind, inputs.place)
+    return TrialContext(keys, inputs.artifact.name, epoch, project, inputs.target.kind, inputs.place, surroundings)
 
 
 def _key(request: RunRequest, config: Config, context: TrialContext) -> str:

@@ -32,6 +32,7 @@ from skillopt.workflows.packing import bundle_folder, project_bundle
 from skillopt.workflows.preflight import Preflight
 from skillopt.workflows.recording import record_run
 from skillopt.workflows.request import Kind, RunRequest
+from skillopt.workflows.surroundings import surroundings_of
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ def open_session(request: RunRequest) -> Iterator[Session]:
     roles = roles_needed(request.kind, inputs)
     hidden = [request.store.resolve(), *inputs.answer_key, *request.hidden]
     runners = filter(None, (config.runner, inputs.other_runner))
-    agents = [prepare_agent(config.model_copy(update={"runner": runner}), hidden) for runner in runners]
+    agents = [prepare_agent(config.model_copy(update={"runner": runner}), hidden, inputs.tasks) for runner in runners]
+    surroundings = surroundings_of(inputs, hidden)
     models: dict[Role, ModelConfig] = {"judge": config.judge, "reflection": config.skillopt}
     routes = {role: route_to(model, config.runner) for role, model in models.items() if role in roles}
 
@@ -107,7 +109,7 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         has_workspace = any(agent.abilities.workspace for agent in agents)
         project = project_bundle(inputs, hidden, scratch) if has_workspace else None
         store = stack.enter_context(Store(request.store))
-        identity = identify(request, store, agents, project.digest if project else None)
+        identity = identify(request, store, agents, project.digest if project else None, surroundings.digest)
         stack.enter_context(store.exclusive(identity.run_id))
 
         progress = stack.enter_context(Progress(visible=request.progress, cap_usd=config.budget.max_usd))
@@ -119,11 +121,15 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         ledger = Ledger(planned, estimate(planned, roles, inputs.other_runner), max(identity.origin.caps_usd))
         books = open_books(run, store, ledger, progress, wait=request.wait)
         _announce(request, run, ledger, farm, progress)
+        for problem in surroundings.problems:
+            progress.warn(str(problem))
         stack.enter_context(_tracked(store, run, progress))
         stack.enter_context(farm)
 
         searched = inputs.artifact if request.kind == "optimize" else None
-        specs = TrialSpecs(identity.context, identity.origin.content, inputs.tasks, project, scratch, searched)
+        specs = TrialSpecs(
+            identity.context, identity.origin.content, inputs.tasks, project, scratch, searched, surroundings
+        )
         grid = Grid(run, specs=specs, books=books, farm=farm, judge=judge, probes=Preflight(run, routes, books, farm))
         yield Session(run, planned, books, grid, identity.context, routes, started)
 

@@ -22,6 +22,7 @@ from skillopt.core.secrets import secret_names
 from skillopt.models.route import CLI_PREFIX
 
 _SETTINGS = "command skill_dir model api_base tools max_turns env mounts mcp_config network sandbox invoke"
+_SETTINGS += " surroundings user_model"
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class ClaudeAgent(Agent):
         return ""
 
     def open(self, directory: Path) -> Runner:
-        return ClaudeRunner(self.setup, self.cli, directory)
+        return ClaudeRunner(self.setup, self.cli, directory, self.user_route)
 
 
 def _shows_credentials(version: str, setup: ClaudeSetup) -> bool:

@@ -14,27 +14,26 @@ from skillopt.agents.claude.sandbox import make_sandbox
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.agents.claude.spans import join, session_spans
 from skillopt.core import clock
-from skillopt.core.failures import Failure
+from skillopt.core.failures import Failure, Unprepared
 from skillopt.core.secrets import Redactor, secret_values
 from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
+from skillopt.models.route import Route
 from skillopt.trial import telemetry
 from skillopt.trial.checks import run_check
 from skillopt.trial.cleaner import ANSWER_CHARS, Cleaner
+from skillopt.trial.deliverables import deliverables
 from skillopt.trial.receiver import Receiver
 from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import remove_tree
 from skillopt.trial.workspace import Workspace
 
-MAX_FILES_IN_TRACE = 200
-_FILE_CHARS = 20_000
-_FILE_BYTES_READ = 1 << 20
-
 
 class ClaudeRunner:
     """Owns `directory` until it is closed. Runs one trial at a time, on any thread."""
 
-    def __init__(self, setup: ClaudeSetup, cli: PinnedCli, directory: Path) -> None:
+    def __init__(self, setup: ClaudeSetup, cli: PinnedCli, directory: Path, user_route: Route | None = None) -> None:
+        self._user_route = user_route
         self._setup = setup
         self._directory = directory.resolve()
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,13 +55,16 @@ class ClaudeRunner:
             try:
                 self._sandbox.reset()
                 self._workspace.prepare(spec, bundles, invocation.placement(self._setup, spec))
+                self._sandbox.provide(spec, bundles, cancelled)
                 env = invocation.environment(self._setup, endpoint, traceparent)
                 failure = CliRun(self._setup, self._cli, spec, transcript, cancelled).run(self._sandbox, env)
                 if failure is None or failure.status == "agent_failed":
-                    evidence += self._files(clean)
+                    evidence += deliverables(self._workspace, clean)
                 if failure is None:
                     evidence += self._checks(spec, clean, cancelled)
                     failure = Failure("cancelled") if spec.workspace_checks and cancelled() else None
+            except Unprepared as error:
+                failure = error.failure
             except VersionGone as gone:
                 failure = Failure("cli_changed", str(gone))
             except OSError as error:
@@ -101,14 +103,6 @@ class ClaudeRunner:
         self._receiver.close()
         self._sandbox.close()
         remove_tree(self._directory)
-
-    def _files(self, clean: Cleaner) -> Iterator[TraceStep]:
-        changes = list(self._workspace.changes())
-        for change in changes[:MAX_FILES_IN_TRACE]:
-            text = "" if change.kind == "deleted" else self._workspace.read(change.path, _FILE_BYTES_READ)
-            yield TraceStep("file", clean.step(change.path), change.kind, clean.step(text, _FILE_CHARS))
-        if len(changes) > MAX_FILES_IN_TRACE:
-            yield TraceStep("file", f"[{len(changes) - MAX_FILES_IN_TRACE:,} more files]", "changed")
 
     def _checks(self, spec: TrialSpec, clean: Cleaner, cancelled: Callable[[], bool]) -> Iterator[TraceStep]:
         for check in spec.workspace_checks:

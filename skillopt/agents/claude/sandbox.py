@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from skillopt.core.secrets import secret_names
 from skillopt.trial import bubblewrap
 from skillopt.trial.leftovers import Watchdog
 from skillopt.trial.process import Command
+from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import empty_folder, remove_tree
 
 _FILE_TOOLS = ("Read", "Glob", "Grep", "Write", "Edit", "NotebookEdit")
@@ -27,7 +28,7 @@ class Sandbox:
         self.git_objects = directory / ".git-objects"
         self._setup = setup
         self._directory = directory
-        self._home = directory / "home"
+        self.home = directory / "home"
         self._tmp = directory / "tmp"
         self._private = directory / "private"  # for the CLI, not for its shell
         self._watchdog: Watchdog | None = None
@@ -42,8 +43,15 @@ class Sandbox:
         return str(self._private / "mcp.json")
 
     def reset(self) -> None:
-        empty_folder(self._home)
+        empty_folder(self.home)
         empty_folder(self._tmp)
+
+    def provide(self, spec: TrialSpec, bundles: Mapping[str, Path], cancelled: Callable[[], bool]) -> None:
+        """Once the workspace is filled: gives the trial its programs. Raises Unprepared."""
+
+    def inside(self, path: Path) -> Path:
+        """A path in the workspace or the home, as the trial's processes know it."""
+        return path
 
     def allowed_tools(self) -> list[str]:
         return list(self._setup.runner.tools)
@@ -65,7 +73,7 @@ class Sandbox:
 
     def _on_host(self, argv: Sequence[str], env: dict[str, str]) -> Command:
         self._watchdog = self._watchdog or Watchdog()
-        base = _base_env(os.environ.get("PATH", os.defpath), str(self._home), str(self._tmp))
+        base = _base_env(os.environ.get("PATH", os.defpath), str(self.home), str(self._tmp))
         whole = base | env | self._user_env | self._watchdog.env
         return Command(list(argv), whole, self.workspace, sweep=self._watchdog.sweep)
 
@@ -111,6 +119,11 @@ class BubblewrapSandbox(Sandbox):
     def mcp_config(self) -> str:
         return f"{self._private_inside}/mcp.json"
 
+    def inside(self, path: Path) -> Path:
+        if path.is_relative_to(self.home):
+            return bubblewrap.HOME / path.relative_to(self.home)
+        return bubblewrap.WORKSPACE / path.relative_to(self.workspace)
+
     def settings(self) -> dict[str, Any]:
         # The file tools run in the CLI's own process, which holds the credentials.
         denied = ["Read(//proc/**/environ)", f"Read(/{self._private_inside}/**)"]
@@ -152,7 +165,7 @@ class BubblewrapSandbox(Sandbox):
                 for part in ("--ro-bind", f"{self._directory}/{name}", f"/etc/{name}")
             ),
             *("--ro-bind-try", str(self.git_objects), f"/{self.git_objects.name}"),
-            *("--bind", str(self._home), bubblewrap.HOME),
+            *("--bind", str(self.home), bubblewrap.HOME),
             *("--bind", str(self.workspace), bubblewrap.WORKSPACE),
             *options,
             *("--remount-ro", "/", "--chdir", bubblewrap.WORKSPACE),
@@ -170,7 +183,7 @@ class BuiltinSandbox(Sandbox):
         # The CLI puts sockets here, and the path of a socket may have only about 100 bytes.
         self._tmp = Path(tempfile.mkdtemp(prefix="skillopt-", dir="/tmp")).resolve()
         self._checks = None if sys.platform == "darwin" else BubblewrapSandbox(setup, directory)
-        self._writable = [str(path) for path in (self.workspace, self._home, self._tmp)]
+        self._writable = [str(path) for path in (self.workspace, self.home, self._tmp)]
         self._readable = [*self._writable, str(self.git_objects), *map(str, setup.runner.mounts)]
 
     def reset(self) -> None:
