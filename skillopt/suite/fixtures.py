@@ -8,6 +8,7 @@ from pathlib import Path
 from skillopt.core.errors import InputError
 from skillopt.core.files import File
 from skillopt.core.folders import FileReader, is_within, real, walk
+from skillopt.core.problems import Problem
 from skillopt.core.structured import Data, Table
 from skillopt.suite import shapes
 from skillopt.suite.cases import Case
@@ -28,7 +29,7 @@ class Fixtures:
         self._reader = FileReader("the tasks' files")
         self._located: dict[tuple[Path, str], Path | None] = {}
         self._found: dict[tuple[Path, str], list[File]] = {}
-        self.missing: list[str] = []  # messages
+        self.missing: list[Problem] = []
         self.named_the_skill = False
         self.folders: set[Path] = set()  # those named `fixtures` that a file came from
 
@@ -67,7 +68,8 @@ class Fixtures:
             self._located[case.source, path] = self._locate(path, case)
         found = self._located[case.source, path]
         if found is None:
-            self.missing.append(f"{case.place}: the fixture {written} is not in the skill, suite or project folder")
+            cause = f"{case.place}: the fixture {written} is not in the skill, suite or project folder"
+            self.missing.append(Problem(cause, "add the file, or correct its path", stops=True))
             return []
         if destination is None and _leaves_workspace(path):
             destination = next(found.relative_to(root).as_posix() for root in self._roots if found.is_relative_to(root))

@@ -10,6 +10,7 @@ from skillopt.config.settings import SuiteEntry
 from skillopt.core.digest import digest
 from skillopt.core.errors import InputError
 from skillopt.core.files import File
+from skillopt.core.problems import Problem
 from skillopt.core.structured import did_you_mean
 from skillopt.core.tasks import Task
 from skillopt.core.text import some
@@ -32,7 +33,9 @@ def build_tasks(
         raise InputError(f"the suite has {len(named):,} tasks, over the limit of {MAX_TASKS:,}")
     tasks: dict[str, Task] = {}
     for name, case in named.items():
+        known = len(fixtures.missing)
         tasks[name] = _task(name, case, fixtures.load(case, _inherited_files(case, tasks, fixtures)))
+        fixtures.missing[known:] = [replace(problem, task=name) for problem in fixtures.missing[known:]]
     if fixtures.named_the_skill:
         warnings.append("the skill's own SKILL.md is left out of the tasks' files: a trial has the version under test")
     return assign_splits(list(tasks.values()), {name: case.split for name, case in named.items() if case.split})
@@ -42,9 +45,8 @@ def _inherited_files(case: Case, earlier: dict[str, Task], fixtures: Fixtures) -
     if case.files_from in earlier:
         return earlier[case.files_from].files
     if case.files_from:
-        fixtures.missing.append(
-            f"{case.place}: `files_from` names {case.files_from}, but no task before it has that name"
-        )
+        cause = f"{case.place}: `files_from` names {case.files_from}, but no task before it has that name"
+        fixtures.missing.append(Problem(cause, "name an earlier task", stops=True))
     return ()
 
 

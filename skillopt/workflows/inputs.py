@@ -1,6 +1,6 @@
 """Everything that a command reads from the user's files, found and validated in one place."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +10,10 @@ from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.artifact import SKILL_ENTRY, Artifact
 from skillopt.core.errors import InputError
 from skillopt.core.folders import is_within, named_folder, real
+from skillopt.core.problems import Problem
 from skillopt.core.tasks import Task
 from skillopt.core.text import some
+from skillopt.suite.answers import SavedResults
 from skillopt.suite.fixtures import Fixtures
 from skillopt.suite.load import build_tasks
 from skillopt.suite.plugin_eval import CASE_FILES
@@ -38,6 +40,9 @@ class Inputs:
     evals: Path | None = None  # the file or folder that was named or found
     eval_sources: tuple[Path, ...] = ()  # the files and case folders read from there
     other_runner: RunnerConfig | None = None  # that of a comparison's B, if it differs
+    problems: tuple[Problem, ...] = ()  # of broken tasks; `warnings` has each as `str(problem)`
+    is_saved_result: Callable[[Path], bool] = SavedResults(())  # whether a file, anywhere, quotes the answer key
+    skip_broken: bool = False  # a task that cannot run is left out and named, and does not stop the rest
 
     @property
     def folder(self) -> Path:
@@ -82,8 +87,8 @@ def load_inputs(
         raise no_tasks_error(folder, evals)
     if fixtures.missing and not allow_missing_fixtures:
         more = f" (and {len(fixtures.missing) - 1} more: see `skillopt check`)" if fixtures.missing[1:] else ""
-        raise InputError(fixtures.missing[0] + more)
-    warnings += [*fixtures.missing, *_grading_warnings(tasks, settings)]
+        raise InputError(f"{fixtures.missing[0]}{more}")
+    warnings += [*map(str, fixtures.missing), *_grading_warnings(tasks, settings)]
     if not source and (unread := folder / "skillopt.yaml").is_file():
         warnings.append(f"{unread} is not in the current folder, so it is not read; pass --config to use it")
 
@@ -115,6 +120,8 @@ def load_inputs(
         config_file=config_file,
         evals=evals,
         eval_sources=tuple(sources.read),
+        problems=tuple(fixtures.missing),
+        is_saved_result=SavedResults(tasks),
     )
 
 
