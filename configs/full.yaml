@@ -23,6 +23,8 @@ runner:
   env: {}                   # NAME: value; with no value, it comes from your environment and is kept secret
   mounts: []                # folders that the agent may read
   mcp_config:               # a file of MCP servers, as for the CLI's --mcp-config
+  setup:                    # a shell command that installs what the skill needs, once per node: see docs/programs.md
+  may_lack: []              # programs, modules, files, variables or `network` whose lack does not stop a search
   surroundings: true        # a skill gets its plugin, its siblings, the files that it links to and its tools
   user_model:               # plays a task's `user`; by default claude-cli/sonnet, or the chat agent's own model
 

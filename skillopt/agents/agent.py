@@ -71,6 +71,25 @@ class Agent(ABC):
         """For `skillopt doctor`, by subject: each says what it found, or raises."""
         return {}
 
+    @staticmethod
+    def lacking(
+        settings: RunnerConfig,
+        folders: Sequence[Path],
+        programs: Sequence[str],
+        python_modules: Sequence[str],
+        node_modules: Sequence[str],
+    ) -> set[str]:
+        """The names that a trial would not find, before `runner.setup`. Needs no credential and starts no trial.
+
+        `folders` are the project root and the skill's folder.
+        """
+        return set()
+
+    @staticmethod
+    def provided(settings: RunnerConfig, folders: Sequence[Path]) -> list[str]:
+        """The folders of programs that trials get read-only."""
+        return []
+
     @property
     def program(self) -> str:
         """The path, on the driver, of the program whose version is in `conditions`. Empty if there is none."""

@@ -32,6 +32,8 @@ class RunnerConfig(Settings):
     network: Literal["none", "all"] | tuple[str, ...] = "none"
     sandbox: Literal["auto", "bubblewrap", "builtin", "none"] = "auto"
     invoke: Literal["auto", "force"] = "auto"
+    setup: str | None = None  # a shell command that builds the skill's environment, once on each node
+    may_lack: tuple[str, ...] = ()  # globs of what the skill's commands may fail to find without stopping a search
     surroundings: bool = True  # a skill gets its plugin, its siblings, the files that it links to and its tools
     user_model: str | None = None  # plays a task's `user`; None: claude-cli/sonnet, or the chat agent's own model
     max_tokens: int | None = Field(None, ge=1)  # these two are the chat agent's
@@ -43,6 +45,13 @@ class RunnerConfig(Settings):
         if not shlex.split(command):
             raise ValueError("must name a program, as in `claude -p`")
         return command
+
+    @field_validator("setup")
+    @classmethod
+    def _is_a_script(cls, setup: str | None) -> str | None:
+        if setup and "\0" in setup:
+            raise ValueError("must be a shell command, which cannot hold a null character")
+        return setup if setup and setup.strip() else None
 
     @field_validator("skill_dir")
     @classmethod

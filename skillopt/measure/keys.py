@@ -17,7 +17,8 @@ from skillopt.measure.cells import Cell
 
 # Whatever is in neither list enters a trial's key only when it is set, so a new setting changes no stored key.
 RUNNER_ALWAYS_IN_KEY = {"command", "skill_dir", "model", "tools", "max_turns", "env", "network", "invoke"}
-RUNNER_NOT_IN_KEY = {"api_base", "mounts", "mcp_config", "sandbox", "surroundings"}  # all but the first count by effect
+# The first two change no trial, and the others count by their effect.
+RUNNER_NOT_IN_KEY = {"api_base", "may_lack", "mounts", "mcp_config", "sandbox", "surroundings"}
 # These say where and how fast a run happens. Paths, the target and the runner count through their content instead.
 NOT_IN_RUN_KEY: dict[str, Any] = {
     **dict.fromkeys(("skill", "target", "evals", "project_root", "task_suite", "runner", "farm", "mlflow"), True),

@@ -11,6 +11,7 @@ WORKSPACE = "/workspace"
 HOME = "/home/agent"
 TOOLS = "/opt/skillopt"
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+ITS_OWN = ("/", "/etc", "/home", "/opt", "/tmp", "/proc", "/dev", WORKSPACE)  # nothing may be shown in their place
 USER_FILES = {"passwd": f"agent:x:1000:1000::{HOME}:/bin/bash\n", "group": "agent:x:1000:\n"}
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")
@@ -35,6 +36,10 @@ def find_bwrap() -> str:
 def system_paths() -> list[Path]:
     top = [Path("/", name) for name in _SYSTEM]
     return [path for path in (*top, *(path for name in _ETC for path in Path("/etc").glob(name))) if path.exists()]
+
+
+def is_system(path: Path) -> bool:
+    return any(path.is_relative_to(f"/{name}") for name in _SYSTEM)
 
 
 def isolation(bwrap: str) -> list[str]:

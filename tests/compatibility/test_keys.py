@@ -100,5 +100,5 @@ def test_a_new_setting_enters_the_keys_only_when_it_is_set():
 
 def test_every_runner_setting_is_known_to_change_results_or_not():
     """Add a new setting here if it can change a result, and to RUNNER_NOT_IN_KEY if it cannot."""
-    when_set = {"agent", "max_tokens", "temperature"}
+    when_set = {"agent", "max_tokens", "temperature", "setup", "user_model"}
     assert RunnerConfig.model_fields.keys() == RUNNER_ALWAYS_IN_KEY | RUNNER_NOT_IN_KEY | when_set

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Self
 
@@ -20,9 +21,11 @@ from skillopt.core.errors import InputError
 from skillopt.core.folders import real
 from skillopt.core.secrets import secret_names
 from skillopt.models.route import CLI_PREFIX
+from skillopt.trial.lookup import Lookup
+from skillopt.trial.programs import find_programs
 
 _SETTINGS = "command skill_dir model api_base tools max_turns env mounts mcp_config network sandbox invoke"
-_SETTINGS += " surroundings user_model"
+_SETTINGS += " surroundings user_model setup may_lack"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,25 @@ class ClaudeAgent(Agent):
     def requirements(settings: RunnerConfig) -> dict[str, Callable[[], str]]:
         checks = {"Claude CLI": _cli, "credentials": _credentials, "sandbox": _sandbox}
         return {subject: partial(check, settings) for subject, check in checks.items()}
+
+    @staticmethod
+    def lacking(
+        settings: RunnerConfig,
+        folders: Sequence[Path],
+        programs: Sequence[str],
+        python_modules: Sequence[str],
+        node_modules: Sequence[str],
+    ) -> set[str]:
+        lookup = Lookup(find_programs(settings, folders), settings)
+        return {
+            *filterfalse(lookup.has_program, programs),
+            *filterfalse(lookup.has_python_module, python_modules),
+            *filterfalse(lookup.has_node_module, node_modules),
+        }
+
+    @staticmethod
+    def provided(settings: RunnerConfig, folders: Sequence[Path]) -> list[str]:
+        return list(dict.fromkeys(str(each.root) for each in find_programs(settings, folders).installations))
 
     @property
     def program(self) -> str:
