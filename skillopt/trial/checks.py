@@ -1,4 +1,4 @@
-"""The checks that need the workspace, run before it is reset."""
+"""A task's own commands: its setup, and the checks that need the workspace, run before it is reset."""
 
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -22,8 +22,15 @@ def run_check(
     if check.type == "file_exists":
         found = _matches(check.value, workspace)
         return bool(found), f"found {', '.join(found[:5])}" if found else "no such file"
+    return run_script(check.value, sandboxed, timeout_s, cancelled)
+
+
+def run_script(
+    script: str, sandboxed: Callable[[str], Command], timeout_s: float, cancelled: Callable[[], bool]
+) -> tuple[bool, str]:
+    """Whether it succeeded, and how it ended."""
     seconds = min(timeout_s, COMMAND_TIMEOUT_S)
-    script = check.value.encode(errors="replace").decode().replace("\0", "?")  # as an argument can hold it
+    script = script.encode(errors="replace").decode().replace("\0", "?")  # as an argument can hold it
     exit_code, output = run_briefly(sandboxed(script), seconds, cancelled)
     ending = f"stopped after {seconds:g} s" if exit_code is None else f"exit {exit_code}"
     return exit_code == 0, f"{ending}\n{output}".strip()

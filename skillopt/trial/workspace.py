@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -12,6 +12,9 @@ from typing import Literal
 from skillopt.trial.repository import Repository
 from skillopt.trial.spec import TrialSpec
 from skillopt.trial.trees import Entry, empty_folder, files_in, remove_tree, scan
+
+_MOST_COPIES = 1000
+_MOST_COPIED_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Placement:
 
     entry: PurePosixPath
     folders: tuple[PurePosixPath, ...] = ()  # if it has the entry's folder to itself: that one, then links to it
+    links: tuple[tuple[PurePosixPath, PurePosixPath], ...] = ()  # further ones, each with its target
 
 
 class Workspace:
@@ -38,24 +42,52 @@ class Workspace:
         self._staged: dict[str, Entry] = {}
         self._artifact_prefixes: tuple[str, ...] = ()
         self._sources: dict[str, Path] = {}  # where the task's and the artifact's files came from
+        self._lent: set[str] = set()  # surroundings and verifiers
+        self._copies = path.with_name(".given")
 
-    def prepare(self, spec: TrialSpec, bundles: Mapping[str, Path], placement: Placement) -> None:
+    def prepare(
+        self,
+        spec: TrialSpec,
+        bundles: Mapping[str, Path],
+        placement: Placement,
+        provide: Callable[[], None] = lambda: None,
+    ) -> None:
+        """What `provide` adds to the filled workspace counts as given too."""
         self._reset(bundles[spec.project] if spec.project else None)
         self._sources = {}
         if spec.task_files:
-            self._overlay(bundles[spec.task_files], self.path)
-        others = [bundles[bundle] for bundle in spec.files]
-        paths = placement.folders or (placement.entry, *(placement.entry.parent / path for path in files_in(others)))
+            self._overlay(files_in([bundles[spec.task_files]]), self.path)
+        others = files_in(bundles[bundle] for bundle in spec.files)
+        paths = placement.folders or (placement.entry, *(placement.entry.parent / path for path in others))
         places = [self._folder(path.parent) / path.name for path in paths]
         for place in places:
             remove_tree(place)
         # The artifact stays out of the commit, so that the commit is the same for every candidate.
         relative = tuple(place.relative_to(self.path).as_posix() for place in places)
-        self._repository.commit(ignored=relative)
+        self._lent = self._surround(files_in([bundles[spec.surroundings]] if spec.surroundings else []), placement)
+        self._repository.commit(ignored=(*relative, *self._lent))
         self._artifact_prefixes = tuple(f"{path}/" for path in relative) if spec.text is not None else ()
         if spec.text is not None:
             self._install(spec.text, others, placement)
+        provide()
         self._staged = self._scan()
+
+    def accept_changes(self) -> None:
+        """What the task's setup has made counts as given. Copies are kept, to show what the agent then changes."""
+        empty_folder(self._copies)
+        made = [change.path for change in self.changes() if change.kind != "deleted"]
+        self._staged, room = self._scan(), _MOST_COPIED_BYTES
+        for number, path in enumerate(made):
+            entry, self._sources[path] = self._staged[path], self._copies / str(number)
+            if number < _MOST_COPIES and stat.S_ISREG(entry.mode) and entry.mode & 0o400 and entry.size <= room:
+                room -= entry.size
+                shutil.copyfile(self.path / path, self._sources[path])
+
+    def add_verifiers(self, bundle: Path) -> None:
+        """Once the agent has ended. They replace whatever it left at their paths."""
+        placed = self._overlay(files_in([bundle]), self.path)
+        self._lent |= placed
+        self._staged = {path: entry for path, entry in self._staged.items() if path not in placed}
 
     def changes(self) -> Iterator[FileChange]:
         """The files that differ from what the trial was given, shallowest first."""
@@ -70,8 +102,10 @@ class Workspace:
                 yield FileChange(path, "changed", self._original(path))
 
     def paths(self) -> list[str]:
-        """Apart from the artifact, whose own files would satisfy a check."""
-        return [path for path in self._scan() if not f"{path}/".startswith(self._artifact_prefixes)]
+        """Apart from the artifact and what came with it, whose own files would satisfy a check."""
+        found = self._scan()
+        untouched = {path for path in self._lent if self._staged.get(path, found.get(path)) == found.get(path)}
+        return [path for path in found if path not in untouched and not f"{path}/".startswith(self._artifact_prefixes)]
 
     def holds(self, path: str) -> bool:
         target = os.path.realpath(self.path / path)
@@ -130,23 +164,43 @@ class Workspace:
             else:
                 shutil.copy(project / path, self.path / path, follow_symlinks=False)
 
-    def _install(self, text: str, others: Sequence[Path], placement: Placement) -> None:
+    def _install(self, text: str, others: Mapping[str, Path], placement: Placement) -> None:
         folder = self._folder(placement.entry.parent)
-        for bundle in others:
-            self._overlay(bundle, folder)
+        self._overlay(others, folder)
         remove_tree(folder / placement.entry.name)
         (folder / placement.entry.name).write_bytes(text.encode(errors="replace"))
         for path in placement.folders[1:]:
-            if (link := self._folder(path.parent) / path.name) != folder:
-                link.symlink_to(os.path.relpath(folder, link.parent))
+            self._link(path, folder)
 
-    def _overlay(self, bundle: Path, onto: Path) -> None:
-        for path, source in files_in([bundle]).items():
+    def _surround(self, files: Mapping[str, Path], placement: Placement) -> set[str]:
+        """Returns the paths that it filled. The project's and the task's files stay as they are."""
+        free = {path: file for path, file in files.items() if not os.path.lexists(self.path / path)}
+        filled = self._overlay(free, self.path)
+        links = dict(placement.links)
+        for listed in placement.folders[1:]:  # the agent must find the siblings where it finds the skill
+            shelf = placement.folders[0].parent
+            siblings = (path.parent for path in map(PurePosixPath, files) if path.name == placement.entry.name)
+            links |= {listed.parent / each.name: each for each in siblings if each.parent == shelf}
+        return filled.union(*(self._link(path, self.path / target) for path, target in links.items()))
+
+    def _link(self, path: PurePosixPath, target: Path) -> set[str]:
+        if os.path.lexists(self.path / path):
+            return set()
+        link = self._folder(path.parent) / path.name
+        link.symlink_to(os.path.relpath(target, link.parent))
+        return {link.relative_to(self.path).as_posix()}
+
+    def _overlay(self, files: Mapping[str, Path], onto: Path) -> set[str]:
+        """Returns the paths that it wrote."""
+        written = {}
+        for path, source in files.items():
             relative = PurePosixPath(onto.relative_to(self.path), path)
             target = self._folder(relative.parent) / relative.name
             remove_tree(target)
             shutil.copy(source, target)
-            self._sources[target.relative_to(self.path).as_posix()] = source
+            written[target.relative_to(self.path).as_posix()] = source
+        self._sources |= written
+        return set(written)
 
     def _folder(self, relative: PurePosixPath) -> Path:
         """Make a folder. The project's own links are followed, since they stay within it."""

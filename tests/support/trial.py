@@ -105,7 +105,7 @@ class Bench:
     def __init__(self, folder, setup, server):
         self.folder, self.setup, self.server = folder, setup, server
         self.cli = PinnedCli.at(setup.runner.command, find_claude(setup.runner.command)[0], bundled_version())
-        self.runner = ClaudeRunner(setup, self.cli, folder / "runners" / "0")
+        self.runner = ClaudeRunner(setup, self.cli, folder / "runners" / "0", cli_route("haiku"))
         self._cache = BundleCache(folder / "cache")
         self._bundles = {}
 

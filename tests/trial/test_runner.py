@@ -165,8 +165,60 @@ def test_a_trigger_case_stops_when_the_skill_loads(tmp_path):
 
 def test_a_trigger_case_stops_when_the_agent_sets_to_work_without_the_skill(tmp_path):
     other = Step(tool="Skill", input={"skill": "greeter"})
-    done = trial(tmp_path, sequence(other, bash("true")), spec={"stop_when_triggered": True}, invoke="force")
-    assert (done.ending, done.record.skill_loaded, done.record.llm_requests) == (("completed", ""), False, 3)
+    edit = Step(tool="Write", input={"file_path": "a", "content": "x"})
+    with bench(tmp_path, sequence(other, bash("true")), invoke="force") as opened:
+        looking = opened.run(stop_when_triggered=True)
+        opened.server.script = sequence(edit, Step(hang=True))
+        editing = opened.run(stop_when_triggered=True)
+    assert (looking.ending, looking.record.skill_loaded, looking.record.llm_requests) == (("completed", ""), False, 10)
+    assert (editing.ending, editing.record.skill_loaded, editing.record.llm_requests) == (("completed", ""), False, 1)
+
+
+def test_a_skill_has_loaded_when_the_agent_looks_around_first_or_reads_its_file(tmp_path):
+    entry = ".claude/skills/greet/SKILL.md"
+    looks = [bash("ls -a"), bash(f"ls {entry}"), read("other/SKILL.md"), read("missing/greet/SKILL.md")]
+    with bench(tmp_path, None) as opened:
+
+        def loaded(*steps):
+            opened.server.script = sequence(*steps, "Done.")
+            return opened.run(stop_when_triggered=True).record.skill_loaded
+
+        found = [loaded(*looks), loaded(*looks, LOAD), loaded(read(entry)), loaded(bash(f"cd . && cat {entry}"))]
+    assert found == [False, True, True, True]
+
+
+def test_the_agent_may_write_under_dot_claude_apart_from_the_skill_and_the_settings(tmp_path):
+    def writes(path):
+        return Step(tool="Write", input={"file_path": path, "content": "x"})
+
+    allowed = [writes(".claude/skills/new/SKILL.md"), bash("mkdir -p .claude/rules && echo x > .claude/rules/a.md")]
+    refused = [
+        *map(writes, (".claude/skills/greet/a.md", ".claude/settings.local.json", ".git/config", ".mcp.json")),
+        bash("echo x >> .claude/skills/greet/SKILL.md"),
+        bash("echo x > .claude/b.md; echo {} > .claude/settings.json"),
+    ]
+    done = trial(tmp_path, sequence(*allowed, *refused, "Done."), sandbox="bubblewrap")
+    assert {step.name for step in done.of("file")} == {".claude/skills/new/SKILL.md", ".claude/rules/a.md"}
+    assert done.record.denials == len(refused)
+
+
+def test_a_tasks_setup_runs_first_and_its_verifier_comes_last(tmp_path):
+    setup = ("seq 3 > given.txt; seq 5000 > long.txt", "git checkout -qb work; echo $HOME > home.txt")
+    verifier = File("evals/verify.sh", b"grep -qx 4 given.txt # ANSWER-4")
+    checks = {Check("command", "sh evals/verify.sh"): True, Check("file_exists", "evals/*.sh"): False}
+    look = "git branch --show-current; cat home.txt; grep -rs ANSWER- . ~ /tmp /opt/skillopt/private"
+    work = "echo 4 >> given.txt; sed -i s/^2500$/middle/ long.txt; mkdir evals; echo 'exit 1' > evals/verify.sh"
+    with bench(tmp_path, sequence(bash(f"{look}; {work}"), "Done."), "bubblewrap") as opened:
+        done = opened.run(setup=setup, verifiers=opened.files(verifier), workspace_checks=tuple(checks))
+        asked, failed = opened.server.count, opened.run(setup=("echo no such tool >&2; exit 3",))
+        assert opened.server.count == asked
+    assert done.outputs == ["work\n/home/agent"]
+    assert {Check(step.name, step.input): not step.is_error for step in done.of("check")} == checks
+    changed = {step.name: step.input for step in done.of("file")}
+    assert changed == {"given.txt": "changed", "long.txt": "changed", "evals/verify.sh": "created"}
+    assert "ANSWER-4" not in repr(done)
+    assert (failed.ending, failed.record.cost_usd) == (("infrastructure", "task_setup"), 0)
+    assert "exit 3\nno such tool" in failed.record.detail
 
 
 def test_a_skills_hooks_do_not_run_but_its_inline_commands_do(tmp_path):

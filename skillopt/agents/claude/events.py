@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from skillopt.agents.claude.failures import api_reason
+from skillopt.agents.claude.loading import LoadSigns
 from skillopt.agents.claude.replies import ReplyLog
 from skillopt.agents.claude.subscription import Subscription
 from skillopt.core import clock
@@ -17,6 +18,8 @@ Event = dict[str, Any]
 
 MAX_EVENT_BYTES = 32 << 20
 MAX_STEPS = 20_000
+
+_EDITING_TOOLS = ("Write", "Edit", "NotebookEdit")
 
 # How a command reports that the sandbox was in its way. These only feed a warning, never a score.
 _SANDBOX_DENIAL = re.compile(
@@ -29,12 +32,14 @@ _COMMAND_ERROR = re.compile(
 
 
 class Transcript:
-    def __init__(self, skill_name: str, clean: Cleaner) -> None:
+    def __init__(self, skill_command: str, clean: Cleaner) -> None:
         self.steps: list[TraceStep] = []
         self.init: Event | None = None
         self.result: Event | None = None
         self.error: str | None = None  # of the last assistant event
         self.skill_loaded = False
+        self.other_skills: list[str] = []  # that loaded
+        self.has_edited = False
         self.rate_limits = 0
         self.overflowed = False
         self.subscription = Subscription()
@@ -43,14 +48,15 @@ class Transcript:
         self.command_error = ""  # of a !`command` that kept the skill from loading
         self.may_load_yet = False  # the agent gave that command its arguments, and may try others
         self.cut_by_pause = False  # a tool call failed across a pause
-        self._skill_name = skill_name
-        self._skill_body = re.compile(rf"Base directory for this skill: .*/{re.escape(skill_name)}$", re.MULTILINE)
+        self._signs = LoadSigns(skill_command)
         self._clean = clean
         self._line = bytearray()
         self._last_words = ""
         self._messages: set[str] = set()
         self._open_tools: dict[str, int] = {}  # by id, the place of each call that awaits its result
         self._skill_calls: dict[str, bool] = {}  # by id, whether it has arguments
+        self._other_calls: dict[str, str] = {}  # by id, the other skill that it names
+        self._readings: set[str] = set()  # the calls that open the skill's entry file
         self._denied: set[str] = set()
         self._called = False
         self._retrying = False
@@ -69,7 +75,8 @@ class Transcript:
 
     @property
     def denials(self) -> int:
-        return len(self._denied)
+        """A question that is put off to the next turn is none."""
+        return len(self._denied - {step.tool_use_id for step in self.steps if step.name == "AskUserQuestion"})
 
     @property
     def version(self) -> str | None:
@@ -88,6 +95,11 @@ class Transcript:
         """A skill that the prompt calls by name loads without any event of its own."""
         self._called = called
         self._last_event_at, self._pauses = clock.now(), clock.pauses()
+
+    def next_turn(self, message: TraceStep, *, called: bool) -> None:
+        self.steps.append(replace(message, output=self._clean.step(message.output)))
+        self._turn_ended, self._last_words = False, ""
+        self.begin(called=called)
 
     def held_up_by_api(self, timeout_s: float) -> bool:
         """Whether the API, rather than the agent, has used up the trial's time."""
@@ -127,7 +139,7 @@ class Transcript:
                 self._fork_failed |= self.init is None and event.get("status") == "failed"
             case {"type": "system", "subtype": "init"}:
                 self.init, self._turn_ended = event, False
-                if self._called and self._skill_name in event.get("slash_commands", ()):
+                if self._called and self._signs.command in event.get("slash_commands", ()):
                     self._note_loaded()
             case {"type": "system", "subtype": "api_retry"}:
                 self._note_time(retrying=True)
@@ -144,8 +156,8 @@ class Transcript:
                 for block in blocks:
                     if block.get("type") == "tool_result":
                         self._tool_result(block)
-                    elif self._skill_body.match(block.get("text", "")):
-                        self._note_loaded()  # also when it was called by an alias, or runs as a subagent
+                    elif self._signs.is_body(block.get("text", "")):
+                        self._note_loaded()
             case {"type": "result"}:
                 self.result, self._turn_ended = _as_api_error(event) if self._fork_failed else event, True
                 self._denied.update(denial.get("tool_use_id") for denial in event.get("permission_denials") or ())
@@ -177,8 +189,9 @@ class Transcript:
         for block in message["content"]:
             match block:
                 case {"type": "text", "text": str(text)} if text.strip():
-                    self.steps.append(TraceStep("text", output=self._clean.step(text), request_id=request_id))
-                    if event.get("parent_tool_use_id") is None:
+                    speaker = "subagent" if event.get("parent_tool_use_id") else ""
+                    self.steps.append(TraceStep("text", speaker, output=self._clean.step(text), request_id=request_id))
+                    if not speaker:
                         self._last_words = text
                 case {"type": "thinking", "thinking": str(text)} if text.strip():
                     self.steps.append(TraceStep("thinking", output=self._clean.step(text), request_id=request_id))
@@ -190,8 +203,13 @@ class Transcript:
         text = self._clean.step(json.dumps(arguments, ensure_ascii=False))
         self.steps.append(TraceStep("tool", self._clean.step(name), text, request_id=request_id, tool_use_id=call))
         match name, arguments:
-            case "Skill", {"skill": str(skill)} if skill.strip().removeprefix("/") == self._skill_name:
-                self._skill_calls[call] = bool(arguments.get("args"))
+            case "Skill", {"skill": str(skill)}:
+                if self._signs.is_ours(called := skill.strip().removeprefix("/")):
+                    self._skill_calls[call] = bool(arguments.get("args"))
+                else:
+                    self._other_calls[call] = self._clean.whole(called, 200)
+            case _ if self._signs.is_reading(name, arguments):
+                self._readings.add(call)
 
     def _tool_result(self, block: Event) -> None:
         call = block.get("tool_use_id", "")
@@ -203,7 +221,11 @@ class Transcript:
         if failed and _SANDBOX_DENIAL.search(output):
             self._denied.add(call)
         self.cut_by_pause |= failed and call in self._across_pause
-        if call in self._skill_calls and not failed:
+        self.has_edited |= not failed and self.steps[place].name in _EDITING_TOOLS
+        if not failed and (other := self._other_calls.get(call)) and other not in self.other_skills:
+            self.other_skills.append(other)
+        # Reading the file is no way round a !`command` that kept the skill from loading.
+        if not failed and (call in self._skill_calls or (call in self._readings and not self.command_error)):
             self._note_loaded()
         elif call in self._skill_calls and not self.skill_loaded:
             self._note_command_error(output)
@@ -217,7 +239,7 @@ class Transcript:
     def _note_loaded(self) -> None:
         if not self.skill_loaded:
             self.skill_loaded, self.command_error = True, ""
-            self.steps.append(TraceStep("skill", self._skill_name))
+            self.steps.append(TraceStep("skill", self._signs.name))
 
 
 def _as_api_error(result: Event) -> Event:

@@ -5,6 +5,7 @@ import re
 import uuid
 from pathlib import Path, PurePosixPath
 
+from skillopt.agents.claude import history
 from skillopt.agents.claude.cli import QUIET_ENV
 from skillopt.agents.claude.sandbox import Sandbox
 from skillopt.agents.claude.setup import ClaudeSetup
@@ -12,7 +13,8 @@ from skillopt.core.artifact import SKILL_ENTRY
 from skillopt.trial.spec import TrialSpec
 from skillopt.trial.workspace import Placement
 
-TRIGGER_TURNS = 3  # an agent that has not reached for the skill by then has set to work without it
+TRIGGER_TURNS = 10  # an agent may look around first, but one that has not reached for the skill by then will not
+ASKING_TOOL = "AskUserQuestion"
 
 _AGENT_ENV = QUIET_ENV | {
     "CLAUDE_CODE_MAX_RETRIES": "2",  # the default of 10 would hide three minutes of 429s from the farm
@@ -21,6 +23,7 @@ _AGENT_ENV = QUIET_ENV | {
     "OTEL_TRACES_EXPORTER": "otlp",
     "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
 }
+_ASK_US = {"--permission-mode": "manual", "--permission-prompt-tool": "stdio"}
 _SKILLS = PurePosixPath(".claude/skills")
 _SYSTEM_PROMPT = ".skillopt/prompt.md"
 _MENTION_OUTSIDE = re.compile(r"""(?<!\w)@(?="?(?:[/~]|\S*\.\./))""")
@@ -32,11 +35,25 @@ def session_id(spec: TrialSpec) -> str:
 
 def placement(setup: ClaudeSetup, spec: TrialSpec) -> Placement:
     """Where the CLI looks for each kind of artifact."""
+    links = tuple((PurePosixPath(path), PurePosixPath(to)) for path, to in spec.layout.links if path[:2] != "~/")
+    if plugin := spec.layout.plugin:
+        folder = PurePosixPath(plugin.skill_folder)
+        return Placement(folder / SKILL_ENTRY, (folder,), links)
     if spec.target == "skill":
         folder = PurePosixPath(setup.runner.skill_dir, spec.name)
-        return Placement(folder / SKILL_ENTRY, (folder, _SKILLS / spec.name))
+        return Placement(folder / SKILL_ENTRY, (folder, _SKILLS / spec.name), links)
     entries = {"instructions": spec.place, "subagent": f".claude/agents/{spec.name}.md", "prompt": _SYSTEM_PROMPT}
     return Placement(PurePosixPath(entries[spec.target]))
+
+
+def skill_command(spec: TrialSpec) -> str:
+    """The name under which the CLI lists the skill. In a plugin, the short one is not reliable."""
+    plugin = spec.layout.plugin
+    return f"{plugin.name}:{PurePosixPath(plugin.skill_folder).name}" if plugin else spec.name
+
+
+def tools(setup: ClaudeSetup, spec: TrialSpec) -> list[str]:
+    return [*setup.runner.tools, *spec.layout.tools, *([ASKING_TOOL] if spec.conversation.user else [])]
 
 
 def subagent(spec: TrialSpec) -> str | None:
@@ -45,22 +62,26 @@ def subagent(spec: TrialSpec) -> str | None:
 
 
 def arguments(
-    command: list[str], setup: ClaudeSetup, spec: TrialSpec, sandbox: Sandbox, budget_usd: float | None
+    command: list[str], setup: ClaudeSetup, spec: TrialSpec, sandbox: Sandbox, *, metered: bool, attended: bool
 ) -> list[str]:
-    """A flag in `runner.command` replaces one of ours that is `replaceable`. Without a budget, a Meter keeps it."""
-    runner = setup.runner
+    """A flag in `runner.command` replaces one of ours that is `replaceable`.
+
+    `metered`: a Meter keeps the budget. `attended`: its input stays open, and what it asks is answered.
+    """
+    runner, plugin = setup.runner, spec.layout.plugin
     turns = min(runner.max_turns, TRIGGER_TURNS) if spec.stop_when_triggered else runner.max_turns
-    built_in = dict.fromkeys(tool.partition("(")[0] for tool in runner.tools if not tool.startswith("mcp__"))
-    allowed = [*sandbox.allowed_tools(), *(f"mcp__{server}" for server in setup.mcp_servers)]
+    built_in = dict.fromkeys(tool.partition("(")[0] for tool in tools(setup, spec) if not tool.startswith("mcp__"))
+    allowed = [*sandbox.allowed_tools(), *spec.layout.tools, *(f"mcp__{server}" for server in setup.mcp_servers)]
     settings = {"disableAllHooks": True, **sandbox.settings()}
     if setup.sandbox != "bubblewrap":
         settings["claudeMdExcludes"] = _instructions_above(sandbox.workspace)
+    saved = sandbox.inside(sandbox.home / history.FILE_NAME)
     given = {argument.partition("=")[0] for argument in command}
     replaceable = {
         "--model": runner.model,
         "--max-turns": str(turns),
         "--tools": ",".join(built_in),
-        "--permission-mode": "dontAsk",
+        **(_ASK_US if attended else {"--permission-mode": "dontAsk"}),
         "--thinking-display": "summarized",  # by default the API sends no reasoning, which the judge reads
     }
     return [
@@ -72,11 +93,10 @@ def arguments(
         *(["--allowedTools", *allowed] if allowed else []),
         *(["--mcp-config", sandbox.mcp_config] if setup.mcp_servers else []),
         *("--strict-mcp-config", "--setting-sources", "project", "--settings", json.dumps(settings)),
-        *(
-            ["--input-format", "stream-json"]
-            if budget_usd is None
-            else ["--max-budget-usd", f"{max(budget_usd, 1e-6):.6f}"]
-        ),
+        *(["--input-format", "stream-json"] if attended else []),
+        *([] if metered else ["--max-budget-usd", f"{max(setup.max_usd, 1e-6):.6f}"]),
+        *(["--plugin-dir", str(sandbox.inside(sandbox.workspace / plugin.root))] if plugin else []),
+        *(["--resume", str(saved), "--fork-session"] if spec.conversation.history else []),
         *("--session-id", session_id(spec), "--no-session-persistence", "--output-format", "stream-json", "--verbose"),
     ]
 
@@ -89,17 +109,16 @@ def environment(setup: ClaudeSetup, otlp_endpoint: str, traceparent: str) -> dic
     return env
 
 
-def prompt(setup: ClaudeSetup, spec: TrialSpec) -> tuple[str, bool]:
-    """The text to send, and whether it calls the skill by name."""
+def message(spec: TrialSpec, written: str, *, forced: bool = False) -> tuple[str, bool]:
+    """The text to send for a message of the user's, and whether it calls the skill by name."""
     # As for any user, `@file` attaches a file of the workspace. A word joiner keeps other paths as mere text.
-    text = _MENTION_OUTSIDE.sub("\u2060@", spec.prompt)
-    call = re.match(rf"\s*/{re.escape(spec.name)}(\s+|$)", text)
+    text = whole = _MENTION_OUTSIDE.sub("\u2060@", written)
+    call = re.match(rf"\s*/(?:[\w.-]+:)?{re.escape(spec.name)}(\s+|$)", text)
     if call:
         text = text[call.end() :]
-    forced = setup.runner.invoke == "force" and not spec.stop_when_triggered
     if spec.target == "skill" and spec.text is not None and (call or forced):
-        return f"/{spec.name} {text}", True
-    text = text or spec.prompt
+        return f"/{skill_command(spec)} {text}", True
+    text = text or whole
     return f" {text}" if text.startswith("/") else text, False  # after a space, the CLI runs no command
 
 

@@ -4,9 +4,10 @@
 us after each round of tool calls, says what it has spent, and goes on only if that is within the allowance.
 """
 
-import json
 from collections.abc import Mapping
 from typing import Any
+
+from skillopt.agents.claude import control
 
 _SPENDING = "spending"
 
@@ -17,42 +18,27 @@ class Meter:
     def __init__(self, allowance_usd: float) -> None:
         self.exhausted = False
         self.unreadable = False  # this CLI does not say what it has spent, or would not wait
-        self._allowance_usd = allowance_usd
+        self.allowance_usd = allowance_usd
 
-    def open(self, prompt: str) -> bytes:
+    def open(self) -> bytes:
         hooks = {"PostToolBatch": [{"hookCallbackIds": [_SPENDING]}]}
-        message = {"type": "user", "message": {"role": "user", "content": prompt}}
-        return _request("initialize", {"subtype": "initialize", "hooks": hooks}) + _line(message)
+        return control.request("initialize", {"subtype": "initialize", "hooks": hooks})
 
     def answer(self, event: Mapping[str, Any]) -> bytes:
         match event:
             case {"type": "control_request", "request_id": str(waiting), "request": {"subtype": "hook_callback"}}:
-                return _request(f"{_SPENDING} {waiting}", {"subtype": "get_usage", "skip_behaviors": True})
-            case {"type": "control_request", "request_id": str(other)}:
-                return _response(other, subtype="error", error="No user is here to answer.")
+                return control.request(f"{_SPENDING} {waiting}", {"subtype": "get_usage", "skip_behaviors": True})
             case {"response": {"request_id": "initialize"} as reply}:
                 self.unreadable |= reply.get("subtype") != "success"
             case {"response": {"request_id": str(asked)} as reply} if asked.startswith(_SPENDING):
                 if self._may_go_on(reply):
-                    return _response(asked.removeprefix(f"{_SPENDING} "), subtype="success", response={})
+                    return control.response(asked.removeprefix(f"{_SPENDING} "), {})
         return b""
 
     def _may_go_on(self, reply: Mapping[str, Any]) -> bool:
         match reply:
             case {"response": {"session": {"total_cost_usd": int(spent) | float(spent)}}}:
-                self.exhausted |= spent >= self._allowance_usd
+                self.exhausted |= spent >= self.allowance_usd
             case _:
                 self.unreadable = True
         return not (self.exhausted or self.unreadable)
-
-
-def _request(request_id: str, request: Mapping[str, Any]) -> bytes:
-    return _line({"type": "control_request", "request_id": request_id, "request": request})
-
-
-def _response(request_id: str, **fields: object) -> bytes:
-    return _line({"type": "control_response", "response": {"request_id": request_id, **fields}})
-
-
-def _line(message: Mapping[str, Any]) -> bytes:
-    return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"

@@ -1,5 +1,6 @@
 """What became of one run of the agent, and what it used."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.failures import classify
 from skillopt.core.failures import Blame, Failure
+from skillopt.core.surroundings import Plugin
 from skillopt.core.trace import TraceStep
 
 
@@ -17,12 +19,16 @@ class Consumption:
     cache_read_tokens: int
 
 
-def setup_failure(transcript: Transcript, called_skill: str | None, subagent: str | None) -> Failure | None:
+def setup_failure(
+    transcript: Transcript, called_skill: str | None, subagent: str | None, plugin: Plugin | None = None
+) -> Failure | None:
     """What the events so far show to be wrong. The CLI itself would carry on without the skill or the server."""
     if transcript.command_error and (transcript.result or not transcript.may_load_yet):
         return Failure("skill_command", transcript.command_error)
     if transcript.init is None:
         return None
+    if plugin and plugin.name not in (each.get("name") for each in transcript.init.get("plugins", ())):
+        return Failure("cannot_start", f"plugin {plugin.name}: {json.dumps(transcript.init.get('plugin_errors'))}")
     if called_skill and called_skill not in transcript.init.get("slash_commands", [called_skill]):
         return Failure("skill_not_callable", f"/{called_skill}")
     if subagent and subagent not in transcript.init.get("agents", [subagent]):

@@ -1,9 +1,11 @@
 """One trial: fill the workspace, run the agent in its sandbox, and turn what happened into a record and a trace."""
 
+import os
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from skillopt.agents.claude import invocation, outcome
@@ -13,15 +15,18 @@ from skillopt.agents.claude.pinning import PinnedCli, VersionGone
 from skillopt.agents.claude.sandbox import make_sandbox
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.agents.claude.spans import join, session_spans
+from skillopt.agents.user import User, opening
 from skillopt.core import clock
+from skillopt.core.costs import add_costs
 from skillopt.core.failures import Failure, Unprepared
 from skillopt.core.secrets import Redactor, secret_values
+from skillopt.core.text import shorten
 from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.models.route import Route
 from skillopt.trial import telemetry
-from skillopt.trial.checks import run_check
-from skillopt.trial.cleaner import ANSWER_CHARS, Cleaner
+from skillopt.trial.checks import run_check, run_script
+from skillopt.trial.cleaner import Cleaner
 from skillopt.trial.deliverables import deliverables
 from skillopt.trial.receiver import Receiver
 from skillopt.trial.spec import TrialSpec
@@ -48,20 +53,19 @@ class ClaudeRunner:
     ) -> TrialResult:
         started_at, started = time.time(), clock.now()
         clean = Cleaner(self._redact)
-        transcript = Transcript(spec.name, clean)
+        transcript = Transcript(invocation.skill_command(spec), clean)
+        user = User(spec, self._user_route, cancelled)
         endpoint = self._receiver.begin()
         evidence: list[TraceStep] = []
         with telemetry.span("trial", spec.traceparent or telemetry.traceparent(spec.trial_id)) as traceparent:
             try:
-                self._sandbox.reset()
-                self._workspace.prepare(spec, bundles, invocation.placement(self._setup, spec))
-                self._sandbox.provide(spec, bundles, cancelled)
+                self._prepare(spec, bundles, cancelled)
                 env = invocation.environment(self._setup, endpoint, traceparent)
-                failure = CliRun(self._setup, self._cli, spec, transcript, cancelled).run(self._sandbox, env)
+                failure = CliRun(self._setup, self._cli, spec, self._sandbox, transcript, user, cancelled).run(env)
                 if failure is None or failure.status == "agent_failed":
                     evidence += deliverables(self._workspace, clean)
                 if failure is None:
-                    evidence += self._checks(spec, clean, cancelled)
+                    evidence += self._checks(spec, bundles, clean, cancelled)
                     failure = Failure("cancelled") if spec.workspace_checks and cancelled() else None
             except Unprepared as error:
                 failure = error.failure
@@ -95,7 +99,8 @@ class ClaudeRunner:
             models=transcript.replies.models,
             overage=transcript.subscription.overage,
             resets_at=failure.resets_at if failure else None,
-            **vars(used),
+            other_skills=transcript.other_skills,
+            **vars(replace(used, cost_usd=add_costs(used.cost_usd, user.cost_usd))),
         )
         return TrialResult(record, to_table([*steps, *evidence]))
 
@@ -104,7 +109,29 @@ class ClaudeRunner:
         self._sandbox.close()
         remove_tree(self._directory)
 
-    def _checks(self, spec: TrialSpec, clean: Cleaner, cancelled: Callable[[], bool]) -> Iterator[TraceStep]:
+    def _prepare(self, spec: TrialSpec, bundles: Mapping[str, Path], cancelled: Callable[[], bool]) -> None:
+        """Raises Unprepared."""
+        sandbox = self._sandbox
+        sandbox.reset()
+        provide = partial(sandbox.provide, spec, bundles, cancelled)
+        self._workspace.prepare(spec, bundles, invocation.placement(self._setup, spec), provide)
+        for path, target in spec.layout.links:
+            if path.startswith("~/") and not os.path.lexists(link := sandbox.home / path[2:]):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(sandbox.inside(sandbox.workspace / target))
+        for script in spec.setup:
+            passed, ending = run_script(script, sandbox.check_command, self._setup.timeout_s, cancelled)
+            if not passed:
+                evidence = f"`{shorten(script.strip(), 200)}`: {ending}"
+                raise Unprepared(Failure("cancelled") if cancelled() else Failure("task_setup", evidence))
+        if spec.setup:
+            self._workspace.accept_changes()
+
+    def _checks(
+        self, spec: TrialSpec, bundles: Mapping[str, Path], clean: Cleaner, cancelled: Callable[[], bool]
+    ) -> Iterator[TraceStep]:
+        if spec.verifiers:
+            self._workspace.add_verifiers(bundles[spec.verifiers])
         for check in spec.workspace_checks:
             passed, detail = run_check(
                 check, self._workspace, self._sandbox.check_command, self._setup.timeout_s, cancelled
@@ -113,7 +140,7 @@ class ClaudeRunner:
 
 
 def _conversation(spec: TrialSpec, transcript: Transcript, clean: Cleaner) -> list[TraceStep]:
-    steps = [TraceStep("prompt", input=clean.whole(spec.prompt, ANSWER_CHARS)), *transcript.steps]
+    steps = [*opening(spec, clean), *transcript.steps]
     answer = transcript.answer
     if not answer.strip():
         return steps

@@ -48,11 +48,13 @@ def join(steps: Sequence[TraceStep], spans: Sequence[Span]) -> tuple[list[TraceS
     unnamed = iter([span for span in replies if not span.attributes.get("request_id")])  # a gateway may send no ids
     # A subagent's spans hang from the execution of the call that started it, which is no step of its own.
     lifted = {span.span_id: span.parent_span_id for span in spans if span.name == "tool.execution"}
+    # Each turn of a conversation has a root of its own. The trace has one for all.
+    lifted |= {later.span_id: roots[0].span_id for later in roots[1:]}
     joined, complete = [], True
     for step in steps:
         span = None
         if step.kind == "prompt":
-            span = roots[0] if roots else None
+            span = replace(roots[0], end_ns=roots[-1].end_ns) if roots else None
         elif step.kind == "request":
             span = requests.get(step.request_id) if step.request_id else next(unnamed, None)
         elif step.kind == "tool":
