@@ -3,10 +3,36 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from skillopt.core.surroundings import Surroundings
+from skillopt.agents.kinds import AGENTS
+from skillopt.core.surroundings import Layout, Surroundings
+from skillopt.surroundings.gate import Gate
+from skillopt.surroundings.gathering import Gathering
+from skillopt.surroundings.home import find_home
+from skillopt.surroundings.project import prompt_problems, text_problems
+from skillopt.surroundings.tools import declared_tools, offered_tools, server_problems, tool_problems
+from skillopt.targets.frontmatter import read_frontmatter
+from skillopt.targets.skill import skill_entries
 from skillopt.workflows.inputs import Inputs
 
 
 def surroundings_of(inputs: Inputs, hidden: Sequence[Path]) -> Surroundings:
     """Nothing at or under `hidden` is part of them."""
-    return Surroundings()
+    runner, skill = inputs.config.runner, inputs.artifact
+    if not inputs.target.is_folder or not runner.surroundings or not AGENTS[runner.agent].abilities.workspace:
+        return Surroundings()
+    if not skill_entries(inputs.folder):
+        return Surroundings()
+    home = find_home(inputs.folder, skill, runner.skill_dir)
+    gate = Gate(home, read_frontmatter(skill.text).get("name"), [*hidden, *inputs.answer_key], inputs.is_saved_result)
+    found = Gathering(home, gate)
+    found.follow(skill, inputs.left_out)
+    found.take_neighbours()
+    declared = [*declared_tools(skill.text), *(["Agent"] if found.agents else [])]
+    tools = offered_tools(declared, runner)
+    layout = Layout(home.placed_plugin, tuple(sorted(found.links.items())), tuple(tools))
+    problems = [*found.problems, *tool_problems(declared, skill.text, inputs.tasks, runner, tools)]
+    problems += server_problems(declared, skill.text, inputs.tasks, runner, home.plugin)
+    if not inputs.project_root:
+        given = [*(file.path for file in found.files), *found.links, home.placed]
+        problems += [*text_problems(found.in_project, home, given), *prompt_problems(inputs.tasks, home, gate, given)]
+    return Surroundings(found.files, layout, tuple(problems))

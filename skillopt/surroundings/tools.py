@@ -1,0 +1,142 @@
+"""The tools that a skill declares or relies on, and which of them trials can be offered."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+
+from skillopt.config.settings import RunnerConfig
+from skillopt.core.errors import InputError
+from skillopt.core.problems import Problem
+from skillopt.core.structured import Table, parse_yaml
+from skillopt.core.tasks import Task
+from skillopt.core.text import some
+from skillopt.surroundings.mentions import without_blocks
+from skillopt.surroundings.plugin import PluginSource, servers_in
+from skillopt.targets.frontmatter import read_frontmatter
+
+# These act within the trial alone, so a skill gets them for the asking.
+_HARMLESS = (
+    *RunnerConfig().tools,
+    *("Agent", "AskUserQuestion", "TodoWrite", "NotebookEdit", "EnterPlanMode", "ExitPlanMode", "ToolSearch"),
+    *("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop", "EnterWorktree", "ExitWorktree"),
+    *("ListMcpResourcesTool", "ReadMcpResourceTool"),
+)
+_WEB = ("WebFetch", "WebSearch")
+_BY_SETTING = ("Monitor", "LSP", "PowerShell", "SendMessage", "TeamCreate", "CronCreate", "RemoteTrigger")
+_OLD_NAMES = {"Task": "Agent", "MultiEdit": "Edit", "KillShell": "TaskStop", "BashOutput": "TaskOutput"}
+_KNOWN = {name.lower(): name for name in (*_HARMLESS, *_WEB, *_BY_SETTING)}
+_KNOWN |= {old.lower(): new for old, new in _OLD_NAMES.items()}
+
+_DECLARED = re.compile(r"([A-Za-z][\w.*-]*)(\((?:[^()]|\([^()]{0,200}\)){0,1000}\))?")
+_IN_TEXT = re.compile(r"\b(?:AskUserQuestion|TodoWrite|TaskCreate|NotebookEdit|WebFetch|WebSearch|mcp__[\w-]+)")
+_DELEGATES = re.compile(
+    r"\b(?:Agent|Task)`? tool\b|\bsubagent_type\b|(?i:\b(?:spawn|launch|dispatch)\w*(?: [\w*-]+){0,3} sub-?agents?\b)"
+)
+_NEGATION = re.compile(r"\b(?:never|not|no|don't|avoid|without|instead of|e\.g\.)\W", re.IGNORECASE)
+_SOME_SERVER = re.compile(
+    r"\b(?:[Uu]se|[Uu]sing|[Vv]ia|[Tt]hrough|[Cc]all|[Tt]ry)(?: the)? [`*]{0,2}([A-Z][\w-]+|\w+-[\w-]+)[`*]{0,2} MCP\b"
+)
+
+
+def declared_tools(text: str, key: str = "allowed-tools") -> list[str]:
+    """As written, with their patterns, from a list or from a text with spaces or commas."""
+    header = read_frontmatter(text)
+    entry = header.find(key) or header.find(key.replace("-", "_"))
+    if entry is None:
+        return []
+    source = header.text[entry.start : entry.end]
+    try:
+        parsed = parse_yaml(source, key)
+    except InputError:
+        parsed = None
+    value = next(iter(parsed.values())) if isinstance(parsed, Table) else source.partition(":")[2]
+    written = " ".join(each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str))
+    return [_KNOWN.get(name.lower(), name) + pattern for name, pattern in _DECLARED.findall(written)]
+
+
+def name_of(tool: str) -> str:
+    name = tool.partition("(")[0]
+    return _KNOWN.get(name.lower(), name)
+
+
+def offered_tools(declared: Sequence[str], runner: RunnerConfig) -> list[str]:
+    """Beside `runner.tools`. A list that the user wrote stands as it is."""
+    if "tools" in runner.model_fields_set:
+        return []
+    lacking = [name for name in dict.fromkeys(map(name_of, declared)) if name not in runner.tools]
+    # Both run in the CLI's own process, where the shell's sandbox does not hold them to runner.network.
+    web = [name for name in lacking if name in _WEB] if runner.network == "all" else []
+    if "WebFetch" in lacking and not isinstance(runner.network, str):
+        web = [f"WebFetch(domain:{domain})" for domain in runner.network]
+    return [*(name for name in lacking if name in _HARMLESS), *web]
+
+
+def tool_problems(
+    declared: Sequence[str], text: str, tasks: Sequence[Task], runner: RunnerConfig, offered: Sequence[str]
+) -> Iterator[Problem]:
+    """Apart from those of MCP servers."""
+    given = [*runner.tools, *offered]
+    has = set(map(name_of, given))
+
+    def lacking(tools: Sequence[str]) -> list[str]:
+        return [name for name in dict.fromkeys(map(name_of, tools)) if name not in has and name in _KNOWN.values()]
+
+    def fix(names: Sequence[str]) -> str:
+        return f"pass --set {shlex.quote('runner.tools=' + ','.join([*given, *names]))}"
+
+    is_fixed = "tools" in runner.model_fields_set
+    web = [] if is_fixed or runner.network == "all" else [name for name in lacking(declared) if name in _WEB]
+    domains = [tool.partition("domain:")[2].rstrip(") ") for tool in declared if name_of(tool) == "WebFetch"]
+    allowed = () if isinstance(runner.network, str) else runner.network
+    barred = [domain for domain in domains if domain and not any(fnmatch(domain, each) for each in allowed)]
+    if web or (barred and allowed and not is_fixed):
+        wanted = ",".join([*allowed, *barred]) if all(domains) and "WebSearch" not in web else "all"
+        cause = f"the skill declares {some(web) or f'WebFetch for {some(barred)}'}, which runner.network does not allow"
+        yield Problem(cause, f"pass --set {shlex.quote(f'runner.network={wanted}')}")
+    if names := [name for name in lacking(declared) if name not in web]:
+        yield Problem(f"the skill declares {some(names)}, which runner.tools lacks", fix(names))
+    has.update(map(name_of, declared))  # each is named once
+    if names := lacking(tools_in(text)):
+        yield Problem(f"the skill's text uses {some(names)}, which it does not declare and trials lack", fix(names))
+    for task in tasks:
+        if names := lacking([check.value for check in task.checks if check.type == "tool_used"]):
+            yield Problem(
+                f"task {task.name} checks that {some(names)} is used, which trials lack", fix(names), task.name
+            )
+
+
+def server_problems(
+    declared: Sequence[str], text: str, tasks: Sequence[Task], runner: RunnerConfig, plugin: PluginSource | None
+) -> Iterator[Problem]:
+    configured = {_spelled(name) for name in servers_in(runner.mcp_config)} if runner.mcp_config else set()
+    checked = [check.value for task in tasks for check in task.checks if check.type == "tool_used"]
+    tools = [tool for tool in (*declared, *tools_in(text), *checked) if tool.startswith("mcp__")]
+    wanted = dict.fromkeys(tool.split("__")[1].rstrip("*") for tool in tools)
+    own = plugin.mcp_servers() if plugin else {}
+    prefix = f"plugin_{_spelled(plugin.name)}_" if plugin else ""
+    if not wanted and not configured:
+        wanted = dict.fromkeys(name for name in own if name in text or re.search(r"\bMCP\b", text))
+        wanted = wanted or dict.fromkeys(_SOME_SERVER.findall(without_blocks(text)))
+    for server in wanted:
+        if server and server not in configured:
+            fix = f"define a server named {server} in a file, and set runner.mcp_config to it"
+            for name, file in own.items():
+                if server in (name, _spelled(name), prefix + _spelled(name)):
+                    fix += f" (the plugin's {file} defines it as {name})"
+            yield Problem(f"the skill uses the MCP server {server}, which trials do not start", fix)
+
+
+def tools_in(text: str) -> list[str]:
+    """Those that the body tells the agent to use."""
+    found = []
+    for line in without_blocks(text[len(read_frontmatter(text).text) :]).splitlines():
+        for use in (*_IN_TEXT.finditer(line), *_DELEGATES.finditer(line)):
+            if not _NEGATION.search(line[max(0, use.start() - 40) : use.start()].rpartition(". ")[2]):
+                found.append(use[0] if use.re is _IN_TEXT else "Agent")
+    return found
+
+
+def _spelled(server: str) -> str:
+    """As it appears in a tool's name."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", server)
