@@ -1,6 +1,6 @@
 """How one trial was scored."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from skillopt.core.stored import Stored
 
@@ -14,6 +14,11 @@ class FindingResult(BaseModel):
     finding: str
     met: bool
     evidence: str
+    unscored: bool = Field(default=False, exclude_if=lambda unscored: not unscored)  # the judge could not see enough
+
+    @property
+    def missed(self) -> bool:
+        return not (self.met or self.unscored)
 
 
 class CheckResult(BaseModel):

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from skillopt.core.digest import digest
 
@@ -72,12 +73,23 @@ def shares(wants: Sequence[int], total: int) -> list[int]:
 
 def fit(quotes: Sequence[Quote], limit: int) -> list[Part]:
     """Shortens the longest texts first. If there are too many to show, those in the middle are left out."""
+    return with_gaps_noted(shortened(quotes, limit))
+
+
+def shortened(quotes: Sequence[Quote], limit: int) -> list[Quote | None]:
+    """As `fit`, with None in the place of each that is left out."""
     first, last = _ends_that_fit(quotes, limit)
     kept = [*first, *last]
     room = shares([len(quote.text.encode()) for quote in kept], limit - sum(quote.overhead for quote in kept))
-    parts: list[Part] = [replace(quote, text=clip(quote.text, share)) for quote, share in zip(kept, room, strict=True)]
-    if len(kept) < len(quotes):
-        parts.insert(len(first), f"[... {len(quotes) - len(kept):,} items left out ...]")
+    cut = [replace(quote, text=clip(quote.text, share)) for quote, share in zip(kept, room, strict=True)]
+    return [*cut[: len(first)], *[None] * (len(quotes) - len(kept)), *cut[len(first) :]]
+
+
+def with_gaps_noted(quotes: Sequence[Quote | None]) -> list[Part]:
+    parts: list[Part] = []
+    for is_gap, group in groupby(quotes, key=lambda quote: quote is None):
+        run = list(group)
+        parts += [f"[... {len(run):,} items left out ...]"] if is_gap else filter(None, run)
     return parts
 
 

@@ -2,16 +2,18 @@
 
 import io
 import json
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
 StepKind = Literal[
-    "history", "prompt", "user", "request", "thinking", "text", "tool", "skill", "answer", "file", "check"
+    "history", "prompt", "user", "request", "thinking", "text", "tool", "skill", "answer", "file", "picture", "check"
 ]
+LEFT_OUT = "left out"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class TraceStep:
     tool      name: the tool; input: its arguments as JSON; output: its result
     skill     name: the skill that loaded
     answer    output: the final answer
-    file      name: a path that the agent touched; input: created, changed or deleted; output: its text, cut
+    file      name: a path that the agent touched; input: created, changed or deleted; output: its text or its
+              change, cut; data: the file, if it is kept. With the input LEFT_OUT, a count of the files without a step
+    picture   name: a file's path; input: which part of it, such as a page; data: a PNG or JPEG
     check     name: command or file_exists; input: the check's value; output: detail; is_error: it failed
     """
 
@@ -47,6 +51,8 @@ class TraceStep:
     cache_read_tokens: int = 0
     cache_creation_tokens: int = 0
     cost_usd: float | None = None
+    partial: bool = False  # a person who opens the file sees more than `output` and its pictures
+    data: str = field(default="", repr=False)  # in base64, as models and the report take it
 
 
 TRACE_SCHEMA = pa.schema(
@@ -58,6 +64,8 @@ TRACE_SCHEMA = pa.schema(
         *((name, pa.string()) for name in ("request_id", "tool_use_id")),
         *((f"{name}_tokens", pa.int64()) for name in ("input", "output", "cache_read", "cache_creation")),
         ("cost_usd", pa.float64()),
+        ("partial", pa.bool_()),  # traces of earlier releases lack these two
+        ("data", pa.string()),
     ]
 )
 
@@ -73,3 +81,24 @@ def to_table(steps: Iterable[TraceStep]) -> pa.Table:
 
 def to_steps(trace: pa.Table) -> list[TraceStep]:
     return [TraceStep(**row) for row in trace.to_pylist()]
+
+
+def is_told(step: TraceStep) -> bool:
+    """Whether it is something that the agent told the user."""
+    return step.kind == "answer" or (step.kind == "text" and step.name != "subagent")
+
+
+def data_bytes(trace: pa.Table) -> int:
+    """How much of a trace is kept files and pictures."""
+    return sum(map(len, trace["data"].to_pylist())) if "data" in trace.column_names else 0
+
+
+def pictures_in_turn(steps: Iterable[TraceStep]) -> list[TraceStep]:
+    """Each file's first picture, then each file's second, and so on."""
+    taken: Counter[str] = Counter()
+    turns = []
+    for step in steps:
+        if step.kind == "picture":
+            taken[step.name] += 1
+            turns.append((taken[step.name], step))
+    return [step for _, step in sorted(turns, key=lambda turn: turn[0])]

@@ -1,5 +1,6 @@
 """What a script sees and answers, and how the two model APIs spell it."""
 
+import base64
 import json
 import uuid
 from collections.abc import Mapping
@@ -86,6 +87,14 @@ class Request:
     @property
     def text(self) -> str:
         return "\n".join(self.user_texts)
+
+    @cached_property
+    def images(self) -> list[bytes]:
+        """Those in the user's messages."""
+        blocks = [block for message in self.messages for block in _blocks(message["content"])]
+        in_blocks = [block["source"]["data"] for block in blocks if block["type"] == "image"]
+        in_urls = [block["image_url"]["url"].partition(",")[2] for block in blocks if block["type"] == "image_url"]
+        return [base64.b64decode(data) for data in (*in_blocks, *in_urls)]
 
     @cached_property
     def tools(self) -> dict[str, Json]:

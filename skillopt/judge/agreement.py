@@ -40,7 +40,7 @@ class Calibration(BaseModel):
     second_judge: str
     trials: int  # scored by both judges
     dimensions: list[DimensionAgreement]
-    findings_agreement: float | None  # None: the tasks have no expected findings
+    findings_agreement: float | None  # None: no expected finding was scored by both
     disagreements: list[Disagreement]  # the worst, worst first
     cost_usd: float | None  # spent now; None: the price is unknown
     scripted: bool
@@ -59,7 +59,8 @@ def by_dimension(pairs: Sequence[Pair]) -> list[DimensionAgreement]:
 
 
 def on_findings(pairs: Sequence[Pair]) -> float | None:
-    same = [a.met == b.met for pair in pairs for a, b in zip(pair.first.findings, pair.second.findings, strict=True)]
+    both = (each for pair in pairs for each in zip(pair.first.findings, pair.second.findings, strict=True))
+    same = [first.met == second.met for first, second in both if not (first.unscored or second.unscored)]
     return fmean(same) if same else None
 
 

@@ -1,22 +1,33 @@
 """Scoring one trial. A trial that cannot be judged raises ModelError; it never gets a default score."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from skillopt.config.settings import Config
+from skillopt.core.costs import add_costs
 from skillopt.core.digest import digest
 from skillopt.core.failures import Failure
 from skillopt.core.formulas import composite, quality
 from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
 from skillopt.core.tasks import Task
-from skillopt.core.trace import to_steps
+from skillopt.core.trace import TraceStep, data_bytes, to_steps
 from skillopt.core.trials import TrialResult
 from skillopt.judge.checks import run_checks
-from skillopt.judge.rubric import Grades, require_complete, system_prompt, user_prompt
+from skillopt.judge.rubric import (
+    NOTES_BYTES,
+    FindingGrade,
+    Grades,
+    Submission,
+    require_complete,
+    submission,
+    system_prompt,
+)
 from skillopt.models.model import Model, Reply
 from skillopt.models.route import ModelError, Route
 
 LONGEST_PROMPT_BYTES = 160_000  # more costs much and judges no better
+MOST_PICTURES = 8
 
 _Ask = Callable[..., Awaitable[Reply[Grades]]]
 
@@ -48,8 +59,10 @@ class Judge:
         """What one attempt at judging may cost."""
         assert self._model
         told = "".join((task.prompt, *task.expected_findings))
-        size = min(self._prompt_limit, result.trace.nbytes + len(told.encode()))
-        return self._model.most_usd(size + len(system_prompt(self._config.quality_dimensions).encode()))
+        record = result.trace.nbytes - data_bytes(result.trace)
+        size = min(self._prompt_limit, record + len(told.encode()) + NOTES_BYTES)
+        pictures = min(self._most_pictures, result.trace["kind"].to_pylist().count("picture"))
+        return self._model.most_usd(size + len(system_prompt(self._config.quality_dimensions).encode()), pictures)
 
     async def score(self, task: Task, result: TrialResult) -> Judgment:
         """With retries, for a caller that has no farm."""
@@ -76,12 +89,35 @@ class Judge:
         assert self._model
         return min(LONGEST_PROMPT_BYTES, self._model.prompt_bytes)
 
-    async def _judge(self, ask: _Ask, task: Task, result: TrialResult, key: str, *, shorten: bool) -> Judgment:
+    @property
+    def _most_pictures(self) -> int:
+        assert self._model
+        return min(MOST_PICTURES, self._model.most_pictures)
+
+    async def _grades(
+        self, ask: _Ask, task: Task, steps: Sequence[TraceStep], key: str, *, shorten: bool
+    ) -> tuple[Submission, Reply[Grades]]:
         """`shorten` is for a window that is smaller than listed, as it often is on a local server."""
-        steps, dimensions = to_steps(result.trace), self._config.quality_dimensions
-        prompt = user_prompt(task, steps, self._prompt_limit // (4 if shorten else 1))
+        dimensions, limit = self._config.quality_dimensions, self._prompt_limit // (4 if shorten else 1)
         validate = partial(require_complete, task=task, dimensions=dimensions)
-        reply = await ask(system_prompt(dimensions), prompt, Grades, key=key, validate=validate)
+        grade = partial(ask, system_prompt(dimensions), reply=Grades, validate=validate)
+        shown = submission(task, steps, limit, 0 if shorten else self._most_pictures)
+        try:
+            return shown, await grade(shown.prompt, key=key, pictures=shown.pictures)
+        except ModelError as error:
+            if not (shown.pictures and error.may_be_about_pictures):
+                raise
+            spent = error.cost_usd
+        shown = submission(task, steps, limit, most_pictures=0)
+        try:
+            reply = await grade(shown.prompt, key=digest(key, "without pictures"))
+        except ModelError as error:
+            raise error.restated(error.evidence, add_costs(spent, error.cost_usd)) from None
+        return shown, replace(reply, cost_usd=add_costs(spent, reply.cost_usd))
+
+    async def _judge(self, ask: _Ask, task: Task, result: TrialResult, key: str, *, shorten: bool) -> Judgment:
+        steps, dimensions = to_steps(result.trace), self._config.quality_dimensions
+        shown, reply = await self._grades(ask, task, steps, key, shorten=shorten)
         weights = {name: dimension.weight for name, dimension in dimensions.items()}
         graded = {
             grade.name: DimensionScore(score=grade.score, reason=grade.reason) for grade in reply.value.dimensions
@@ -93,8 +129,7 @@ class Judge:
             composite=judged,
             dimensions={name: graded[name] for name in weights},
             findings=[
-                FindingResult(finding=task.expected_findings[grade.number - 1], met=grade.met, evidence=grade.evidence)
-                for grade in sorted(reply.value.findings, key=lambda grade: grade.number)
+                _finding(task, grade, shown) for grade in sorted(reply.value.findings, key=lambda grade: grade.number)
             ],
             checks=checks,
             cost_usd=reply.cost_usd,
@@ -105,3 +140,10 @@ class Judge:
     def _quality(self, judged: float | None, checks: Sequence[CheckResult]) -> float:
         pass_rate = sum(check.passed for check in checks) / len(checks) if checks else None
         return quality(judged, pass_rate, self._config.scoring.checks_weight)
+
+
+def _finding(task: Task, grade: FindingGrade, shown: Submission) -> FindingResult:
+    """A judge that saw everything has no ground to leave a finding unscored."""
+    unscored = grade.unscored and not grade.met and shown.is_partial
+    finding = task.expected_findings[grade.number - 1]
+    return FindingResult(finding=finding, met=grade.met, evidence=grade.evidence, unscored=unscored)

@@ -4,13 +4,14 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from skillopt.core.errors import InputError
+from skillopt.core.pictures import Picture
 from skillopt.core.secrets import Credentials
 from skillopt.models.prices import estimate_usd, listing
 from skillopt.models.provider_errors import ErrorReply, without_traceback
@@ -35,6 +36,8 @@ _STOPS = {"length": "output_limit", "content_filter": "refusal"}
 _GOOGLE_KEY = "GOOGLE_APPLICATION_CREDENTIALS"
 # litellm reports a missing credential as a server error.
 _NO_CREDENTIAL = re.compile(r"missing [\w ]*(credentials|api.key)|credentials were not found|locate credentials", re.I)
+
+_Content = str | list[dict[str, Any]]  # of a user's message
 
 
 def provider_credentials(model: str) -> Credentials:
@@ -99,21 +102,23 @@ class LitellmRoute:
     def warm_up(self) -> None:
         load_litellm()
 
-    async def complete(self, system: str, prompt: str, schema: dict[str, Any], attempt: str) -> Completion:
+    async def complete(
+        self, system: str, prompt: str, schema: dict[str, Any], attempt: str, *pictures: Picture
+    ) -> Completion:
         strict = _strict(schema, schema.get("$defs", {}))
         # The schema is in the prompt too, for models that have no structured output.
         system = (
             f"{system}\n\nReply with one JSON object that fits this schema, and nothing else:\n{json.dumps(strict)}"
         )
         try:
-            answer = await self._in_strictest_form(system, prompt, strict)
+            answer = await self._in_strictest_form(system, _content(prompt, pictures), strict)
         except _TooLarge as error:  # this reason has the caller send a shorter prompt
             raise ModelError(self.model, "context_overflow", error.evidence) from None
         if answer.stopped_by:
             raise ModelError(self.model, answer.stopped_by, cost_usd=answer.cost_usd)
         return Completion(answer.text, answer.cost_usd, answer.model)
 
-    async def _in_strictest_form(self, system: str, prompt: str, schema: dict[str, Any]) -> ChatReply:
+    async def _in_strictest_form(self, system: str, prompt: _Content, schema: dict[str, Any]) -> ChatReply:
         """Any rejection leads to the next form, since it costs nothing and some servers do not say why."""
         form = self._accepted.form
         while True:
@@ -129,7 +134,7 @@ class LitellmRoute:
                 self._accepted.form = form
                 return answer
 
-    async def chat(self, system: str, prompt: str, **given: Any) -> ChatReply:
+    async def chat(self, system: str, prompt: _Content, **given: Any) -> ChatReply:
         """Takes litellm's options. Raises ModelError when no reply comes."""
         options = self._options() | given
         while True:
@@ -143,7 +148,7 @@ class LitellmRoute:
                     raise
                 self._accepted.max_tokens = half
 
-    async def _request(self, system: str, prompt: str, options: dict[str, Any]) -> ChatReply:
+    async def _request(self, system: str, prompt: _Content, options: dict[str, Any]) -> ChatReply:
         litellm = load_litellm()
         os.environ.update(self.credentials.env)  # litellm reads each provider's settings from here
         opening = [{"role": "system", "content": system}] if system else []
@@ -183,6 +188,13 @@ class LitellmRoute:
         if _GOOGLE_KEY in credentials.files:
             options["vertex_credentials"] = credentials.files[_GOOGLE_KEY].decode()
         return options
+
+
+def _content(prompt: str, pictures: Sequence[Picture]) -> _Content:
+    parts: list[dict[str, Any]] = []
+    for picture in pictures:
+        parts += [{"type": "text", "text": picture.label}, {"type": "image_url", "image_url": {"url": picture.url}}]
+    return [*parts, {"type": "text", "text": prompt}] if parts else prompt
 
 
 def _vertex_place(model: str, env: Mapping[str, str]) -> dict[str, str | None]:

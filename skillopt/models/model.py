@@ -3,7 +3,7 @@
 import asyncio
 import random
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Generic, Protocol, TypeVar
@@ -14,6 +14,7 @@ from skillopt.config.settings import DEFAULT_MODEL
 from skillopt.core.costs import add_costs
 from skillopt.core.digest import digest
 from skillopt.core.failures import REASONS
+from skillopt.core.pictures import PICTURE_TOKENS, Picture
 from skillopt.core.secrets import redact
 from skillopt.models.prices import estimate_usd, listing
 from skillopt.models.route import CLI_PREFIX, Completion, ModelError, Route
@@ -54,25 +55,43 @@ class Model:
     @property
     def prompt_bytes(self) -> int:
         """How much UTF-8 fits the window beside a reply. Logs and hex take far more tokens than prose."""
-        known = listing(self.name)
-        return (known.window if known and known.window else self._route.assumed_window) * 3 // 2
+        return self._window * 3 // 2
 
-    def most_usd(self, prompt_bytes: int) -> float:
+    @property
+    def most_pictures(self) -> int:
+        """As many as fill a quarter of the window. A model that is not listed is tried with them."""
+        known = listing(self.name)
+        return 0 if known and not known.has_vision else self._window // 4 // PICTURE_TOKENS
+
+    @property
+    def _window(self) -> int:
+        known = listing(self.name)
+        return known.window if known and known.window else self._route.assumed_window
+
+    def most_usd(self, prompt_bytes: int, pictures: int = 0) -> float:
         """What one attempt may cost. The CLI sends the prompt once more if the first reply has the wrong form."""
-        tokens = (prompt_bytes // 3, _LONG_REPLY_TOKENS)
+        tokens = (prompt_bytes // 3 + pictures * PICTURE_TOKENS, _LONG_REPLY_TOKENS)
         usd = estimate_usd(self.name, *tokens)
         usd = (estimate_usd(DEFAULT_MODEL, *tokens) or 0.0) if usd is None else usd
         return usd * (2 if self.name.startswith(CLI_PREFIX) else 1)
 
     async def ask(
-        self, system: str, prompt: str, reply: type[T], *, key: str, validate: Callable[[T], None] | None = None
+        self,
+        system: str,
+        prompt: str,
+        reply: type[T],
+        *,
+        key: str,
+        validate: Callable[[T], None] | None = None,
+        pictures: Sequence[Picture] = (),
     ) -> Reply[T]:
         """Waits out outages, and asks once more after an unreadable reply. The cost is that of all the attempts."""
         spent: float | None = 0.0
         waits, fault = list(RETRY_WAITS_S), ""
-        most_usd = self.most_usd(len((system + prompt).encode()))
+        most_usd = self.most_usd(len((system + prompt).encode()), len(pictures))
+        question = partial(self.ask_once, system, prompt, reply, validate=validate, pictures=pictures)
         while True:
-            once = partial(self.ask_once, system, prompt, reply, key=digest(key, waits), validate=validate, fault=fault)
+            once = partial(question, key=digest(key, waits), fault=fault)
             try:
                 answer = await (self._purse.pay(most_usd, once) if self._purse else once())
                 return replace(answer, cost_usd=add_costs(spent, answer.cost_usd))
@@ -96,6 +115,7 @@ class Model:
         key: str,
         validate: Callable[[T], None] | None = None,
         fault: str = "",
+        pictures: Sequence[Picture] = (),
     ) -> Reply[T]:
         """`key` names the attempt; the CLI's session id derives from it. `validate` raises ValueError.
 
@@ -103,8 +123,9 @@ class Model:
         """
         if fault:
             prompt += f"\n\nAn earlier reply could not be used: {fault}\nReply in the required form."
+        schema = reply.model_json_schema()
         try:
-            completion = await self._route.complete(system, prompt, reply.model_json_schema(), digest(key, fault))
+            completion = await self._route.complete(system, prompt, schema, digest(key, fault), *pictures)
             value = self._read(completion, reply, validate)
         except ModelError as error:
             evidence = " ".join(redact(error.evidence, self._route.credentials).split())[:600]

@@ -18,6 +18,7 @@ class Listing:
     output_usd: float | None
     window: int | None  # tokens
     output_limit: int | None
+    has_vision: bool
 
 
 def estimate_usd(model: str, input_tokens: int, output_tokens: int) -> float | None:
@@ -58,6 +59,7 @@ def _table() -> dict[str, Listing]:
             row.get("output_cost_per_token"),
             row.get("max_input_tokens"),
             row.get("max_output_tokens"),
+            bool(row.get("supports_vision")),
         )
         for name, row in json.loads(path.read_text()).items()
         if "litellm_provider" in row and name != "sample_spec"

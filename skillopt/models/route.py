@@ -1,15 +1,18 @@
 """What the two routes to a model, litellm and the Claude CLI, take and give."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.failures import REASONS, Failure
+from skillopt.core.pictures import Picture
 from skillopt.core.secrets import Credentials
 
 CLI_PREFIX = "claude-cli/"
 CALL_TIMEOUT_S = 600.0
 MAX_OUTPUT_TOKENS = 32_000  # thinking included
+_ABOUT_PICTURES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 
 
 class Route(Protocol):
@@ -28,7 +31,9 @@ class Route(Protocol):
     def warm_up(self) -> None:
         """Does now what would make the first call slow."""
 
-    async def complete(self, system: str, prompt: str, schema: dict[str, Any], attempt: str) -> "Completion":
+    async def complete(
+        self, system: str, prompt: str, schema: dict[str, Any], attempt: str, *pictures: Picture
+    ) -> "Completion":
         """One request for a reply that fits the schema. `attempt` is a digest that names it. Raises ModelError."""
 
 
@@ -72,6 +77,12 @@ class ModelError(InfrastructureError):
     def transient(self) -> bool:
         """The same request may succeed later."""
         return REASONS[self.reason].transient
+
+    @property
+    def may_be_about_pictures(self) -> bool:
+        """Servers refuse them with a 400 that may not say why, or with a 404 or 500 that does."""
+        says_so = self.reason in ("unknown_model", "server_error") and _ABOUT_PICTURES.search(self.evidence)
+        return self.reason == "invalid_request" or bool(says_so)
 
     @property
     def detail(self) -> str:

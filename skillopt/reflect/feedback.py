@@ -41,9 +41,8 @@ class Run:
         """It fell short of what the task expects, and not merely of full marks for style."""
         if self.judgment is None:
             return True
-        return not all(
-            [*(each.met for each in self.judgment.findings), *(each.passed for each in self.judgment.checks)]
-        )
+        findings, checks = self.judgment.findings, self.judgment.checks
+        return any(each.missed for each in findings) or not all(each.passed for each in checks)
 
 
 @dataclass(frozen=True)
@@ -127,11 +126,12 @@ def task_feedback(number: int, runs: TaskRuns) -> Quote:
 def _findings(judgments: Sequence[Judgment]) -> list[str]:
     """Those that were met are only counted: their text shows nothing to mend, and invites pasting."""
     lines, met = [], 0
-    for results in zip(*(judgment.findings for judgment in judgments if judgment.findings), strict=True):
+    for graded in zip(*(judgment.findings for judgment in judgments if judgment.findings), strict=True):
+        results = [result for result in graded if not result.unscored]
         if misses := [result for result in results if not result.met]:
             lines.append(f"UNMET in {len(misses)} of {len(results)} runs: {_remark(results[0].finding)}")
             lines.append(f"  Judge: {_remark(misses[0].evidence)}")
-        else:
+        elif results:
             met += 1
     return [*lines, f"Met in every run: {plural(met, 'finding')}."] if met else lines
 

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from skillopt.core.judgment import Judgment
+from skillopt.core.pictures import Picture
 from skillopt.core.text import shorten
 from skillopt.core.trace import TraceStep, to_steps
 from skillopt.core.trials import TrialRecord
+from skillopt.report.downloads import Download, downloads, previews, trials_without_room
 from skillopt.store.records import TaskRecord, TrialEntry
 from skillopt.store.store import Store
 
 PAGE_CHARACTERS = 6_000_000  # of conversation, shared equally by the trials
 TRIAL_CHARACTERS = 60_000
 MOST_TRIALS = 2_000
+_MOST_FILES = 20
 _STEP_CHARACTERS = 300  # the least that a step is cut to; past that, steps are left out
 
 
@@ -23,6 +26,9 @@ class TrialView:
     judgment: Judgment | None = None
     steps: list[TraceStep] = field(default_factory=list)
     reason_limit: int = 0  # for each of the judge's texts
+    downloads: list[Download] = field(default_factory=list)
+    previews: list[Picture] = field(default_factory=list)
+    lacks_room: bool = False  # for its files
 
 
 @dataclass
@@ -45,6 +51,7 @@ class Conversations:
                 group.shown.append(entry)
         self.left_out = max(0, len(entries) - MOST_TRIALS)
         self._share = min(TRIAL_CHARACTERS, PAGE_CHARACTERS // max(1, len(entries) - self.left_out))
+        self._without_room = trials_without_room(store, verdict_first[:MOST_TRIALS])
 
     def trials(self, group: TaskTrials) -> Iterator[TrialView]:
         """Read one at a time, so that the run's traces are never all in memory."""
@@ -52,7 +59,11 @@ class Conversations:
         for entry in sorted(group.shown, key=lambda e: (sides.index(e.purpose), e.cycle, e.candidate, e.run)):
             view = TrialView(entry, reason_limit=self._share // 20)
             if trial := self._store.trial(entry.trial_id):
-                view.record, view.steps = trial.record, _fitted(to_steps(trial.trace), self._share)
+                steps = to_steps(trial.trace)
+                view.record, view.steps = trial.record, _fitted(steps, self._share)
+                view.lacks_room = entry.trial_id in self._without_room
+                if not view.lacks_room:
+                    view.downloads, view.previews = downloads(steps), previews(steps)
             if entry.judgment_key:
                 view.judgment = self._store.get(Judgment, entry.judgment_key)
             yield view
@@ -61,7 +72,10 @@ class Conversations:
 def _fitted(trace: Sequence[TraceStep], characters: int) -> list[TraceStep]:
     """The answer keeps up to a third of the room; the other steps share the rest."""
     answers = [replace(step, output=shorten(step.output, characters // 3)) for step in trace if step.kind == "answer"]
-    steps = [step for step in trace if step.kind not in ("prompt", "request", "answer")]
+    # The prompt stands above the task's trials, and is repeated only to keep its place in a conversation.
+    is_conversation = any(step.kind in ("history", "user") for step in trace)
+    unshown = ("request", "answer", "picture", *([] if is_conversation else ["prompt"]))
+    steps = _with_fewer_files([step for step in trace if step.kind not in unshown])
     room = characters - sum(len(answer.output) for answer in answers)
     half = max(1, room // _STEP_CHARACTERS // 2)
     if len(steps) > 2 * half + 1:
@@ -73,3 +87,12 @@ def _fitted(trace: Sequence[TraceStep], characters: int) -> list[TraceStep]:
     each = room // max(1, len(steps))
     cut = [replace(step, input=shorten(step.input, each // 3), output=shorten(step.output, each)) for step in steps]
     return cut + answers
+
+
+def _with_fewer_files(steps: Sequence[TraceStep]) -> list[TraceStep]:
+    """Files end a trace, the most relevant first, so leaving out its middle would keep the least relevant."""
+    files = [place for place, step in enumerate(steps) if step.kind == "file"]
+    if len(files) <= _MOST_FILES + 1:
+        return list(steps)
+    others = TraceStep("file", output=f"[… {len(files) - _MOST_FILES:,} more left out …]")
+    return [*steps[: files[_MOST_FILES]], others, *steps[files[-1] + 1 :]]

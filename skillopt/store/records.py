@@ -9,7 +9,7 @@ from skillopt.config.settings import Config, TargetKind
 from skillopt.core.artifact import SKILL_ENTRY, Manifest
 from skillopt.core.figures import Candidate
 from skillopt.core.stored import Stored
-from skillopt.core.tasks import Task
+from skillopt.core.tasks import Conversation, Task
 
 
 class Origin(BaseModel):
@@ -80,6 +80,7 @@ class TaskRecord(Stored):
     split: str
     should_trigger: bool | None
     model_written: bool
+    conversation: Conversation = Conversation()
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -91,6 +92,7 @@ class TaskRecord(Stored):
             split=task.split,
             should_trigger=task.should_trigger,
             model_written=task.model_written,
+            conversation=task.conversation,
         )
 
     def as_task(self) -> Task:

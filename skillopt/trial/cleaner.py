@@ -10,7 +10,7 @@ _STEP_CHARS_WHEN_FULL = 500
 
 class Cleaner:
     def __init__(self, redact: Callable[[str], str]) -> None:
-        self._redact = redact
+        self.redact = redact
         self._room = TRACE_CHARS
 
     def step(self, text: str, limit: int = STEP_CHARS) -> str:
@@ -20,7 +20,7 @@ class Cleaner:
         return kept
 
     def whole(self, text: str, limit: int) -> str:
-        text = self._redact(text)  # before the cut, which could split a secret
+        text = self.redact(text)  # before the cut, which could split a secret
         if len(text) > limit:
             half = limit // 2
             text = f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"

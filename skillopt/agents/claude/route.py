@@ -3,9 +3,11 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import tempfile
 import uuid
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from skillopt.agents.claude.events import Transcript
 from skillopt.agents.claude.failures import classify
 from skillopt.agents.claude.pinning import PinnedCli, VersionGone
 from skillopt.core import clock
+from skillopt.core.pictures import Picture
 from skillopt.core.secrets import Credentials
 from skillopt.models.route import CALL_TIMEOUT_S, CLI_PREFIX, MAX_OUTPUT_TOKENS, Completion, ModelError
 from skillopt.trial.cleaner import Cleaner
@@ -31,6 +34,8 @@ _ENV = QUIET_ENV | {
     "DISABLE_PROMPT_CACHING": "1",  # writing to the cache costs extra, and no call would read it
 }
 _POLL_S = 0.25  # an exit is seen at once; this is how soon a result without one is
+# The CLI then asks again by itself, with a prompt that still says that the picture is there.
+_PICTURE_REMOVED = re.compile(rb'"model":"<synthetic>".*image.* removed')
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,14 @@ class ClaudeRoute:
     def warm_up(self) -> None:
         """Each call starts a CLI of its own."""
 
-    async def complete(self, system: str, prompt: str, schema: dict[str, Any], attempt: str) -> Completion:
+    async def complete(
+        self, system: str, prompt: str, schema: dict[str, Any], attempt: str, *pictures: Picture
+    ) -> Completion:
         folder = tempfile.TemporaryDirectory(prefix="skillopt-call-", ignore_cleanup_errors=True)
         home = Path(folder.name)
         # The home may hold credential files, so it must go even if we are killed.
         with closing(Watchdog(home)) as watchdog, folder:
-            # `client_composed` delivers the text as written: no `@file` is inlined and no `/command` is run.
-            message = {"type": "user", "client_composed": True, "message": {"role": "user", "content": prompt}}
-            (home / "input").write_text(json.dumps(message) + "\n")
+            (home / "input").write_text(json.dumps(_message(prompt, pictures)) + "\n")
             (home / "system").write_bytes(system.encode())
             environment = credential_env(self.credentials, home / "credentials") | _ENV
             environment |= {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home), "TMPDIR": str(home)}
@@ -66,7 +71,19 @@ class ClaudeRoute:
                 raise ModelError(self.model, "cli_changed", str(gone), _cost(transcript)) from None
             except OSError as error:
                 raise ModelError(self.model, "cannot_start", str(error)) from error
+            if pictures and _PICTURE_REMOVED.search((home / "events").read_bytes()):
+                raise ModelError(self.model, "invalid_request", "the API refused a picture", _cost(transcript))
             return _completion(self.model, transcript, (home / "errors").read_text(errors="replace"))
+
+
+def _message(prompt: str, pictures: Sequence[Picture]) -> dict[str, Any]:
+    blocks: list[dict[str, Any]] = []
+    for picture in pictures:
+        source = {"type": "base64", "media_type": picture.media_type, "data": picture.data}
+        blocks += [{"type": "text", "text": picture.label}, {"type": "image", "source": source}]
+    content = [*blocks, {"type": "text", "text": prompt}] if blocks else prompt
+    # `client_composed` delivers the text as written: no `@file` is inlined and no `/command` is run.
+    return {"type": "user", "client_composed": True, "message": {"role": "user", "content": content}}
 
 
 def _arguments(model: str, schema: dict[str, Any], session: uuid.UUID) -> list[str]:

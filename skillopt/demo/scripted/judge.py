@@ -7,11 +7,12 @@ from skillopt.demo.scripted.reading import is_identifier, keywords, quoted
 from skillopt.demo.wire import Json, Request
 
 _WAVERS = 0.2  # how often a score is off by one
+_DELIVERED = ("agent's remark", "final answer", "file ")
 
 
 def grade(request: Request) -> Json:
     prompt = request.text
-    delivered = "\n".join([*quoted(prompt, "final answer"), *quoted(prompt, "file ")])
+    delivered = "\n".join(text for label in _DELIVERED for text in quoted(prompt, label))
     expected = quoted(prompt, "expected finding")
     evidence = [_line_that_meets(finding, delivered) for finding in expected]
     met = sum(map(bool, evidence))

@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanContext, Status, StatusCode
 
 from skillopt.core.judgment import Judgment
 from skillopt.core.text import shorten
-from skillopt.core.trace import TraceStep, to_steps
+from skillopt.core.trace import TraceStep, is_told, to_steps
 from skillopt.core.trials import TrialResult
 
 LONGEST_TEXT = 20_000
@@ -28,7 +28,7 @@ def trial_spans(
     end = max((step.end_ns for step in steps if step.end_ns), default=start + int(trial.record.duration_s * 1e9))
     root = {
         "mlflow.spanType": "AGENT",
-        "mlflow.spanInputs": {"prompt": _cut("\n".join(step.input for step in steps if step.kind == "prompt"))},
+        "mlflow.spanInputs": _inputs(steps),
         "mlflow.spanOutputs": _cut("\n".join(step.output for step in steps if step.kind == "answer")),
         **{f"mlflow.traceTag.{key}": value for key, value in {**tags, "mlflow.traceName": name}.items()},
     }
@@ -52,6 +52,19 @@ def trial_spans(
     return spans
 
 
+def _inputs(steps: Sequence[TraceStep]) -> dict[str, object]:
+    """The prompt and, if there was a conversation, all of it that came before the final answer."""
+    prompt = _cut("\n".join(step.input for step in steps if step.kind == "prompt"))
+    if not any(step.kind in ("history", "user") for step in steps):
+        return {"prompt": prompt}
+    messages = []
+    for step in steps:
+        role = {"history": step.name, "prompt": "user", "user": "user", "text": "assistant"}.get(step.kind)
+        if role and (step.kind != "text" or is_told(step)):
+            messages.append({"role": role, "content": _cut(step.input or step.output)})
+    return {"prompt": prompt, "messages": messages}
+
+
 def _fold_into_requests(steps: Sequence[TraceStep]) -> tuple[list[TraceStep], dict[str | None, list[TraceStep]]]:
     """The steps that get a span, and what the model said in each request."""
     requests = {step.request_id for step in steps if step.kind == "request" and step.request_id}
@@ -64,7 +77,7 @@ def _fold_into_requests(steps: Sequence[TraceStep]) -> tuple[list[TraceStep], di
         in_request = step.kind in ("thinking", "text", "answer", "tool") and request in requests
         if in_request:
             said[request].append(step)
-        if step.kind == "tool" or not (in_request or step.kind in ("prompt", "answer")):
+        if step.kind == "tool" or not (in_request or step.kind in ("prompt", "answer", "picture")):
             shown.append(step)
     return shown, said
 
