@@ -8,6 +8,7 @@ import typer
 
 from skillopt.cli.options import (
     AsJson,
+    Cases,
     ConfigFile,
     DryRun,
     Evals,
@@ -16,6 +17,7 @@ from skillopt.cli.options import (
     Overrides,
     ProjectRoot,
     SkillDir,
+    SkipBroken,
     StoreDir,
     Wait,
 )
@@ -38,6 +40,8 @@ def evaluate(
     overrides: Overrides = None,
     vs_no_skill: Annotated[bool, typer.Option("--vs-no-skill", help="Also run the tasks without the skill.")] = False,
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help="Exit 1 if quality is below this.")] = None,
+    cases: Cases = None,
+    skip_broken: SkipBroken = False,
     dry_run: DryRun = False,
     fresh: Fresh = False,
     wait: Wait = False,
@@ -50,7 +54,9 @@ def evaluate(
     from skillopt.workflows.packing import require_packable
 
     if dry_run:
-        inputs = Arguments(config, evals, project_root, overrides or (), store).read(skill_dir)
+        inputs = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken).read(
+            skill_dir
+        )
         require_packable(inputs, store, out)
         show_forecast(workflow.forecast_evaluate(inputs, vs_no_skill), as_json)
         return
@@ -65,6 +71,8 @@ def evaluate(
         vs_no_skill=vs_no_skill,
         fresh=fresh,
         wait=wait,
+        cases=cases or (),
+        skip_broken=skip_broken,
     )
     show(result, as_json, print_eval)
     if min_score is None:
@@ -94,6 +102,8 @@ def compare(
     overrides: Overrides = None,
     set_a: SetA = None,
     set_b: SetB = None,
+    cases: Cases = None,
+    skip_broken: SkipBroken = False,
     dry_run: DryRun = False,
     fresh: Fresh = False,
     wait: Wait = False,
@@ -107,7 +117,7 @@ def compare(
     from skillopt.workflows.pairing import read_pair
 
     if dry_run:
-        arguments = Arguments(config, evals, project_root, overrides or (), store)
+        arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
         inputs, _ = read_pair(before, after, arguments, set_a or (), set_b or ())
         require_packable(inputs, store, out, after)
         show_forecast(workflow.forecast_compare(inputs), as_json)
@@ -125,6 +135,8 @@ def compare(
         set_b=set_b or (),
         fresh=fresh,
         wait=wait,
+        cases=cases or (),
+        skip_broken=skip_broken,
     )
     show(result, as_json, print_compare)
     if result.verdict.outcome == "regressed":

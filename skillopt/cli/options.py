@@ -26,6 +26,10 @@ StoreDir = Annotated[
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in farm.slots=16.")
 ]
+Cases = Annotated[
+    list[str] | None, typer.Option("--case", metavar="GLOB", help="Only the tasks whose names match; may be repeated.")
+]
+SkipBroken = Annotated[bool, typer.Option("--skip-broken", help="Leave out the tasks that cannot run, and name them.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and its cost; spend nothing.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start a new run that reuses no stored result.")]
 Wait = Annotated[bool, typer.Option("--wait", help="At a subscription's usage limit, wait for the reset.")]

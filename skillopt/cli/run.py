@@ -6,6 +6,7 @@ import typer
 
 from skillopt.cli.options import (
     AsJson,
+    Cases,
     ConfigFile,
     DryRun,
     Evals,
@@ -14,6 +15,7 @@ from skillopt.cli.options import (
     Overrides,
     ProjectRoot,
     SkillDir,
+    SkipBroken,
     StoreDir,
     Wait,
 )
@@ -34,6 +36,8 @@ def run(
     store: StoreDir = None,
     overrides: Overrides = None,
     guidance: Guidance = None,
+    cases: Cases = None,
+    skip_broken: SkipBroken = False,
     dry_run: DryRun = False,
     fresh: Fresh = False,
     wait: Wait = False,
@@ -46,7 +50,7 @@ def run(
     from skillopt.workflows.packing import require_packable
 
     if dry_run:
-        inputs = Arguments(config, evals, project_root, overrides or (), store).read(
+        inputs = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken).read(
             skill_dir, guidance_setting(guidance)
         )
         require_packable(inputs, store, out)
@@ -63,6 +67,8 @@ def run(
         guidance=guidance,
         fresh=fresh,
         wait=wait,
+        cases=cases or (),
+        skip_broken=skip_broken,
     )
     show(result, as_json, lambda found: print_optimize(found, store))
     if result.verdict.undecided:

@@ -38,6 +38,14 @@ class Failures(BaseModel):
     detail: str  # the cause and, where there is one, the fix
 
 
+class SkippedTask(BaseModel):
+    """A task that could not run, and that --skip-broken left out."""
+
+    task: str
+    cause: str
+    fix: str
+
+
 class Usage(BaseModel):
     """One side of a comparison. Tokens, seconds and dollars are means per run."""
 
@@ -61,6 +69,7 @@ class RunResult(Stored):
     scripted: bool = False  # the model was a script: no figure here says anything about a real one
     trials: TrialCounts
     failures: list[Failures] = []
+    skipped_tasks: list[SkippedTask] = []
     cost_usd: float | None  # of all that the result rests on, reused or not, and of failed attempts; None: unknown
     costs: Costs
     lost_usd: float = 0.0  # on attempts that gave no result, with an estimate for those that were killed
@@ -147,4 +156,5 @@ class Forecast(BaseModel):
     max_usd: float
     detectable_gain: float | None = None
     scope: str | None = None
+    skipped_tasks: list[SkippedTask] = []
     warnings: list[str]

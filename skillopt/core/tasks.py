@@ -9,6 +9,7 @@ from skillopt.core.files import File, files_digest
 Split = Literal["train", "val", "test"]
 CheckType = Literal["contains", "not_contains", "regex", "not_regex", "file_exists", "tool_used", "command"]
 
+SETUP_FOLDER = ".skillopt-setup"  # holds a task's files that only its setup reads, and which that takes away
 _NAMED_FILES = 20
 
 
@@ -63,7 +64,7 @@ class Task:
     @property
     def briefing(self) -> str:
         """What the agent is sent. Eval files often say "the attached file" and leave it to the harness to name it."""
-        paths = [file.path for file in self.files]
+        paths = [file.path for file in self.files if not file.path.startswith(f"{SETUP_FOLDER}/")]
         if not paths or all(path in self.prompt for path in paths):
             return self.prompt
         more = f", and {len(paths) - _NAMED_FILES} more" if len(paths) > _NAMED_FILES else ""

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
-from skillopt.core.results import CompareResult, EvalResult, Forecast, OptimizeResult, RunResult, Usage
+from skillopt.core.results import CompareResult, EvalResult, Forecast, OptimizeResult, RunResult, SkippedTask, Usage
 from skillopt.core.text import count, dollars, percent, plural, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
 from skillopt.store.store import DEFAULT_STORE
@@ -79,6 +79,8 @@ def print_forecast(forecast: Forecast) -> None:
     for warning in forecast.warnings:
         console.print(f"warning: {warning}", style="yellow")
     console.print(f"Tasks: {_counts(forecast.tasks)}")
+    if forecast.skipped_tasks:
+        console.print(f"Left out, as broken: {some(each.task for each in forecast.skipped_tasks)}")
     console.print(f"Trials: up to {sum(forecast.trials.values())} ({_counts(forecast.trials)})")
     console.print(
         f"Estimated cost: {dollars(forecast.estimated_cost_usd)}, at {dollars(forecast.usd_per_trial)} "
@@ -133,6 +135,7 @@ def _usage_changes(before: Usage, after: Usage) -> str:
 
 
 def _print_totals(console: Console, result: RunResult) -> None:
+    _print_skipped(console, result.skipped_tasks)
     for each in result.failures:
         what = "skipped" if each.status == "skipped" else "scored 0"
         side = "" if each.side == "skill" else f"{each.side.capitalize()}: "
@@ -153,6 +156,13 @@ def _print_totals(console: Console, result: RunResult) -> None:
         console.print(f"Attempts that failed or were cut off cost about {dollars(result.lost_usd)}.")
     if result.scripted:
         console.print("These figures come from a scripted model, not a real one.", style="yellow")
+
+
+def _print_skipped(console: Console, skipped: Sequence[SkippedTask]) -> None:
+    if skipped:
+        console.print(f"This result leaves out {plural(len(skipped), 'task')} that could not run:", style="yellow")
+    for each in skipped:
+        console.print(f"- {each.task}: {each.cause}", style="yellow")
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:

@@ -24,14 +24,11 @@ _LOADING_LABEL = re.compile(r"should[_-]?(?:not[_-]?)?(?:trigger|activate)|expec
 class SavedResults:
     """Tells of any file whether it gives the tasks' answers away. One shared sentence alone does not."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
+    def __init__(self, tasks: Sequence[Task] = (), entry: Path | None = None) -> None:
         self._tasks = tasks
+        self._entry = entry
 
     def __call__(self, path: Path) -> bool:
-        return self.holds_answers(path)
-
-    def holds_answers(self, path: Path, *, is_reference: bool = False) -> bool:
-        """An author may well take findings word for word from a reference, so there findings alone prove nothing."""
         text = _head(path) if self._tasks else ""
         words = _words(text)
         quoted = self._quoted(words)
@@ -41,7 +38,9 @@ class SavedResults:
         asked = [key for key in keys if key.prompt in quoted]
         findings = {finding for key in keys for finding in key.findings if finding in quoted}
         is_data = path.suffix.lower() in _DATA_SUFFIXES
-        if any(key.is_answered(words, quoted, is_data=is_data) for key in asked):
+        # An author may well take findings word for word from a file that the agent is told to read.
+        is_reference = re.search(rf"(?<![\w.-]){re.escape(path.name)}", self._instructions) is not None
+        if any(key.is_answered(words, quoted, is_data=is_data and not is_reference) for key in asked):
             return True
         if any(key.tests_loading for key in asked) and _LOADING_LABEL.search(text):
             return True
@@ -54,6 +53,10 @@ class SavedResults:
         present = set(words.split())
         likely = (sentence for anchor in self._anchors.keys() & present for sentence in self._anchors[anchor])
         return {sentence for sentence in likely if present.issuperset(sentence.split()) and sentence in words}
+
+    @cached_property
+    def _instructions(self) -> str:
+        return "\n".join((_head(self._entry) if self._entry else "", *(task.prompt for task in self._tasks)))
 
     @cached_property
     def _keys(self) -> dict[bytes, list["_Key"]]:

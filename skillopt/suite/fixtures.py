@@ -1,49 +1,63 @@
-"""A task's input files: found in the skill, suite or project folder, and never outside them."""
+"""A task's input files: found in the skill, suite or project folder or their repository, and never outside them."""
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from skillopt.core.errors import InputError
 from skillopt.core.files import File
-from skillopt.core.folders import FileReader, is_within, real, walk
+from skillopt.core.folders import FileReader, real, walk
 from skillopt.core.problems import Problem
 from skillopt.core.structured import Data, Table
+from skillopt.core.text import some
 from skillopt.suite import shapes
 from skillopt.suite.cases import Case
 from skillopt.suite.fields import as_text, fields_of, first_key
+from skillopt.suite.places import SKIPPED, Places
 
-_SKIPPED = (".git", ".skillopt", ".DS_Store", "__pycache__")
+_INLINE = '{"path": ..., "content": ...}'
+_TO_SUPPLY = f"add the file or correct its path, give its text as {_INLINE}, or pass the --project-root that has it"
 
 
 class Fixtures:
-    def __init__(
-        self, skill_file: Path, suite_dir: Path, project_root: Path | None, answer_key: Sequence[Path]
-    ) -> None:
-        self._skill_file = real(skill_file)
-        self._skill_dir = real(skill_file.parent)
-        self._project = [real(project_root)] if project_root else []
-        self._roots = [self._skill_dir, real(suite_dir), *self._project]
-        self._answer_key = [real(each) for each in answer_key]
-        self._reader = FileReader("the tasks' files")
-        self._located: dict[tuple[Path, str], Path | None] = {}
+    def __init__(self, places: Places, reader: FileReader, is_saved_result: Callable[[Path], bool]) -> None:
+        self._places = places
+        self._reader = reader
+        self._is_saved_result = is_saved_result
         self._found: dict[tuple[Path, str], list[File]] = {}
-        self.missing: list[Problem] = []
+        self._beside: dict[Path, list[File]] = {}
+        self._problems: list[Problem] = []  # of the case that is being loaded
+        self._missing: list[str] = []
         self.named_the_skill = False
+        self.withheld: set[Path] = set()  # from a folder that a case asks for
         self.folders: set[Path] = set()  # those named `fixtures` that a file came from
 
-    def load(self, case: Case, inherited: Sequence[File]) -> tuple[File, ...]:
-        placed = {file.path: file for file in inherited}
-        try:
-            for file in (file for entry in case.files for file in self._entry(entry, case)):
-                if placed.setdefault(file.path, file) != file:
-                    raise InputError(f"{case.place}: two different fixtures are both placed at {file.path}")
-        except (OSError, ValueError) as error:
-            raise InputError(f"{case.place}: cannot read a fixture: {error}") from None
+    def load(self, case: Case, inherited: Sequence[File]) -> tuple[tuple[File, ...], list[Problem]]:
+        placed, self._problems, self._missing = {file.path: file for file in inherited}, [], []
+        for file in (file for entry in case.files for file in self._entry(entry, case)):
+            if placed.setdefault(file.path, file) != file:
+                raise InputError(f"{case.place}: two different fixtures are both placed at {file.path}")
+        for file in self._files_beside(case) if case.copies_beside else ():
+            placed.setdefault(file.path, file)
         for folder in {str(folder) for path in placed for folder in Path(path).parents} & placed.keys():
             raise InputError(f"{case.place}: {folder} is both a file and a folder among its fixtures")
-        return tuple(placed.values())
+        if missing := list(dict.fromkeys(self._missing)):
+            subject = f"the fixtures {some(missing)} are" if missing[1:] else f"the fixture {missing[0]} is"
+            self._report(case, f"{subject} not in {self._places.searched}", _TO_SUPPLY)
+        return tuple(placed.values()), self._problems
+
+    def _files_beside(self, case: Case) -> list[File]:
+        folder = real(case.source if case.source.is_dir() else case.source.parent)
+
+        def keep(path: Path) -> bool:
+            is_output = path.parent == folder and path.name.lower() in ("baselines", "results")
+            return not is_output and self._places.may_share(path) and not self._is_withheld(real(path))
+
+        if folder not in self._beside:
+            files = walk(folder, keep)
+            self._beside[folder] = [self._reader.read(file, file.relative_to(folder).as_posix()) for file in files]
+        return self._beside[folder]
 
     def _entry(self, entry: Data, case: Case) -> Iterator[File]:
         if not isinstance(entry, Table):
@@ -64,58 +78,71 @@ class Fixtures:
 
     def _from_disk(self, written: str, destination: str | None, case: Case) -> list[File]:
         path = posixpath.normpath(written.replace("\\", "/"))
-        if (case.source, path) not in self._located:
-            self._located[case.source, path] = self._locate(path, case)
-        found = self._located[case.source, path]
+        found = self._places.find(path, case.source)
         if found is None:
-            cause = f"{case.place}: the fixture {written} is not in the skill, suite or project folder"
-            self.missing.append(Problem(cause, "add the file, or correct its path", stops=True))
+            self._refuse_outside(path, case)
+            self._missing.append(written)
+            return []
+        self._refuse_answer(found, case)
+        if not self._places.is_own(found) and self._is_withheld(found):
+            cause = f"the fixture {written} may hold secrets or answers, so it is not taken from the repository"
+            self._report(case, cause, f"give the text that the task needs as {_INLINE}")
             return []
         if destination is None and _leaves_workspace(path):
-            destination = next(found.relative_to(root).as_posix() for root in self._roots if found.is_relative_to(root))
+            destination = found.relative_to(self._places.root_of(found) or found.parent).as_posix()
         destination = destination or path
         if (found, destination) not in self._found:
             self.folders.update(folder for folder in (found, *found.parents) if folder.name == "fixtures")
             self._found[found, destination] = [
                 self._reader.read(file, (destination / file.relative_to(found)).as_posix())
-                for file in walk(found, lambda each: self._is_input(each, case))
-                if self._is_input(file, case)
+                for file in walk(found, lambda each: self._is_input(each, found, case))
+                if self._is_input(file, found, case)
             ]
         return self._found[found, destination]
 
-    def _is_input(self, path: Path, case: Case) -> bool:
-        if path.name in _SKIPPED:
+    def _report(self, case: Case, cause: str, fix: str) -> None:
+        self._problems.append(Problem(f"{case.place}: {cause}", fix, stops=True))
+
+    def _is_input(self, path: Path, named: Path, case: Case) -> bool:
+        target, places = real(path), self._places
+        if path.name in SKIPPED:
             return False
-        self._check(path, case)
-        is_the_skill = real(path) == self._skill_file  # a copy would show every candidate's trials the original
+        if not (places.is_in_reach(target) or target.is_relative_to(named)):
+            raise _outside(path, case)
+        if not places.is_own(named) and places.is_private(target) and not places.is_private(named):
+            return False
+        if not (places.is_own(named) and places.is_own(target)) and self._is_withheld(target):
+            return False
+        self._refuse_answer(path, case)
+        is_the_skill = target == places.skill_file  # a copy would show every candidate's trials the original
         self.named_the_skill |= is_the_skill
         return not is_the_skill
 
-    def _locate(self, path: str, case: Case) -> Path | None:
-        suite = real(case.source if case.source.is_dir() else case.source.parent)
-        own = [suite, self._skill_dir] if case.source.is_dir() else [self._skill_dir, suite]
-        direct = [base / path for base in (*own, *self._project)]
-        # Authors also write a bare name for a file in files/, or a path from their repository's root.
-        guesses = [base / path for base in (suite / "files", suite / "fixtures", *suite.parents)]
-        for target in map(real, (*direct, *guesses)):
-            if os.path.lexists(target) and is_within(target, self._roots):
-                self._check(target, case)
-                return target
-        # A path that leads outside is refused. An absolute one to nothing is just missing: its author had it.
-        outside = [each for each in direct if not is_within(real(each), self._roots)]
+    def _is_withheld(self, path: Path) -> bool:
+        """Of files that the user did not put among the fixtures themselves."""
+        is_evals = path.name.lower() == "evals.json" or self._places.is_answer(path)
+        if self._places.is_secret(path) or is_evals or self._is_saved_result(path):
+            self.withheld.add(path)
+        return path in self.withheld
+
+    def _refuse_outside(self, path: str, case: Case) -> None:
+        """An absolute path to nothing is just missing: its author had it."""
+        direct = self._places.direct(path, case.source)
+        outside = [each for each in direct if not self._places.is_in_reach(real(each))]
         for each in outside:
             if os.path.lexists(each) or (outside == direct and not Path(path).is_absolute()):
-                self._check(each, case)
-        return None
+                raise _outside(each, case)
 
-    def _check(self, path: Path, case: Case) -> None:
-        target = real(path)
-        if not is_within(target, self._roots):
-            raise InputError(
-                f"{case.place}: the fixture {path} leads outside the skill, suite and project folders; copy it into one"
-            )
-        if is_within(target, self._answer_key):
+    def _refuse_answer(self, path: Path, case: Case) -> None:
+        if self._places.is_answer(real(path)):
             raise InputError(f"{case.place}: the fixture {path} is part of the answer key, which no trial may see")
+
+
+def _outside(path: Path, case: Case) -> InputError:
+    return InputError(
+        f"{case.place}: the fixture {path} leads outside the skill, suite and project folders and their repository; "
+        "copy it into one"
+    )
 
 
 def _inline(path: str, content: Data, case: Case) -> File:

@@ -7,6 +7,8 @@ from skillopt.suite import shapes
 from skillopt.suite.criteria import holds_criteria
 from skillopt.suite.fields import entries, fields_of, first_key, is_empty
 
+_STAGING = (*shapes.COPY_BESIDE, *shapes.SCAFFOLD, *shapes.HISTORY)
+
 
 def find_cases(data: Data, place: str, unread: list[str], *, is_entry: bool = False) -> Iterator[Table]:
     """Each case under its canonical keys. Keys around them that nothing reads are added to `unread`."""
@@ -71,7 +73,10 @@ def _flattened(fields: Table, place: str) -> Table:
     for key in shapes.GROUPS:
         group = fields.get(key)
         inner = fields_of(group, place) if isinstance(group, Table) else Table()
-        if inner.keys() & {*shapes.PROMPT, *shapes.FILES, *shapes.LABELS}:
+        steps = shapes.SETUP_STEP if key in shapes.SETUP else ()
+        if inner.keys() & {*shapes.PROMPT, *shapes.FILES, *shapes.LABELS, *_STAGING, *steps}:
             del fields[key]
+            if commands := [each for name in steps for each in entries(inner.pop(name, None))]:
+                fields[key] = commands
             fields.update({f"{key}.{name}" if name in fields else name: value for name, value in inner.items()})
     return fields

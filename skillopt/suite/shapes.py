@@ -9,6 +9,14 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
+# Where a repository keeps evals. A folder of tests holds other things too.
+EVAL_FOLDERS = _words("evals eval evaluations evaluation")
+TEST_FOLDERS = _words("tests test")
+SUITE_NAMES = re.compile(r"eval|trigger|cases|scenarios", re.IGNORECASE)  # of a file in a folder of tests
+# A file of saved results: by its name, or by a key that each of its cases has.
+RESULT_NAMES = re.compile(r"(?:^|[._-])baselines?$", re.IGNORECASE)
+RESULT_KEYS = _words("trigger_rate pass_rate triggered did_trigger actual_trigger actual_output actual_skill")
+
 # The file. Any other list of entries with prompts holds cases too.
 CASE_LISTS = _words("evals cases test_cases tests tasks scenarios queries prompts examples evaluations checks")
 TRIGGER_LISTS = {
@@ -26,9 +34,17 @@ PROMPT = _words(
 )
 GROUPS = _words("execution context input inputs vars setup")  # maps whose keys belong to the case
 FILES = _words("files input_files fixtures fixture fixture_dir fixture_files attachments add_dirs")
+COPY_BESIDE = _words("copy_test_files")  # all that lies beside the eval file is an input
+SETUP = _words("setup setup_commands setup_command setup_script")
+SETUP_STEP = _words("commands command run script")  # in a map under `setup`
+SCAFFOLD = _words("scaffold_script")
+# A `setup` that describes the scene in words, which bash could not run.
+PROSE = re.compile(
+    r"(?!Rscript\b)(?:[A-Z][a-z']*|[A-Z]{2,}|an?|the|no|none|n/a|empty|user)(?:[,:.]?\s|\.?$)|[^\x00-\x7f]"
+)
 SHOULD_TRIGGER = _words(
     "should_trigger should_activate should_invoke should_load should_fire should_use_skill should_trigger_skill"
-    " skill_should_trigger expected_trigger expect_trigger expect_skill trigger triggers"
+    " skill_should_trigger expected_trigger expect_trigger expect_skill expect_activation trigger triggers"
 )
 SHOULD_NOT_TRIGGER = _words("should_not_trigger should_not_activate")
 EXPECTED_LOADING = {  # as the whole value of `expected` or `expect`
@@ -45,6 +61,18 @@ LABELS = _words(
     " skill skills skill_name version schema_version $schema metadata language lang source author weight purpose"
     " runs model max_turns timeout timeout_sec timeout_seconds allowed_tools plugins"
 )
+
+# A conversation.
+HISTORY = _words("history chat_history conversation_history prior_messages previous_messages")  # before the prompt
+MESSAGES = _words("messages conversation")
+TURNS = _words("turns follow_ups followups user_turns")  # after it
+ROLE = _words("role speaker")
+ROLES = {  # as a message's role, or as the key of its text
+    **dict.fromkeys(_words("user human"), "user"),
+    **dict.fromkeys(_words("assistant ai agent"), "assistant"),
+}
+MESSAGE_TEXT = ("content", *PROMPT, "text", "say")
+MESSAGE_LABELS = (*NAME, *LABELS, "turn")
 
 # Keys that hold criteria, each with the words that go before every one of them for the judge.
 CRITERIA = {
@@ -99,6 +127,8 @@ CHECK_TYPES: dict[str, CheckType] = {
         "not_contains",
     ),
     **dict.fromkeys(_words("regex regexp contains_pattern contains_regex matches matches_regex regex_match"), "regex"),
+    "output_matches": "regex",
+    "output_not_matches": "not_regex",
     **dict.fromkeys(_words("not_regex not_contains_pattern not_matches regex_not_match regex_absent"), "not_regex"),
     "file_exists": "file_exists",
     "tool_used": "tool_used",
@@ -126,6 +156,37 @@ CHECK_DEFAULTS = {
     "exists": ("true",),
     "min": ("1",),
 }
+
+# A file that lists `scenarios` is for .NET's skill validator, which means these by its assertions and tools.
+SCENARIO_OPTIONS = {
+    **{
+        kind: {"ignore_case": "true"}
+        for kind in _words("output_contains output_not_contains output_matches output_not_matches")
+    },
+    "exit_success": {"type": "regex", "value": r"\S"},  # the agent gave an answer
+}
+SCENARIO_FILE_TESTS = {  # as commands, where `files` is a `find` of the assertion's path
+    "file_contains": "{files} -exec grep -lF -e {value} {{}} + | grep .",
+    "file_not_contains": "! {files} -exec grep -lF -e {value} {{}} + | grep .",
+    "file_not_exists": "! {files} | grep .",
+}
+SCENARIO_TOOLS = {
+    **dict.fromkeys(_words("bash shell powershell"), "Bash"),
+    **dict.fromkeys(_words("create create_file write"), "Write"),
+    **dict.fromkeys(_words("view read read_file"), "Read"),
+    **{name.lower(): name for name in _words("Edit Grep Glob")},
+}
+
+# The files that a command names.
+INTERPRETERS = re.compile(r"python[\d.]*|(?:ba|z)?sh|node|deno|bun|tsx|ruby|perl|php|pwsh|Rscript|uv|pytest|bats")
+SCRIPT_SUFFIXES = _words(".py .sh .bash .js .mjs .cjs .ts .rb .pl .php .ps1 .r .bats")
+SCRIPT_PROGRAMS = {".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node", ".rb": "ruby", ".pl": "perl"}
+GRADER_NAMES = re.compile(r"(?<![a-z])(?:verif|grad(?:e|ing))", re.IGNORECASE)
+VERIFIER_NAMES = re.compile(
+    rf"{GRADER_NAMES.pattern}|(?<![a-z])(?:check(?:er|s)?|validate|score)(?![a-z])", re.IGNORECASE
+)
+GRADING_FOLDERS = _words("test tests grader graders grading verifier verifiers verify checks")  # in a skill
+ANSWER_NAMES = re.compile(r"expected|golden|answer_?key", re.IGNORECASE)
 
 # A fixture written as an object.
 FILE_PATH = _words("path name filename file dest destination")

@@ -1,26 +1,68 @@
 """Which tasks the search may see, and which are held out for the verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from skillopt.core.digest import digest
 from skillopt.core.tasks import Split, Task
+from skillopt.core.text import some
 
 MIN_TASKS_TO_SPLIT = 12
 _TEST_SHARE, _LEAST_SHARE, _MOST_SHARE = 0.375, 0.25, 0.5
 
 
 def assign_splits(tasks: Sequence[Task], explicit: Mapping[str, Split]) -> tuple[Task, ...]:
-    """A drafted task is close to its source, so it goes where that goes."""
-    family = _families(tasks)
+    """A drafted task is close to its source, so it goes where that goes. So do tasks that ask the same."""
+    source = _families(tasks)
+    merged = _merged(source, _alike(tasks))
+    family = {name: merged.get(head, head) for name, head in source.items()}
     if explicit or len(tasks) < MIN_TASKS_TO_SPLIT:
         splits = dict(explicit)
+        for name, split in sorted(explicit.items(), key=lambda pair: pair[1] == "test"):
+            if source.get(name) in merged:
+                splits[family[name]] = split
     else:
         splits = dict.fromkeys(_held_out(tasks, family), "test")
-    return tuple(
-        replace(task, split=explicit.get(task.name) or splits.get(family[task.name], "train")) for task in tasks
-    )
+
+    def split_of(name: str) -> Split:
+        return explicit.get(name) or explicit.get(source[name]) or splits.get(family[name], "train")
+
+    return tuple(replace(task, split=split_of(task.name)) for task in tasks)
+
+
+def split_warnings(tasks: Sequence[Task]) -> Iterator[str]:
+    torn = [group for group in _alike(tasks) if len({task.split == "test" for task in group}) > 1]
+    if torn:
+        names = some(" and ".join(task.name for task in group[:3]) for group in torn)
+        yield f"these tasks have the same prompt, but only some are held out: {names}; give them the same `split`"
+
+
+def _alike(tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """Those with equal prompts. "Review this file" asks something else with each file, unless one task has none."""
+    by_prompt = defaultdict(list)
+    for task in tasks:
+        by_prompt[" ".join(task.prompt.casefold().split())].append(task)
+    for group in (group for group in by_prompt.values() if group[1:]):
+        by_inputs = defaultdict(list)
+        for task in group:
+            inputs = (task.files, task.conversation.history, task.setup)
+            by_inputs[inputs if any(inputs) else None].append(task)
+        yield from [group] if None in by_inputs else (each for each in by_inputs.values() if each[1:])
+
+
+def _merged(source: Mapping[str, str], groups: Iterable[list[Task]]) -> dict[str, str]:
+    """Each family that shares a prompt with another, to the first by name of all that are so joined."""
+    joined: dict[str, set[str]] = {}
+    for group in groups:
+        heads = {source[task.name] for task in group}
+        heads = heads.union(*(joined.get(head, ()) for head in heads))
+        joined.update(dict.fromkeys(heads, heads))
+    first: dict[str, str] = {}
+    for head, heads in joined.items():
+        if head not in first:
+            first.update(dict.fromkeys(heads, min(heads)))
+    return first
 
 
 def _families(tasks: Sequence[Task]) -> dict[str, str]:

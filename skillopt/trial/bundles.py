@@ -32,9 +32,16 @@ def pack_files(files: Iterable[File], into: Path) -> Bundle | None:
     return bundle
 
 
-def pack_project(root: Path, exclude: Sequence[Path], into: Path, skill_name: str | None = None) -> Bundle:
-    """Leaves out `exclude`, copies of the files that it names, and every copy of the skill."""
-    files = project_files(root, [*exclude, into], skill_name)
+def pack_project(
+    root: Path,
+    exclude: Sequence[Path],
+    into: Path,
+    skill_name: str | None = None,
+    is_saved_result: Callable[[Path], bool] = lambda _: False,
+) -> Bundle:
+    """Leaves out `exclude`, copies of the files that it names, every copy of the skill, and saved results."""
+    found = project_files(root, [*exclude, into], skill_name)
+    files = [file for file in found if file.link is not None or not is_saved_result(file.source)]
     draft = _draft(into)
     with tarfile.open(draft, "w") as archive:
         name = digest([(ascii(file.path), _add(archive, file), bool(file.mode & 0o100)) for file in files])

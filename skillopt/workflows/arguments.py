@@ -25,6 +25,8 @@ class Arguments:
     project_root: Path | str | None = None
     overrides: Sequence[str] = ()
     store: Path | str | None = None
+    cases: Sequence[str] = ()
+    skip_broken: bool = False
 
     def read(self, path: Path | str | None, more: Sequence[str] = (), *, allow_no_tasks: bool = False) -> Inputs:
         """`more` holds further overrides."""
@@ -36,4 +38,6 @@ class Arguments:
             project_root=as_path(self.project_root),
             overrides=[*as_list(self.overrides), *more],
             allow_no_tasks=allow_no_tasks,
+            cases=as_list(self.cases),
+            skip_broken=self.skip_broken,
         )

@@ -39,10 +39,13 @@ def compare(
     fresh: bool = False,
     progress: bool = True,
     wait: bool = False,
+    cases: Sequence[str] = (),
+    skip_broken: bool = False,
 ) -> CompareResult:
     """Does what `skillopt compare` does. `set_a` and `set_b` override `runner` settings for one side."""
     paths = Path(before).expanduser(), Path(after).expanduser()
-    inputs, second = read_pair(*paths, Arguments(config, evals, project_root, overrides, store), set_a, set_b)
+    arguments = Arguments(config, evals, project_root, overrides, store, cases, skip_broken)
+    inputs, second = read_pair(*paths, arguments, set_a, set_b)
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     require_writable(out_dir)
     forecast_compare(inputs)  # refuses a cap that is too low
@@ -64,6 +67,7 @@ def compare(
         verdict = compare_arms(*arms, inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt)
         result = CompareResult(
             **session.summary(),
+            skipped_tasks=inputs.skipped_tasks,
             verdict=verdict,
             before=used("original", inputs.artifact),
             after=used("finalist", second),
@@ -80,7 +84,8 @@ def compare(
 
 def forecast_compare(inputs: Inputs) -> Forecast:
     per_side = _runs(inputs) * len(inputs.tasks)
-    return forecast(inputs, unspent_ledger("compare", inputs), {"before": per_side, "after": per_side})
+    expected = forecast(inputs, unspent_ledger("compare", inputs), {"before": per_side, "after": per_side})
+    return expected.model_copy(update={"skipped_tasks": inputs.skipped_tasks})
 
 
 def _runs(inputs: Inputs) -> int:

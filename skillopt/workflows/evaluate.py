@@ -41,9 +41,11 @@ def evaluate(
     fresh: bool = False,
     progress: bool = True,
     wait: bool = False,
+    cases: Sequence[str] = (),
+    skip_broken: bool = False,
 ) -> EvalResult:
     """Does what `skillopt eval` does. Its trials are shared with the search of a later `optimize`."""
-    inputs = Arguments(config, evals, project_root, overrides, store).read(skill_dir)
+    inputs = Arguments(config, evals, project_root, overrides, store, cases, skip_broken).read(skill_dir)
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     require_writable(out_dir)
     expected_trials = sum(forecast_evaluate(inputs, vs_no_skill).trials.values())
@@ -70,6 +72,7 @@ def evaluate(
         means = [task.mean for task in stats.tasks if task.mean is not None]
         result = EvalResult(
             **session.summary(),
+            skipped_tasks=inputs.skipped_tasks,
             quality=fmean(means) if means else None,
             lowest_quality=_lowest_quality(scores),
             tasks=stats.tasks,
@@ -91,7 +94,7 @@ def forecast_evaluate(inputs: Inputs, vs_no_skill: bool) -> Forecast:
     if vs_no_skill:
         trials["no skill"] = len(_paired_tasks(inputs)) * runs
     require_budget(inputs, ledger, sum(trials.values()), f"{runs} runs of each task")
-    return forecast(inputs, ledger, trials)
+    return forecast(inputs, ledger, trials).model_copy(update={"skipped_tasks": inputs.skipped_tasks})
 
 
 def _runs(inputs: Inputs) -> int:

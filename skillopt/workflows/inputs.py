@@ -1,7 +1,7 @@
 """Everything that a command reads from the user's files, found and validated in one place."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillopt.agents.kinds import AGENTS, require_abilities, unread_settings
@@ -9,18 +9,22 @@ from skillopt.config.file import find_config, load_config
 from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.artifact import SKILL_ENTRY, Artifact
 from skillopt.core.errors import InputError
+from skillopt.core.files import File
 from skillopt.core.folders import is_within, named_folder, real
 from skillopt.core.problems import Problem
+from skillopt.core.results import SkippedTask
 from skillopt.core.tasks import Task
 from skillopt.core.text import some
 from skillopt.suite.answers import SavedResults
-from skillopt.suite.fixtures import Fixtures
-from skillopt.suite.load import build_tasks
+from skillopt.suite.discovery import discover_evals, folders_of_layout
+from skillopt.suite.load import build_suite
+from skillopt.suite.places import Places
 from skillopt.suite.plugin_eval import CASE_FILES
+from skillopt.suite.selection import chosen, runnable
 from skillopt.suite.sources import Sources, find_evals, read_sources
 from skillopt.targets.kinds import find_target
 from skillopt.targets.scope import EditScope, edit_scope, scope_warnings
-from skillopt.targets.target import OUTPUT_SUFFIX, Target
+from skillopt.targets.target import OUTPUT_SUFFIX, Companions, Target
 from skillopt.workflows.result_files import earlier_results
 
 
@@ -40,9 +44,16 @@ class Inputs:
     evals: Path | None = None  # the file or folder that was named or found
     eval_sources: tuple[Path, ...] = ()  # the files and case folders read from there
     other_runner: RunnerConfig | None = None  # that of a comparison's B, if it differs
-    problems: tuple[Problem, ...] = ()  # of broken tasks; `warnings` has each as `str(problem)`
-    is_saved_result: Callable[[Path], bool] = SavedResults(())  # whether a file, anywhere, quotes the answer key
+    problems: tuple[Problem, ...] = ()  # one for each broken task; `warnings` has each as `str(problem)`
+    is_saved_result: Callable[[Path], bool] = field(default_factory=SavedResults)  # whether a file quotes the answers
+    saved_results: tuple[File, ...] = ()  # those that are left out of the artifact
     skip_broken: bool = False  # a task that cannot run is left out and named, and does not stop the rest
+
+    @property
+    def skipped_tasks(self) -> list[SkippedTask]:
+        running = {task.name for task in self.tasks}
+        skipped = ((each.task, each) for each in self.problems if each.task and each.task not in running)
+        return [SkippedTask(task=name, cause=each.cause, fix=each.fix) for name, each in skipped]
 
     @property
     def folder(self) -> Path:
@@ -62,8 +73,13 @@ def load_inputs(
     overrides: Sequence[str] = (),
     allow_missing_fixtures: bool = False,
     allow_no_tasks: bool = False,
+    cases: Sequence[str] = (),
+    skip_broken: bool = False,
 ) -> Inputs:
-    """Arguments come before the config's own `skill`, `evals` and `project_root`."""
+    """Arguments come before the config's own `skill`, `evals` and `project_root`.
+
+    A broken task is refused. With `skip_broken` it is left out instead, and with `allow_missing_fixtures` it is kept.
+    """
     source, warnings = (config, list[str]()) if config else find_config(skill_given=path is not None)
     config_file = source if isinstance(source, Path) else None
     settings = load_config(source, overrides)
@@ -76,26 +92,38 @@ def load_inputs(
     _check_paths(settings, project_root)
 
     nearby = [folder, *([config_file.parent] if config_file else []), *([project_root] if project_root else [])]
-    evals = evals or settings.evals or find_evals(nearby)
     name = real(folder).name.removesuffix(OUTPUT_SUFFIX) if target.is_folder else entry.stem
+    evals = evals or settings.evals or find_evals(nearby)
+    discovered = None if evals or not target.is_folder else discover_evals(folder, name, warnings)
+    evals = evals or discovered
     sources = read_sources(evals, name) if evals else Sources()
     suite_dir = folder if evals is None else evals if evals.is_dir() else evals.parent
     answers = [*([config_file] if config_file else []), *_answer_files(sources)]
-    fixtures = Fixtures(entry, suite_dir, project_root, answers)
-    tasks = build_tasks(sources, settings.task_suite, fixtures, warnings)
-    if not tasks and not allow_no_tasks:
-        raise no_tasks_error(folder, evals)
-    if fixtures.missing and not allow_missing_fixtures:
-        more = f" (and {len(fixtures.missing) - 1} more: see `skillopt check`)" if fixtures.missing[1:] else ""
-        raise InputError(f"{fixtures.missing[0]}{more}")
-    warnings += [*map(str, fixtures.missing), *_grading_warnings(tasks, settings)]
+    for_evals = [*folders_of_layout(suite_dir, name), *([discovered] if discovered else [])]
+    answer_folders = list(_answer_folders(folder, suite_dir, [*sources.read, *for_evals], project_root))
+    places = Places(entry, suite_dir, project_root, answers, answer_folders)
+    suite = build_suite(sources, settings.task_suite, places, warnings)
+    if not suite.tasks and not allow_no_tasks:
+        raise no_tasks_error(folder, evals, warnings)
+    tasks = chosen(suite.tasks, cases) if suite.tasks else ()
+    names = {task.name for task in tasks}
+    problems = tuple(problem for problem in suite.problems if problem.task in names)
+    if not allow_missing_fixtures:
+        tasks = runnable(tasks, problems, skip_broken=skip_broken)
+    warnings += [*map(str, problems), *_grading_warnings(tasks, settings)]
     if not source and (unread := folder / "skillopt.yaml").is_file():
         warnings.append(f"{unread} is not in the current folder, so it is not read; pass --config to use it")
 
     results = [path for each in (folder, project_root) if each for path in earlier_results(each)]  # of `--out .`
-    answer_folders = _answer_folders(folder, suite_dir, sources, project_root)
-    answer_key = tuple(dict.fromkeys(map(real, (*answers, *results, *answer_folders))))
-    artifact, beside = target.read(entry, (*answer_key, *fixtures.folders))
+    hidden = [*answers, *sources.results, *results, *answer_folders]
+    hidden += [path for path in suite.verifiers if not places.is_private(path)]
+    artifact, beside, saved = read_artifact(target, entry, [*hidden, *suite.fixture_folders], suite.is_saved_result)
+    answer_key = tuple(dict.fromkeys(map(real, (*hidden, *(folder / file.path for file in saved)))))
+    if saved:
+        warnings.append(
+            f"these files quote the evals' answers, so trials do not get them: {some(file.path for file in saved)}; "
+            f"if the skill needs one, name it in {entry.name} and keep the evals' prompts and grades out of it"
+        )
     scope = edit_scope(settings, target, artifact.entry, beside)
     artifact = scope.opened(artifact, folder)
     project_root = real(project_root) if project_root else None
@@ -120,13 +148,27 @@ def load_inputs(
         config_file=config_file,
         evals=evals,
         eval_sources=tuple(sources.read),
-        problems=tuple(fixtures.missing),
-        is_saved_result=SavedResults(tasks),
+        problems=problems,
+        is_saved_result=suite.is_saved_result,
+        saved_results=saved,
+        skip_broken=skip_broken,
     )
 
 
-def no_tasks_error(folder: Path, evals: Path | None) -> InputError:
+def read_artifact(
+    target: Target, entry: Path, hidden: Sequence[Path], is_saved_result: Callable[[Path], bool]
+) -> tuple[Artifact, Companions, tuple[File, ...]]:
+    """Also the saved results that it is read without. Only a skill takes files just because they lie beside it."""
+    artifact, beside = target.read(entry, hidden)
+    saved = tuple(file for file in artifact.files if target.is_folder and is_saved_result(entry.parent / file.path))
+    if saved:
+        artifact, beside = target.read(entry, [*hidden, *(entry.parent / file.path for file in saved)])
+    return artifact, beside, saved
+
+
+def no_tasks_error(folder: Path, evals: Path | None, warnings: Sequence[str] = ()) -> InputError:
     found = f"{evals} holds no cases" if evals else f"{folder} has no evals/evals.json"
+    found += "".join(f" ({warning})" for warning in warnings if not evals)
     return InputError(
         f"{found}; write cases with a `prompt` each, name a file with --evals, or run `skillopt draft-tasks`"
     )
@@ -151,11 +193,13 @@ def _answer_files(sources: Sources) -> Iterator[Path]:
             yield source
 
 
-def _answer_folders(skill_dir: Path, suite_dir: Path, sources: Sources, project_root: Path | None) -> Iterator[Path]:
+def _answer_folders(
+    skill_dir: Path, suite_dir: Path, more: Sequence[Path], project_root: Path | None
+) -> Iterator[Path]:
     """Folders that exist for the evals alone, and so may hold old results and model answers too."""
     kept = [real(each) for each in (skill_dir, project_root) if each]
     suite = [suite_dir] if real(suite_dir).name.lower() in ("evals", "eval") else []
-    for folder in (skill_dir / "evals", *suite, *sources.read):
+    for folder in (skill_dir / "evals", *suite, *more):
         if folder.is_dir() and not any(is_within(each, [real(folder)]) for each in kept):
             yield folder
 

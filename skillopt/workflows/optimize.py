@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skillopt.config.settings import Config
@@ -43,9 +43,12 @@ def optimize(
     fresh: bool = False,
     progress: bool = True,
     wait: bool = False,
+    cases: Sequence[str] = (),
+    skip_broken: bool = False,
 ) -> OptimizeResult:
     """Does what `skillopt-run` does. Calling it again with the same inputs resumes from the store."""
-    inputs = Arguments(config, evals, project_root, overrides, store).read(skill_dir, guidance_setting(guidance))
+    arguments = Arguments(config, evals, project_root, overrides, store, cases, skip_broken)
+    inputs = arguments.read(skill_dir, guidance_setting(guidance))
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     store_dir = store_dir or DEFAULT_STORE
     out_dir, why_there = choose_out_dir(
@@ -65,7 +68,7 @@ def optimize(
             session.progress.say(f"The search ended because {found.ended_because}.")
             result = _result(session, inputs, found, out_dir)
             session.store.put(result.run_id, result)
-        if kept := write_output(inputs, result, session.store):
+        if kept := write_output(_with_saved_results(inputs), result, session.store):
             session.progress.say(f"Files that this output replaced are kept in {kept}")
     announce_result(out_dir)
     return result
@@ -83,7 +86,8 @@ def forecast_optimize(inputs: Inputs, out: Path | None, store: Path | None) -> F
     found = _plan_within_budget(inputs, ledger)
     trials = {"search": found.search_trials, "verdict": found.verdict_trials}
     expected = forecast(inputs, ledger, trials, reflections=found.search_trials // 8)
-    return expected.model_copy(update={"detectable_gain": found.detectable_gain, "scope": found.scope})
+    own = {"detectable_gain": found.detectable_gain, "scope": found.scope, "skipped_tasks": inputs.skipped_tasks}
+    return expected.model_copy(update=own)
 
 
 def _plan_within_budget(inputs: Inputs, ledger: Ledger) -> Plan:
@@ -129,6 +133,7 @@ def _result(session: Session, inputs: Inputs, found: Improvement, out_dir: Path)
     on_trial = {task.name for task in verdict.tasks if task.in_scope}
     return OptimizeResult(
         **session.summary(),
+        skipped_tasks=inputs.skipped_tasks,
         verdict=verdict,
         before=used("original", original),
         after=used("finalist", found.finalist),
@@ -144,6 +149,12 @@ def _result(session: Session, inputs: Inputs, found: Improvement, out_dir: Path)
         out_dir=str(out_dir),
         entry=SKILL_ENTRY if inputs.target.is_folder else original.entry,
     )
+
+
+def _with_saved_results(inputs: Inputs) -> Inputs:
+    """They are the user's files all the same, even one that has the name of the report."""
+    files = (*inputs.artifact.files, *inputs.saved_results)
+    return replace(inputs, artifact=replace(inputs.artifact, files=files))
 
 
 def _repeated(stored: OptimizeResult, out_dir: Path) -> OptimizeResult:

@@ -27,7 +27,8 @@ def bundle_folder() -> Iterator[Path]:
 def project_bundle(inputs: Inputs, hidden: Sequence[Path], scratch: Path) -> Bundle | None:
     if inputs.project_root is None:
         return None
-    return pack_project(inputs.project_root, [*hidden, *_artifact_paths(inputs)], scratch, _skill_name(inputs))
+    left_out = [*hidden, *_artifact_paths(inputs)]
+    return pack_project(inputs.project_root, left_out, scratch, _skill_name(inputs), inputs.is_saved_result)
 
 
 def require_packable(inputs: Inputs, *hidden: Path | None) -> None:

@@ -12,7 +12,7 @@ from skillopt.core.structured import canonical
 from skillopt.core.text import some
 from skillopt.targets.kinds import entry_file, find_target
 from skillopt.workflows.arguments import Arguments, as_list
-from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.inputs import Inputs, read_artifact
 
 _IN_ITS_PLACE = 2
 
@@ -97,7 +97,7 @@ def _read_like(inputs: Inputs, path: Path) -> Artifact:
     source = entry_file(path)
     # The other side's own copy of whatever is hidden on this one, such as its fixtures, is hidden too.
     hidden = [*inputs.answer_key, *(source.parent / each for each in inputs.left_out)]
-    artifact, _ = inputs.target.read(source, hidden)
+    artifact, _, _ = read_artifact(inputs.target, source, hidden, inputs.is_saved_result)
     return replace(artifact, name=inputs.artifact.name, entry=inputs.artifact.entry)
 
 

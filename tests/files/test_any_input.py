@@ -27,8 +27,9 @@ def nested(keys, words):
 
 cases = nested(
     "evals checks prompt input id files path content source assertions type value text tool max should_trigger "
-    "expected_skill split contains must_have drafted_from files_from role",
-    "a contains regex tool_used Skill test . .. / ( a\0b evals",
+    "expected_skill split contains must_have drafted_from files_from role turns messages history user setup commands "
+    "scaffold_script scenarios copy_test_files",
+    "a contains regex tool_used Skill test . .. / ( a\0b evals command assistant a.sh",
 )
 configs = nested(
     "runner env tools network mounts farm slots skill task_suite name quality_dimensions criteria weight 1 "

@@ -227,6 +227,7 @@ def test_plugin_eval_case_folders():
         write(f"triage/evals/db/outage/graders/{name}.md", text)
     write("triage/evals/db/outage/prompt.md", "---\nmax_turns: 10\nallowed_tools: [Read]\n---\n\nWhy?\n")
     write("triage/evals/db/outage/case.yaml", "context: {add_dirs: [logs], scaffold_script: setup.sh}\n")
+    write("triage/evals/db/outage/setup.sh", "git init\r\n")
     write("triage/evals/db/outage/logs/app.log", "boom")
     write(
         "triage/evals/poem/case.yaml",
@@ -247,7 +248,7 @@ def test_plugin_eval_case_folders():
     )
     assert [file.path for file in outage.files] == ["logs/app.log"]
     assert poem == Task("poem", "A poem", should_trigger=False)
-    assert "`scaffold_script`" in inputs.warnings[0] and "tool_order, tool_used" in inputs.warnings[1]
+    assert outage.setup == ("git init\n",) and "tool_order, tool_used" in inputs.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,13 @@ import random
 
 import pytest
 
+from skillopt.core.files import File
 from skillopt.core.tasks import Task
-from skillopt.suite.splits import assign_splits
+from skillopt.suite.splits import assign_splits, split_warnings
 
 
 def suite(count, prefix="task", **fields):
-    return [Task(f"{prefix}-{n}", "p", **fields) for n in range(count)]
+    return [Task(f"{prefix}-{n}", f"{prefix} {n}", **fields) for n in range(count)]
 
 
 def splits(tasks, **explicit):
@@ -47,7 +48,7 @@ def test_each_kind_of_trigger_case_is_on_both_sides():
 
 
 def test_a_drafted_task_goes_with_its_source():
-    drafts = [Task(f"draft-{n}", "p", drafted_from=f"task-{n % 4}") for n in range(15)]
+    drafts = [Task(f"draft-{n}", f"draft {n}", drafted_from=f"task-{n % 4}") for n in range(15)]
     tasks = [Task("second-hand", "p", drafted_from="draft-1"), *suite(4), *drafts]
     for found in (splits(tasks), splits(tasks, **{"task-1": "test"})):
         assert set(found.values()) == {"train", "test"}
@@ -60,5 +61,25 @@ def test_explicit_splits_are_final_and_the_rest_train():
 
 
 def test_tasks_drafted_from_each_other_stay_together():
-    found = splits([*suite(12), Task("a", "p", drafted_from="b"), Task("b", "p", drafted_from="a")])
+    found = splits([*suite(12), Task("a", "p", drafted_from="b"), Task("b", "q", drafted_from="a")])
     assert found["a"] == found["b"]
+
+
+def test_equal_prompts_stay_on_one_side():
+    for seed in range(20):
+        tasks = suite(12, f"s{seed}")
+        twins = [Task(f"twin-{task.name}", f" {task.prompt.upper()}", should_trigger=True) for task in tasks]
+        for found in (splits(tasks + twins), splits(tasks + twins, **{twins[0].name: "test"})):
+            assert set(found.values()) == {"train", "test"}
+            assert all(found[task.name] == found[f"twin-{task.name}"] for task in tasks)
+
+
+def test_one_prompt_about_different_files_is_split_as_different_tasks():
+    tasks = [Task(f"task-{n}", "Review this", files=(File("a.py", b"%d" % n),)) for n in range(12)]
+    assert splits(tasks) == splits(suite(12))
+
+
+def test_explicit_splits_that_part_equal_prompts_are_kept_with_a_warning():
+    tasks = assign_splits([Task("a", "p"), Task("b", "p")], {"a": "train", "b": "test"})
+    (warning,) = split_warnings(tasks)
+    assert [task.split for task in tasks] == ["train", "test"] and "a and b; give them the same `split`" in warning
