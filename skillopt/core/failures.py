@@ -22,10 +22,13 @@ class Reason:
     slow: bool = False  # finding that out takes very long
     too_fast: bool = False  # the provider wants fewer calls at once
     by_chance: bool = False  # the model may well answer otherwise next time
+    lasting: bool = False  # a second attempt would end the same way
 
     @property
     def attempts(self) -> int:
         """How often a call is made in all, if it keeps failing for this reason."""
+        if self.lasting:
+            return 1
         return MAX_ATTEMPTS if self.transient and not self.slow else 3 if self.by_chance else 2
 
 
@@ -72,6 +75,7 @@ REASONS = {
         "infrastructure",
         "The task's setup failed, so the agent did not start.",
         "Give it what it needs with runner.setup, runner.network or --project-root, or correct it.",
+        lasting=True,
     ),
     "cancelled": Reason("infrastructure", "The trial was cancelled.", transient=True),
     "paused": Reason("infrastructure", "A command failed while the machine was paused.", transient=True),
@@ -100,6 +104,11 @@ REASONS = {
         "fatal",
         "A !`command` in the skill failed, so the skill did not load.",
         "Give it what it needs with --project-root, runner.mounts, runner.env or runner.tools, or correct it.",
+    ),
+    "setup_failed": Reason(
+        "fatal",
+        "runner.setup failed, so no agent started.",
+        "Correct it, or give it what it needs with runner.mounts or runner.env.",
     ),
     "unknown_model": Reason(
         "fatal",

@@ -21,7 +21,8 @@ from skillopt.farm.pacing import Limiter, is_rate_limit
 from skillopt.farm.pools import JudgePool, TrialPool
 from skillopt.judge.judge import Judge
 from skillopt.models.route import ModelError
-from skillopt.trial.spec import Bundle
+from skillopt.trial.build import BUILD_LIMIT_S
+from skillopt.trial.spec import Bundle, TrialSpec
 
 JUDGING_LIMIT_S = 1800.0  # past the timeout of the model call itself
 TRIAL_MARGIN_S = 900.0  # for fetching files and preparing the workspace
@@ -114,10 +115,16 @@ class Scheduler:
             "run",
             job.spec,
             {digest: self._bundles[digest] for digest in job.spec.bundles},
-            limit_s=self._agents[job.spec.agent].timeout_s * (1 + len(job.spec.workspace_checks)) + TRIAL_MARGIN_S,
+            limit_s=self._time_limit(job.spec),
             answer=partial(self._trial_ended, job, worker.node, stage.limiter.round),
         )
         return True
+
+    def _time_limit(self, spec: TrialSpec) -> float:
+        """Any trial may have to wait for its node's build."""
+        agent = self._agents[spec.agent]
+        steps = 1 + len(spec.workspace_checks) + len(spec.setup)
+        return agent.timeout_s * steps + TRIAL_MARGIN_S + (BUILD_LIMIT_S if agent.settings.setup else 0.0)
 
     def _trial_ended(self, job: Job, node: str, started_in: int, outcome: TrialResult | Failure | Exception) -> None:
         stage = self._trials

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from skillopt.core.errors import InfrastructureError
-from skillopt.core.failures import OVER_BUDGET
+from skillopt.core.failures import OVER_BUDGET, Failure
 from skillopt.core.results import TrialCounts
 from skillopt.core.text import plural
+from skillopt.core.trials import TrialRecord
 from skillopt.farm.farm import DEFAULT_SLOTS, Farm
 from skillopt.judge.judge import Judge
 from skillopt.measure.account import CapReachedError
@@ -19,6 +20,7 @@ from skillopt.measure.keys import judgment_key, larger_allowance_key
 from skillopt.measure.ledger import Role
 from skillopt.measure.specs import TrialSpecs
 from skillopt.measure.stalls import give_up_lasting
+from skillopt.measure.supplies import Supplies, lack_error, lack_warning
 from skillopt.measure.work import Work
 from skillopt.store.records import RunRecord, TrialEntry
 
@@ -33,7 +35,16 @@ class Probes(Protocol):
 
 class Grid:
     def __init__(
-        self, run: RunRecord, *, specs: TrialSpecs, books: Books, farm: Farm, judge: Judge, probes: Probes
+        self,
+        run: RunRecord,
+        *,
+        specs: TrialSpecs,
+        books: Books,
+        farm: Farm,
+        judge: Judge,
+        probes: Probes,
+        supplies: Supplies | None = None,
+        skip_broken: bool = False,
     ) -> None:
         self.scores: dict[Cell, Score] = {}
         self.counts = TrialCounts()
@@ -45,6 +56,9 @@ class Grid:
         self._progress = books.progress
         self._answerers = books.answerers
         self._probes = probes
+        self._supplies = supplies
+        self._skip_broken = skip_broken
+        self._broken: set[str] = set()  # the tasks whose own setup fails
         self._health = Health(books.progress.warn_once, farm.known_slots or DEFAULT_SLOTS)
         allowance = run.config.budget.trial_allowance
         self._attempts = Attempts(
@@ -116,9 +130,9 @@ class Grid:
             )
 
     def _look_up(self, cell: Cell, steers: bool) -> Work:
-        trial_id = self._specs.trial_id(cell)
+        trial_id = self._unless_supplied(self._specs.trial_id(cell), cell)
         while self._needs_larger_allowance(trial_id):
-            trial_id = larger_allowance_key(trial_id)
+            trial_id = self._unless_supplied(larger_allowance_key(trial_id), cell)
         work = Work(cell, trial_id, judgment_key(self._run.config, self._specs.tasks[cell.task], trial_id))
         entry = self._store.entry(self._run.run_id, TrialEntry, trial_id) if steers else None
         if entry and entry.status == "skipped":
@@ -127,6 +141,11 @@ class Grid:
         else:
             self._attempts.read_stored(work)
         return work
+
+    def _unless_supplied(self, trial_id: str, cell: Cell) -> str:
+        if self._supplies is None:
+            return trial_id
+        return self._supplies.current_trial(trial_id, cell.task, cell.arm.agent, self._run.run_id)
 
     def _needs_larger_allowance(self, trial_id: str) -> bool:
         """The allowance can follow the cap, and an agent that ran out of a smaller one has not failed this run."""
@@ -137,10 +156,13 @@ class Grid:
 
     def _arrived(self, work: Work, stage: Stage) -> float:
         """Returns what the trial counts for against the cap."""
-        if work.skip_detail:
+        if work.skip == "task_setup":
+            self._saw_broken_task(work)
+        elif work.skip_detail:
             self._health.saw_skip(work.skip, work.skip_detail)
         elif work.record and not work.skip:
             self._journal(work, stage)
+            self._check_lacks(work, work.record, stage)
             arm = work.cell.arm
             self._health.saw_result(
                 work.record,
@@ -152,6 +174,28 @@ class Grid:
         usd = self._ledger.countable("agent", work.agent_usd) + self._ledger.countable("judge", work.judge_usd)
         self._progress.advance(usd, reused=not work.executed, skipped=bool(work.skip))
         return usd
+
+    def _check_lacks(self, work: Work, record: TrialRecord, stage: Stage) -> None:
+        """In the user's own artifacts: what an edit needs and lacks is the edit's fault."""
+        artifact, task, is_search = work.cell.arm.artifact, work.cell.task, self._run.kind == "optimize"
+        if not self._supplies or artifact is None or (is_search and artifact.digest != self._run.skill_digest):
+            return
+        lacks = self._supplies.unexpected(record, task)
+        if lacks and is_search and stage.role != "verdict":
+            raise lack_error(lacks, task)
+        for lack in lacks:
+            self._progress.warn_once(f"lacks {lack.name}", lack_warning(lack, task), first=True)
+
+    def _saw_broken_task(self, work: Work) -> None:
+        task, detail = work.cell.task, work.skip_detail or Failure(work.skip).detail
+        if work.skip_detail and not self._skip_broken:
+            raise InfrastructureError(
+                f"Stopped at task {task}. {detail}\nTo run other tasks, name them with --case, or pass --skip-broken."
+            )
+        self._broken.add(task)
+        if len(self._broken) == len(self._specs.tasks):
+            raise InfrastructureError(f"Stopped: the setup of every task failed, the last in {task}. {detail}")
+        self._progress.warn_once(f"setup of {task}", f"Task {task} is skipped. {detail}")
 
     def _close(self, work: Work, stage: Stage) -> None:
         self.scores[work.cell] = work.score

@@ -38,6 +38,7 @@ class TrialContext:
     target: TargetKind = "skill"
     place: str = ""
     surroundings: str | None = None  # their digest; None leaves the keys of a skill that stands alone as they were
+    supplied: tuple[str, ...] = ()  # what an earlier run of the same command lacked. It changes the run's key alone.
 
     @property
     def subject(self) -> object:
@@ -85,6 +86,10 @@ def larger_allowance_key(trial: str) -> str:
     return digest(trial, "larger allowance")
 
 
+def supplied_key(trial: str, lacked: str) -> str:
+    return digest(trial, "supplied", lacked)
+
+
 def run_key(
     kind: str, variant: object, artifact: Artifact, tasks: Sequence[Task], config: Config, context: TrialContext
 ) -> str:
@@ -93,7 +98,7 @@ def run_key(
     first, *other_agents = context.agents
     parts = (kind, variant, artifact.digest, suite, deciding_settings(config), first, context.project, context.epoch)
     subject = [] if context.target == "skill" else [context.subject]
-    return digest(*parts, *other_agents, *subject, *filter(None, [context.surroundings]))[:12]
+    return digest(*parts, *other_agents, *subject, *filter(None, [context.surroundings, context.supplied]))[:12]
 
 
 def deciding_settings(config: Config) -> dict[str, Any]:

@@ -42,14 +42,15 @@ class Progress:
     def say(self, message: str) -> None:
         self._console.print(message)
 
-    def warn(self, message: str) -> None:
-        self.warnings.append(message)
+    def warn(self, message: str, *, first: bool = False) -> None:
+        """`first`: it leads the result's warnings."""
+        self.warnings.insert(0 if first else len(self.warnings), message)
         self._console.print(f"warning: {message}", style="yellow")
 
-    def warn_once(self, topic: str, message: str) -> None:
+    def warn_once(self, topic: str, message: str, *, first: bool = False) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            self.warn(message)
+            self.warn(message, first=first)
 
     def begin(self, stage: Stage, size: int) -> None:
         in_rounds = stage.cycle and stage.role != "verdict"

@@ -11,7 +11,7 @@ from skillopt.core.tasks import Task
 from skillopt.measure.cells import Cell
 from skillopt.measure.keys import TrialContext, briefing_key, trial_key
 from skillopt.trial.bundles import pack_files
-from skillopt.trial.spec import Bundle, TrialSpec
+from skillopt.trial.spec import Bundle, Original, TrialSpec
 
 
 class TrialSpecs:
@@ -24,8 +24,10 @@ class TrialSpecs:
         scratch: Path,
         searched: Artifact | None = None,
         surroundings: Surroundings | None = None,
+        built_from: Artifact | None = None,
     ) -> None:
-        """`searched` is the original of a search."""
+        """`searched` is the original of a search. `built_from` is what `runner.setup` sees, if there is one."""
+        self._built_from = built_from
         self._searched = searched
         self.tasks = {task.name: task for task in tasks}
         self._context = context
@@ -43,6 +45,9 @@ class TrialSpecs:
         task, artifact, context = self.tasks[cell.task], cell.arm.artifact, self._context
         own, task_files = self._bundles_of(artifact) if artifact else [], self._bundle(task.files)
         around, verifiers = self._around, self._bundle(task.verifiers)
+        is_edited = self._searched is not None and artifact != self._searched
+        original = self._built_from if is_edited or artifact is None else None
+        originals = self._bundles_of(original) if original else []
         spec = TrialSpec(
             trial_id=trial_id,
             prompt=task.briefing,
@@ -56,14 +61,15 @@ class TrialSpecs:
             target=context.target,
             place=context.place,
             agent=cell.arm.agent,
-            edited=self._searched is not None and artifact != self._searched,
+            edited=is_edited,
             surroundings=around.digest if around else None,
             verifiers=verifiers.digest if verifiers else None,
             layout=self._surroundings.layout,
             conversation=task.conversation,
             setup=task.setup,
+            original=Original(original.text, tuple(bundle.digest for bundle in originals)) if original else None,
         )
-        return spec, [bundle for bundle in (self._project, around, *own, task_files, verifiers) if bundle]
+        return spec, [bundle for bundle in (self._project, around, *own, *originals, task_files, verifiers) if bundle]
 
     @cached_property
     def _around(self) -> Bundle | None:

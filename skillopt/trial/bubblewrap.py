@@ -1,8 +1,9 @@
 """The Linux sandbox: what a trial's processes see of the machine."""
 
+import os
 import shlex
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from skillopt.core.errors import InputError
@@ -51,12 +52,12 @@ def isolation(bwrap: str) -> list[str]:
     ]
 
 
-def read_only(visible: Sequence[Path], hidden: Iterable[Path]) -> list[str]:
-    """Show each visible path at its own place, and cover the hidden paths that lie within one."""
-    real_hidden = {path.resolve() for path in hidden if path.exists()}
+def read_only(visible: Mapping[Path, Path], hidden: Iterable[Path]) -> list[str]:
+    """Show at each place its source, and cover the hidden paths that lie within one."""
+    real_hidden = {path.resolve() for path in hidden if path.exists()} if visible else set()
     options = {}
-    for path in visible:
-        real = path.resolve()
+    for path, source in visible.items():
+        real = source.resolve()
         if path.parent == Path("/") and real.is_relative_to("/usr") and path.is_symlink():
             options[path] = ["--symlink", str(real), str(path)]
             continue
@@ -67,6 +68,11 @@ def read_only(visible: Sequence[Path], hidden: Iterable[Path]) -> list[str]:
                 cover = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", "/dev/null"]
                 options.setdefault(place, [*cover, str(place)])
     return [option for path in sorted(options) for option in options[path]]
+
+
+def symlinks(links: Mapping[Path, Path]) -> list[str]:
+    """Relative, since bubblewrap may follow one while the root is not yet the sandbox's."""
+    return [part for link, to in links.items() for part in ("--symlink", os.path.relpath(to, link.parent), str(link))]
 
 
 def under_init(argv: Sequence[str]) -> list[str]:

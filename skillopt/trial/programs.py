@@ -63,7 +63,8 @@ class Programs:
 
     def env(self, system_path: str) -> dict[str, str]:
         env = {name: value for each in self.installations for name, value in each.env.items()}
-        return env | {"PATH": self.path(system_path), "NODE_PATH": os.pathsep.join(map(str, self.node_modules))}
+        modules = {"NODE_PATH": os.pathsep.join(map(str, self.node_modules))} if self.node_modules else {}
+        return env | modules | {"PATH": self.path(system_path)}
 
     def on_this_node(self) -> Self:
         here = tuple(each for each in self.installations if each.is_here)
@@ -79,6 +80,7 @@ def find_programs(runner: RunnerConfig, folders: Sequence[Path], hidden: Sequenc
         if USUAL_PATH not in entries:
             return Programs(tuple(added), entries)
         found = [each for each in (_python(folders), *map(modules_in, folders), *_node()) if each]
+        found += _uv() if runner.setup else ()
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename}, which holds programs for trials: {error.strerror}. Make it readable, or "
@@ -154,6 +156,12 @@ def _node() -> Iterator[Installation]:
     for folder in map(Path, os.environ.get("NODE_PATH", "").split(os.pathsep)):
         if folder.is_absolute() and folder.name == "node_modules" and (modules := modules_in(folder.parent)):
             yield modules
+
+
+def _uv() -> Iterator[Installation]:
+    """Its two files alone, since they lie among the user's other programs."""
+    if (uv := _on_path("uv")) and _is_binary(uv):
+        yield Installation(uv, tuple(filter(Path.exists, (uv, uv.with_name("uvx")))), uv.parent)
 
 
 def _npm_prefix() -> Path | None:

@@ -17,6 +17,14 @@ class Bundle:
 
 
 @dataclass(frozen=True)
+class Original:
+    """The user's own artifact, by the fields that TrialSpec has for the arm's."""
+
+    text: str
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class TrialSpec:
     trial_id: str  # 32 hex digits
     prompt: str
@@ -37,8 +45,9 @@ class TrialSpec:
     layout: Layout = field(default_factory=Layout)
     conversation: Conversation = field(default_factory=Conversation)
     setup: tuple[str, ...] = ()
+    original: Original | None = None  # what `runner.setup` sees, if the arm has an edited artifact or none
 
     @property
     def bundles(self) -> list[str]:
         named = (self.project, self.surroundings, self.task_files, self.verifiers, *self.files)
-        return [bundle for bundle in named if bundle]
+        return [bundle for bundle in (*named, *(self.original.files if self.original else ())) if bundle]

@@ -1,12 +1,12 @@
 """What makes two invocations the same run, so that the second resumes the first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from skillopt.agents.agent import Agent
 from skillopt.config.settings import BudgetConfig, Config
 from skillopt.core.results import OptimizeResult
-from skillopt.core.text import dollars, plural
+from skillopt.core.text import dollars, plural, some
 from skillopt.measure.keys import TrialContext, agent_key, run_key
 from skillopt.report.stored import result_of, trial_entries
 from skillopt.store.records import Epoch, Origin, RunRecord, Spending
@@ -25,13 +25,33 @@ class Identity:
 
 
 def identify(
-    request: RunRequest, store: Store, agents: Sequence[Agent], project: str | None, surroundings: str | None = None
+    request: RunRequest,
+    store: Store,
+    agents: Sequence[Agent],
+    project: str | None,
+    surroundings: str | None,
+    supplied_since: Callable[[str], set[str]],
 ) -> Identity:
-    """`project` and `surroundings` are their digests."""
+    """`project` and `surroundings` are their digests.
+
+    A run whose trials lacked something that is now there cannot be replayed with better ones, so another follows it.
+    """
+    inputs = request.inputs
+    given = TrialContext((), inputs.artifact.name, "", project, inputs.target.kind, inputs.place, surroundings)
+    identity = _identify(request, store, agents, given)
+    while supplied := supplied_since(identity.run_id).difference(given.supplied):
+        given = replace(given, supplied=tuple(sorted(supplied.union(given.supplied))))
+        identity = _identify(request, store, agents, given)
+    if given.supplied and not store.get(RunRecord, identity.run_id):
+        return replace(identity, notice=f"Trials now find {some(given.supplied)}, so those that lacked it run again.")
+    return identity
+
+
+def _identify(request: RunRequest, store: Store, agents: Sequence[Agent], given: TrialContext) -> Identity:
     inputs, cap = request.inputs, request.inputs.config.budget.max_usd
     unversioned = [replace(agent, conditions=replace(agent.conditions, version="")) for agent in agents]
     any_cap = with_cap(inputs.config, BudgetConfig().max_usd)
-    command = _key(request, any_cap, _context(request, unversioned, "", project, surroundings))
+    command = _key(request, any_cap, _context(request, unversioned, "", given))
     runs = sorted(store.all(RunRecord), key=lambda run: run.started_at, reverse=True)
     same = [run for run in runs if run.origin and run.origin.command == command]
     at_this_version = [run for run in same if run.origin and run.origin.versions == _versions(agents)]
@@ -41,11 +61,11 @@ def identify(
         if kept:
             origin = origin.model_copy(update={"caps_usd": list(dict.fromkeys([*origin.caps_usd, cap]))})
             notice = "" if _versions(kept) == _versions(agents) else _kept(origin, agents)
-            context = _context(request, kept, origin.epoch, project, surroundings)
+            context = _context(request, kept, origin.epoch, given)
             return Identity(_run_id(request, store, origin.content), origin, kept, context, notice)
 
     epoch = _epoch(store, inputs.artifact.name, fresh=request.fresh)
-    context = _context(request, agents, epoch, project, surroundings)
+    context = _context(request, agents, epoch, given)
     content = _key(request, inputs.config, context)
     programs = [(agent.conditions.version, agent.program) for agent in agents]
     origin = Origin(
@@ -128,12 +148,8 @@ def _lost_to_update(store: Store, run: RunRecord | None, agents: Sequence[Agent]
     ) * bool(paid)
 
 
-def _context(
-    request: RunRequest, agents: Sequence[Agent], epoch: str, project: str | None, surroundings: str | None
-) -> TrialContext:
-    inputs = request.inputs
-    keys = tuple(agent_key(agent, inputs.config) for agent in agents)
-    return TrialContext(keys, inputs.artifact.name, epoch, project, inputs.target.kind, inputs.place, surroundings)
+def _context(request: RunRequest, agents: Sequence[Agent], epoch: str, given: TrialContext) -> TrialContext:
+    return replace(given, agents=tuple(agent_key(agent, request.inputs.config) for agent in agents), epoch=epoch)
 
 
 def _key(request: RunRequest, config: Config, context: TrialContext) -> str:

@@ -21,7 +21,8 @@ def unmet_needs(inputs: Inputs, surroundings: Surroundings) -> list[Problem]:
     runner, agent = inputs.config.runner, AGENTS[inputs.config.runner.agent]
     if not agent.abilities.workspace:
         return []
-    needs = {None: _of_artifact(inputs, surroundings.files), **{task.name: _of_task(task) for task in inputs.tasks}}
+    needs: dict[str | None, Needs] = {None: _of_artifact(inputs, surroundings.files)}
+    needs.update((task.name, _of_task(task)) for task in inputs.tasks)
     lacking: set[str] = set()
     if not runner.setup:  # only running it would tell what it supplies
         programs, python, node = (

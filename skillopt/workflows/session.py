@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from skillopt.agents.kinds import prepare_agent
@@ -32,6 +33,7 @@ from skillopt.workflows.packing import bundle_folder, project_bundle
 from skillopt.workflows.preflight import Preflight
 from skillopt.workflows.recording import record_run
 from skillopt.workflows.request import Kind, RunRequest
+from skillopt.workflows.supplies import supplies_of
 from skillopt.workflows.surroundings import surroundings_of
 
 
@@ -99,7 +101,8 @@ def open_session(request: RunRequest) -> Iterator[Session]:
     roles = roles_needed(request.kind, inputs)
     hidden = [request.store.resolve(), *inputs.answer_key, *request.hidden]
     runners = filter(None, (config.runner, inputs.other_runner))
-    agents = [prepare_agent(config.model_copy(update={"runner": runner}), hidden, inputs.tasks) for runner in runners]
+    placed = config.model_copy(update={"skill": inputs.folder, "project_root": inputs.project_root})
+    agents = [prepare_agent(placed.model_copy(update={"runner": runner}), hidden, inputs.tasks) for runner in runners]
     surroundings = surroundings_of(inputs, hidden)
     models: dict[Role, ModelConfig] = {"judge": config.judge, "reflection": config.skillopt}
     routes = {role: route_to(model, config.runner) for role, model in models.items() if role in roles}
@@ -109,7 +112,9 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         has_workspace = any(agent.abilities.workspace for agent in agents)
         project = project_bundle(inputs, hidden, scratch) if has_workspace else None
         store = stack.enter_context(Store(request.store))
-        identity = identify(request, store, agents, project.digest if project else None, surroundings.digest)
+        supplies = supplies_of(request, store, agents, surroundings)
+        digests = (project.digest if project else None, surroundings.digest)
+        identity = identify(request, store, agents, *digests, partial(supplies.supplied_since, agents=len(agents)))
         stack.enter_context(store.exclusive(identity.run_id))
 
         progress = stack.enter_context(Progress(visible=request.progress, cap_usd=config.budget.max_usd))
@@ -127,10 +132,21 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         stack.enter_context(farm)
 
         searched = inputs.artifact if request.kind == "optimize" else None
+        built_from = inputs.artifact if any(agent.settings.setup for agent in agents) else None
+        content = identity.origin.content
         specs = TrialSpecs(
-            identity.context, identity.origin.content, inputs.tasks, project, scratch, searched, surroundings
+            identity.context, content, inputs.tasks, project, scratch, searched, surroundings, built_from
         )
-        grid = Grid(run, specs=specs, books=books, farm=farm, judge=judge, probes=Preflight(run, routes, books, farm))
+        grid = Grid(
+            run,
+            specs=specs,
+            books=books,
+            farm=farm,
+            judge=judge,
+            probes=Preflight(run, routes, books, farm),
+            supplies=supplies,
+            skip_broken=inputs.skip_broken,
+        )
         yield Session(run, planned, books, grid, identity.context, routes, started)
 
 
@@ -162,6 +178,8 @@ def _announce(request: RunRequest, run: RunRecord, ledger: Ledger, farm: Farm, p
     trials = f", {budget.max_trials} trials" if budget.max_trials else ""
     progress.say(f"Cap: ${budget.max_usd:.2f} (budget.max_usd){trials}, ${budget.trial_allowance:.3g} per trial.")
     progress.say(f"Store: {request.store.resolve()}")
+    if config.runner.setup:
+        progress.say("A node that has not yet built runner.setup does so before its first trial.")
     if run.scripted:
         progress.say("The model is scripted: no score or cost here says anything about a real one.")
     for warning in (*request.inputs.warnings, *price_warnings(ledger)):

@@ -20,6 +20,7 @@ from skillopt.config.settings import Config, RunnerConfig, TargetKind
 from skillopt.core.errors import InputError
 from skillopt.core.folders import real
 from skillopt.core.secrets import secret_names
+from skillopt.core.text import some
 from skillopt.models.route import CLI_PREFIX
 from skillopt.trial.lookup import Lookup
 from skillopt.trial.programs import find_programs
@@ -114,10 +115,18 @@ class ClaudeAgent(Agent):
                     f"{gone} Give every node the same one, for example with SKILLOPT_CLAUDE=bundled where Ray is "
                     "started, then repeat the command."
                 )
+        absent = [str(each.root) for each in self.setup.programs.installations if not each.is_here]
+        if absent and not self.settings.setup:
+            return (
+                f"Trials use the programs in {some(absent)}, which this node lacks in whole or in part. Install what "
+                "the skill needs on each node with runner.setup, as in `pip install -r requirements.txt`. If it needs "
+                "none of them, set runner.env.PATH to /usr/local/bin:/usr/bin:/bin."
+            )
         return ""
 
     def open(self, directory: Path) -> Runner:
-        return ClaudeRunner(self.setup, self.cli, directory, self.user_route)
+        setup = replace(self.setup, programs=self.setup.programs.on_this_node())
+        return ClaudeRunner(setup, self.cli, directory, self.user_route)
 
 
 def _shows_credentials(version: str, setup: ClaudeSetup) -> bool:

@@ -18,7 +18,9 @@ from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.errors import InputError
 from skillopt.core.secrets import Credentials
 from skillopt.trial import bubblewrap
+from skillopt.trial.build import network_variables
 from skillopt.trial.process import run_briefly
+from skillopt.trial.programs import find_programs
 
 _WITHOUT = "or set runner.sandbox: none to let the agent act on this machine with your rights."
 _NO_NAMESPACES = (
@@ -26,10 +28,7 @@ _NO_NAMESPACES = (
     "kernel.apparmor_restrict_unprivileged_userns=0`. In Docker: `--security-opt seccomp=unconfined --security-opt "
     f"apparmor=unconfined --security-opt systempaths=unconfined`. Do that, {_WITHOUT}"
 )
-_NO_BASH = (
-    "The sandbox has no bash ({output}). If runner.env sets PATH, it must list /usr/bin and /bin: `~` and `$PATH` are "
-    "not expanded there."
-)
+_NO_BASH = "The sandbox has no bash ({output}). If you set runner.env.PATH, end it with `:$PATH`."
 _NO_NESTING = (
     "No sandbox: bubblewrap works here, but the agent's shell needs a second one inside it, and that fails ({output}). "
     "On Ubuntu 25.04 and later, the AppArmor profile bwrap-userns-restrict denies it, whatever sysctl says. Replace "
@@ -38,18 +37,21 @@ _NO_NESTING = (
     f"namespaces through bubblewrap. Do that, {_WITHOUT}"
 )
 _NO_CLI = (
-    "`{command}` does not start in the sandbox ({output}). List the folders that it needs in runner.mounts and set "
-    "PATH in runner.env, or set SKILLOPT_CLAUDE=bundled."
+    "`{command}` does not start in the sandbox ({output}). List the folders that it needs in runner.mounts or "
+    "runner.env.PATH, or set SKILLOPT_CLAUDE=bundled."
 )
 _RESERVED_FLAGS = ("--output-format", "--input-format", "--session-id", "--settings", "--max-budget-usd", "--bare")
 
 
 def prepare_setup(config: Config, hidden_paths: Sequence[Path]) -> ClaudeSetup:
+    """The config's `project_root` and `skill` are searched for a .venv and node_modules."""
     runner = _checked(config.runner)
     if shown := {path.resolve() for path in runner.mounts} & {path.resolve() for path in hidden_paths}:
         raise InputError(f"runner.mounts names {min(shown)}, which holds answers that no trial may see. Remove it.")
     secret_env, servers = passed_on(runner), mcp_servers(runner.mcp_config)
     agent_command(runner)
+    programs = find_programs(runner, [folder for folder in (config.project_root, config.skill) if folder], hidden_paths)
+    network_env, withheld_env = network_variables()
     return ClaudeSetup(
         runner=runner,
         credentials=find_credentials(runner.api_base),
@@ -59,6 +61,9 @@ def prepare_setup(config: Config, hidden_paths: Sequence[Path]) -> ClaudeSetup:
         hidden_paths=tuple(path.absolute() for path in hidden_paths),
         secret_env=secret_env,
         mcp_servers=servers,
+        programs=programs,
+        network_env=network_env,
+        withheld_env=withheld_env,
     )
 
 
@@ -91,7 +96,7 @@ def choose_sandbox(runner: RunnerConfig) -> SandboxKind:
 
 
 def _try_bubblewrap(runner: RunnerConfig) -> None:
-    setup = ClaudeSetup(runner, Credentials("anthropic"), "bubblewrap", timeout_s=0, max_usd=0)
+    setup = ClaudeSetup(runner, Credentials("anthropic"), "bubblewrap", 0, 0, programs=find_programs(runner, ()))
     with tempfile.TemporaryDirectory(prefix="skillopt-probe-") as folder:
         sandbox = BubblewrapSandbox(setup, Path(folder).resolve() / "runner")
         sandbox.reset()
@@ -114,7 +119,7 @@ def _checked(runner: RunnerConfig) -> RunnerConfig:
     for path in mounts:
         if not path.exists():
             raise InputError(f"runner.mounts names {path}, which does not exist.")
-        if str(path) in ("/", "/etc", "/home", "/opt", "/tmp", "/proc", "/dev", bubblewrap.WORKSPACE):
+        if str(path) in bubblewrap.ITS_OWN:
             raise InputError(
                 f"runner.mounts names {path}, which the sandbox has its own of. Name what is needed in it."
             )
@@ -125,7 +130,7 @@ def _checked(runner: RunnerConfig) -> RunnerConfig:
 
 
 def passed_on(runner: RunnerConfig) -> dict[str, str]:
-    names = [name for name, value in runner.env.items() if value is None]
+    names = [name for name, value in runner.env.items() if value is None and name != "PATH"]
     if missing := [name for name in names if name not in os.environ]:
         raise InputError(f"runner.env passes on {', '.join(missing)}, which is not set. Export it, or give it a value.")
     return {name: os.environ[name] for name in names}

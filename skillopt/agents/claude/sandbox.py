@@ -4,12 +4,16 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from skillopt.agents.claude.credentials import credential_env
+from skillopt.agents.claude.provider import Provided, Provider
 from skillopt.agents.claude.setup import ClaudeSetup
+from skillopt.core.folders import is_within
 from skillopt.core.secrets import secret_names
 from skillopt.trial import bubblewrap
 from skillopt.trial.leftovers import Watchdog
@@ -36,7 +40,9 @@ class Sandbox:
         self._credentials = credential_env(setup.credentials, self._private)
         (self._private / "mcp.json").write_text(json.dumps({"mcpServers": setup.mcp_servers}))
         given = {name: value for name, value in setup.runner.env.items() if value is not None}
-        self._user_env = given | setup.secret_env
+        self._user_env = {name: value for name, value in (given | setup.secret_env).items() if name != "PATH"}
+        self._provider = Provider(setup, directory, _scripts_in)
+        self._provided = Provided()
 
     @property
     def mcp_config(self) -> str:
@@ -48,6 +54,7 @@ class Sandbox:
 
     def provide(self, spec: TrialSpec, bundles: Mapping[str, Path], cancelled: Callable[[], bool]) -> None:
         """Once the workspace is filled: gives the trial its programs. Raises Unprepared."""
+        self._provided = self._provider.provide(spec, bundles, self._given_env, cancelled)
 
     def inside(self, path: Path) -> Path:
         """A path in the workspace or the home, as the trial's processes know it."""
@@ -67,19 +74,33 @@ class Sandbox:
         return self._on_host(["bash", "-c", script], {})
 
     def close(self) -> None:
+        self._provider.close()
         if self._watchdog is not None:
             self._watchdog.close()
             self._watchdog = None
 
     def _on_host(self, argv: Sequence[str], env: dict[str, str]) -> Command:
         self._watchdog = self._watchdog or Watchdog()
-        base = _base_env(os.environ.get("PATH", os.defpath), str(self.home), str(self._tmp))
-        whole = base | env | self._user_env | self._watchdog.env
+        whole = self._whole_env(str(self.home), str(self._tmp), env) | self._watchdog.env
         return Command(list(argv), whole, self.workspace, sweep=self._watchdog.sweep)
 
+    def _system_path(self) -> str:
+        return os.environ.get("PATH", os.defpath)
+
+    @cached_property
+    def _given_env(self) -> dict[str, str]:
+        return self._setup.programs.env(self._system_path()) | self._user_env
+
+    def _whole_env(self, home: str, tmp: str, env: dict[str, str]) -> dict[str, str]:
+        language = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+        base = {"HOME": home, "TMPDIR": tmp, "CLAUDE_CODE_TMPDIR": tmp, "LANG": language, "USER": "agent"}
+        return base | env | self._given_env | self._provided.env
+
+    @cached_property
     def _hidden(self) -> list[Path]:
         ray_token = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray")
-        return [Path.home(), Path.home() / ".ray", ray_token, self._directory.parent, *self._setup.hidden_paths]
+        hidden = [Path.home(), Path.home() / ".ray", ray_token, self._directory.parent, *self._setup.hidden_paths]
+        return [*hidden, *self._setup.programs.credential_files]
 
     def _cli_sandbox(self, private: str) -> dict[str, Any]:
         """The CLI's own sandbox for shell commands, which passes traffic through a proxy that filters by domain."""
@@ -102,8 +123,15 @@ class BubblewrapSandbox(Sandbox):
     def __init__(self, setup: ClaudeSetup, directory: Path) -> None:
         super().__init__(setup, directory)
         self._bwrap = bubblewrap.find_bwrap()
-        self._visible = [*bubblewrap.system_paths(), *setup.runner.mounts]
-        self._read_only = bubblewrap.read_only(self._visible, self._hidden())
+        mounted, own = setup.runner.mounts, [Path(bubblewrap.WORKSPACE)]
+        shown = [path for path in setup.programs.shown if not is_within(path, [*mounted, *own])]
+        self._visible = [*bubblewrap.system_paths(), *mounted, *shown]
+        links = setup.programs.links.items()
+        self._read_only = [
+            # First, since a mount may be named by a path that leads through one.
+            *bubblewrap.symlinks({link: to for link, to in links if not is_within(link, [*mounted, *own])}),
+            *bubblewrap.read_only({path: path for path in self._visible}, self._hidden),
+        ]
         self._private_inside = f"{bubblewrap.TOOLS}/private"
         self._credentials |= {name: f"{self._private_inside}/{name}" for name in setup.credentials.files}
         self._filters_domains = not isinstance(setup.runner.network, str)
@@ -147,14 +175,21 @@ class BubblewrapSandbox(Sandbox):
         return self._inside(options, [program, *arguments], self._credentials | env | shell_env)
 
     def check_command(self, script: str) -> Command:
-        return self._inside(
-            [] if self._setup.runner.network == "all" else ["--unshare-net"], ["bash", "-c", script], {}
-        )
+        return self._inside(self._shell_network(), ["bash", "-c", script], {})
+
+    def _shell_network(self) -> list[str]:
+        return [] if self._setup.runner.network == "all" else ["--unshare-net"]
+
+    def _system_path(self) -> str:
+        return bubblewrap.PATH
 
     def _is_visible(self, path: Path) -> bool:
         return any(path.is_relative_to(visible) for visible in self._visible)
 
-    def _inside(self, options: list[str], argv: Sequence[str], env: dict[str, str]) -> Command:
+    def _inside(
+        self, options: list[str], argv: Sequence[str], env: dict[str, str], start: str = bubblewrap.WORKSPACE
+    ) -> Command:
+        attached = self._provided.attachments.mounts if self._provided.attachments else {}
         command = [
             *bubblewrap.isolation(self._bwrap),
             *("--bind", str(self._tmp), "/tmp"),
@@ -167,12 +202,26 @@ class BubblewrapSandbox(Sandbox):
             *("--ro-bind-try", str(self.git_objects), f"/{self.git_objects.name}"),
             *("--bind", str(self.home), bubblewrap.HOME),
             *("--bind", str(self.workspace), bubblewrap.WORKSPACE),
+            *bubblewrap.read_only({self.inside(place): source for place, source in attached.items()}, self._hidden),
             *options,
-            *("--remount-ro", "/", "--chdir", bubblewrap.WORKSPACE),
+            *("--remount-ro", "/", "--chdir", start),
             *bubblewrap.under_init(argv),
         ]
-        whole = _base_env(bubblewrap.PATH, bubblewrap.HOME, "/tmp") | env | self._user_env
-        return Command(command, whole, self._directory, in_bubblewrap=True)
+        return Command(command, self._whole_env(bubblewrap.HOME, "/tmp", env), self._directory, in_bubblewrap=True)
+
+
+class _BuiltinScripts(BubblewrapSandbox):
+    """Runs the scripts of a builtin sandbox on Linux, where files must have the paths that they have for its agent."""
+
+    def command(self, script: str, provided: Provided) -> Command:
+        self._provided = provided
+        options = [
+            *(part for path in provided.shown for part in ("--ro-bind", str(path), str(path))),
+            *("--ro-bind-try", str(self.git_objects), str(self.git_objects)),
+            *(part for path in (self.home, self.workspace) for part in ("--bind", str(path), str(path))),
+            *self._shell_network(),
+        ]
+        return self._inside(options, ["bash", "-c", script], {"HOME": str(self.home)}, str(self.workspace))
 
 
 class BuiltinSandbox(Sandbox):
@@ -182,9 +231,13 @@ class BuiltinSandbox(Sandbox):
         super().__init__(setup, directory)
         # The CLI puts sockets here, and the path of a socket may have only about 100 bytes.
         self._tmp = Path(tempfile.mkdtemp(prefix="skillopt-", dir="/tmp")).resolve()
-        self._checks = None if sys.platform == "darwin" else BubblewrapSandbox(setup, directory)
+        self._checks = None if sys.platform == "darwin" else _BuiltinScripts(setup, directory)
         self._writable = [str(path) for path in (self.workspace, self.home, self._tmp)]
-        self._readable = [*self._writable, str(self.git_objects), *map(str, setup.runner.mounts)]
+        self._shown = [self.git_objects, *setup.runner.mounts, *setup.programs.shown, *setup.programs.links]
+
+    @property
+    def _readable(self) -> list[str]:
+        return [*self._writable, *map(str, (*self._shown, *self._provided.shown))]
 
     def reset(self) -> None:
         super().reset()
@@ -214,7 +267,7 @@ class BuiltinSandbox(Sandbox):
 
     def check_command(self, script: str) -> Command:
         if self._checks is not None:
-            return self._checks.check_command(script)
+            return self._checks.command(script, self._provided)
         rules = [
             "(version 1) (allow default) (deny file-write*)",
             f"(deny file-read-data {_subpaths(self._denied())})",
@@ -225,7 +278,7 @@ class BuiltinSandbox(Sandbox):
         return self._on_host(["/usr/bin/sandbox-exec", "-p", " ".join(rules), "bash", "-c", script], {})
 
     def _denied(self) -> list[str]:
-        return sorted({str(path.resolve()) for path in self._hidden() if path.exists()})
+        return sorted({str(path.resolve()) for path in self._hidden if path.exists()})
 
 
 def make_sandbox(setup: ClaudeSetup, directory: Path) -> Sandbox:
@@ -234,9 +287,11 @@ def make_sandbox(setup: ClaudeSetup, directory: Path) -> Sandbox:
     )
 
 
-def _base_env(path: str, home: str, tmp: str) -> dict[str, str]:
-    language = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
-    return {"PATH": path, "HOME": home, "TMPDIR": tmp, "CLAUDE_CODE_TMPDIR": tmp, "LANG": language, "USER": "agent"}
+@contextmanager
+def _scripts_in(setup: ClaudeSetup, directory: Path) -> Iterator[Callable[[str], Command]]:
+    with closing(make_sandbox(setup, directory)) as sandbox:
+        sandbox.reset()
+        yield sandbox.check_command
 
 
 def _subpaths(paths: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from skillopt.config.settings import RunnerConfig
 from skillopt.core.secrets import Credentials
+from skillopt.trial.programs import Programs
 
 SandboxKind = Literal["bubblewrap", "builtin", "none"]
 
@@ -22,3 +23,6 @@ class ClaudeSetup:
     hidden_paths: tuple[Path, ...] = ()  # store and answer key, for a sandbox that denies rather than allows
     secret_env: dict[str, str] = field(default_factory=dict, repr=False)  # `runner.env` entries that have no value
     mcp_servers: dict[str, Any] = field(default_factory=dict, repr=False)  # as read from `runner.mcp_config`
+    programs: Programs = field(default_factory=Programs)
+    network_env: dict[str, str] = field(default_factory=dict)  # proxies and package indexes, for `runner.setup`
+    withheld_env: tuple[str, ...] = ()  # the names of those that it does not get
