@@ -44,8 +44,9 @@ def require_abilities(runner: RunnerConfig, target: Target, tasks: Sequence[Task
         raise InputError(f"`should_trigger` tests whether a skill loads, but {why}; remove it from {some(asking)}")
     if not abilities.workspace and (needing := [task.name for task in tasks if _needs_workspace(task)]):
         raise InputError(
-            f"the {runner.agent} agent has no tools or workspace, which these tasks need for a binary file or a "
-            f"`command`, `file_exists` or `tool_used` check: {some(needing)}; remove those, or set runner.agent=claude"
+            f"the {runner.agent} agent has no tools or workspace, which these tasks need for a setup, a binary file "
+            f"or a `command`, `file_exists` or `tool_used` check: {some(needing)}; "
+            "remove those, or set runner.agent=claude"
         )
 
 
@@ -57,4 +58,4 @@ def unread_settings(runner: RunnerConfig) -> Iterator[str]:
 
 def _needs_workspace(task: Task) -> bool:
     by_checks = any(check.needs_workspace or check.type == "tool_used" for check in task.checks)
-    return by_checks or any(file.text is None for file in task.files)
+    return by_checks or bool(task.setup) or any(file.text is None for file in task.files)

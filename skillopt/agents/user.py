@@ -114,8 +114,11 @@ class User:
 
 def opening(spec: TrialSpec, clean: Cleaner) -> list[TraceStep]:
     """What has been said when the agent starts."""
-    history = [TraceStep("history", each.role, output=clean.step(each.text)) for each in spec.conversation.history]
-    return [*history, TraceStep("prompt", input=clean.whole(spec.prompt, ANSWER_CHARS))]
+    return [*seeded(spec, clean), TraceStep("prompt", input=clean.whole(spec.prompt, ANSWER_CHARS))]
+
+
+def seeded(spec: TrialSpec, clean: Cleaner) -> list[TraceStep]:
+    return [TraceStep("history", each.role, output=clean.step(each.text)) for each in spec.conversation.history]
 
 
 def _heard(step: TraceStep) -> list[Quote]:
@@ -131,5 +134,5 @@ def _heard(step: TraceStep) -> list[Quote]:
 def _not_the_agents(error: ModelError) -> Failure:
     """A refusal or an unreadable reply would score 0 if it were the agent's own."""
     if REASONS[error.reason].blame == "agent_failed":
-        return Failure("server_error", f"the simulated user, {error.detail}")
+        return Failure("simulated_user", error.detail)
     return Failure(error.reason, f"the simulated user, {error.model}: {error.evidence}", error.resets_at)

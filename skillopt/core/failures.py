@@ -77,6 +77,9 @@ REASONS = {
         "Give it what it needs with runner.setup, runner.network or --project-root, or correct it.",
         lasting=True,
     ),
+    "simulated_user": Reason(
+        "infrastructure", "The simulated user gave no usable reply.", "Try another runner.user_model.", by_chance=True
+    ),
     "cancelled": Reason("infrastructure", "The trial was cancelled.", transient=True),
     "paused": Reason("infrastructure", "A command failed while the machine was paused.", transient=True),
     "worker_died": Reason("infrastructure", "An actor or its node died.", transient=True),
@@ -123,6 +126,11 @@ REASONS = {
     ),
     "skill_not_callable": Reason(
         "fatal", "The skill cannot be called by name.", "It must be user-invocable, with no space in its name."
+    ),
+    "plugin_not_loaded": Reason(
+        "fatal",
+        "The Claude CLI did not load the skill's plugin.",
+        "Correct what `claude plugin validate` reports, or set runner.surroundings=false to run the skill alone.",
     ),
     "subagent_not_found": Reason(
         "fatal", "The Claude CLI did not load the subagent.", "Check the name and description in its frontmatter."

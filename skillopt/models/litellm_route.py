@@ -13,6 +13,7 @@ from typing import Any
 from skillopt.core.errors import InputError
 from skillopt.core.pictures import Picture
 from skillopt.core.secrets import Credentials
+from skillopt.core.tasks import Message
 from skillopt.models.prices import estimate_usd, listing
 from skillopt.models.provider_errors import ErrorReply, without_traceback
 from skillopt.models.route import CALL_TIMEOUT_S, MAX_OUTPUT_TOKENS, Completion, ModelError
@@ -134,28 +135,30 @@ class LitellmRoute:
                 self._accepted.form = form
                 return answer
 
-    async def chat(self, system: str, prompt: _Content, **given: Any) -> ChatReply:
+    async def chat(self, system: str, prompt: _Content, earlier: Sequence[Message] = (), **given: Any) -> ChatReply:
         """Takes litellm's options. Raises ModelError when no reply comes."""
+        messages: list[dict[str, _Content]] = [{"role": "system", "content": system}] if system else []
+        messages += [{"role": each.role, "content": each.text} for each in earlier]
+        messages.append({"role": "user", "content": prompt})
         options = self._options() | given
         while True:
             if options["max_tokens"] and self._accepted.max_tokens:
                 options["max_tokens"] = min(options["max_tokens"], self._accepted.max_tokens)
             try:
-                return await self._request(system, prompt, options)
+                return await self._request(messages, options)
             except _TooLarge as error:
                 # The longest reply allowed counts against the limit, so it may be that no prompt is short enough.
                 if not 0 < (half := error.tokens_per_minute // 2) < (options["max_tokens"] or 0):
                     raise
                 self._accepted.max_tokens = half
 
-    async def _request(self, system: str, prompt: _Content, options: dict[str, Any]) -> ChatReply:
+    async def _request(self, messages: list[dict[str, _Content]], options: dict[str, Any]) -> ChatReply:
         litellm = load_litellm()
         os.environ.update(self.credentials.env)  # litellm reads each provider's settings from here
-        opening = [{"role": "system", "content": system}] if system else []
         try:
             response = await litellm.acompletion(
                 model=self.model,
-                messages=[*opening, {"role": "user", "content": prompt}],
+                messages=messages,
                 max_retries=0,
                 drop_params=True,
                 **options,

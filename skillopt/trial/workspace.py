@@ -111,23 +111,6 @@ class Workspace:
         target = os.path.realpath(self.path / path)
         return Path(target).is_relative_to(self.path) and os.path.lexists(target) and not Path(target).is_symlink()
 
-    def read(self, path: str, limit: int) -> str:
-        """The start of a file that `changes` named, or a note on what it is if not text."""
-        file = self.path / path
-        try:
-            status = file.lstat()
-            if stat.S_ISLNK(status.st_mode):
-                return f"[a link to {file.readlink()}]"
-            if not stat.S_ISREG(status.st_mode):
-                return "[not a regular file]"
-            with os.fdopen(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
-                data = stream.read(limit)
-        except OSError as error:
-            return f"[unreadable: {error.strerror}]"
-        if b"\0" in data:
-            return f"[binary, {status.st_size:,} bytes]"
-        return data.decode(errors="replace")
-
     def _scan(self) -> dict[str, Entry]:
         entries = scan(self.path, enter=lambda path: path != ".git")
         entries.pop(".git", None)

@@ -6,6 +6,7 @@ import pytest
 
 from skillopt.agents.kinds import prepare_agent
 from skillopt.config.settings import Config
+from skillopt.core.tasks import Conversation, Message, Task
 from skillopt.core.trace import to_steps
 from skillopt.demo.server import DUMMY_KEY, Step
 from skillopt.models.prices import estimate_usd
@@ -17,8 +18,9 @@ from tests.support.trial import SKILL, Outcome, write
 def chat(reply, text="Be kind.", *, bundles=None, spec=None, budget=None, cancelled=lambda _: False, **runner):
     config = Config.model_validate({"runner": {"agent": "chat", "model": OPENAI} | runner, "budget": budget or {}})
     trial = TrialSpec(uuid.uuid4().hex, "Greet Ada.", "greet", text, **{"target": "prompt"} | (spec or {}))
-    with serving(in_turn(reply)) as server:
-        result = prepare_agent(config, []).open(None).run(trial, bundles or {}, lambda: cancelled(server))
+    task = Task("greet", trial.prompt, conversation=trial.conversation)
+    with serving(reply if callable(reply) else in_turn(reply)) as server:
+        result = prepare_agent(config, [], [task]).open(None).run(trial, bundles or {}, lambda: cancelled(server))
     return Outcome(result.record, to_steps(result.trace)), server.requests
 
 
@@ -79,3 +81,24 @@ def test_the_allowance_limits_the_reply():
     assert 0.0009 < estimate_usd(OPENAI, 0, request.body["max_tokens"]) <= 0.001
     done, requests = chat("Hi.", "Long. " * 10_000, budget={"trial_usd": 0.001})
     assert (done.ending, requests) == (("agent_failed", "trial_budget"), [])
+
+
+def test_a_conversation_has_its_history_its_turns_and_then_its_simulated_user():
+    def script(request):
+        if "vegan" in request.text:
+            return Step(data={"message": "" if "Reply 7." in request.text else "No meat."})
+        return f"Reply {len(request.messages) - 1}."
+
+    history = (Message("user", "Hello?"), Message("assistant", "Yes?"))
+    done, requests = chat(script, spec={"conversation": Conversation(history, ("And Bo.",), "You are vegan.")})
+    said = ["Hello?", "Yes?", "Greet Ada.", "Reply 3.", "And Bo.", "Reply 5.", "No meat."]
+    assert [message["content"] for message in requests[-2].messages[1:]] == said
+    assert [step.output or step.input for step in done.steps if step.kind != "request"] == [*said, "Reply 7."]
+    assert (done.ending, done.record.llm_requests, len(done.of("answer"))) == (("completed", ""), 3, 1)
+    assert done.record.cost_usd > sum(step.cost_usd for step in done.of("request"))
+
+
+def test_all_turns_share_one_allowance():
+    spec = {"conversation": Conversation(turns=("More.", "More."))}
+    done, requests = chat(Step("Hi.", output_tokens=60, input_tokens=1), spec=spec, budget={"trial_usd": 0.001})
+    assert (done.ending, len(requests)) == (("agent_failed", "trial_budget"), 2)

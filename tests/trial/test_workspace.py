@@ -88,17 +88,9 @@ def test_a_reset_copies_only_what_was_touched(workspace, bundles):
 def test_changes_are_found_without_following_links(workspace):
     shell(workspace, "sleep 0.02; printf xxx > a; touch src/b shadowed; rm -r src/deep; ln -s ../outside src/deep")
     shell(workspace, r"ln -s ../outside/b peek; mkfifo pipe; printf 'a\0' > blob")
-    found = {
-        each.path: (each.kind, each.kind != "deleted" and workspace.read(each.path, 99)) for each in workspace.changes()
-    }
-    assert found == {
-        "a": ("changed", "xxx"),
-        "blob": ("created", "[binary, 2 bytes]"),
-        "peek": ("created", "[a link to ../outside/b]"),
-        "pipe": ("created", "[not a regular file]"),
-        "src/deep": ("created", "[a link to ../outside]"),
-        "src/deep/c": ("deleted", False),
-    }
+    found = {each.path: each.kind for each in workspace.changes()}
+    created = dict.fromkeys(("blob", "peek", "pipe", "src/deep"), "created")
+    assert found == {"a": "changed", **created, "src/deep/c": "deleted"}
 
 
 @needs_git

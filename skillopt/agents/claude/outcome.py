@@ -28,7 +28,7 @@ def setup_failure(
     if transcript.init is None:
         return None
     if plugin and plugin.name not in (each.get("name") for each in transcript.init.get("plugins", ())):
-        return Failure("cannot_start", f"plugin {plugin.name}: {json.dumps(transcript.init.get('plugin_errors'))}")
+        return Failure("plugin_not_loaded", f"{plugin.name}: {json.dumps(transcript.init.get('plugin_errors'))}")
     if called_skill and called_skill not in transcript.init.get("slash_commands", [called_skill]):
         return Failure("skill_not_callable", f"/{called_skill}")
     if subagent and subagent not in transcript.init.get("agents", [subagent]):

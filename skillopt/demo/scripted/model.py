@@ -26,4 +26,6 @@ def _reply(request: Request) -> Step:
         return Step(data=draft(request))
     if "changes" in fields:
         return Step(data=reflect(request))
+    if "message" in fields:  # the simulated user, who has nothing to add
+        return Step(data={"message": ""})
     return Step(data={"ready": True})
