@@ -51,13 +51,13 @@ def evaluate(
     from skillopt.report.terminal import print_eval
     from skillopt.workflows import evaluate as workflow
     from skillopt.workflows.arguments import Arguments
-    from skillopt.workflows.packing import require_packable
+    from skillopt.workflows.dry_run import rehearsed
 
     if dry_run:
         inputs = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken).read(
             skill_dir
         )
-        require_packable(inputs, store, out)
+        inputs = rehearsed(inputs, store, out)
         show_forecast(workflow.forecast_evaluate(inputs, vs_no_skill), as_json)
         return
     result = workflow.evaluate(
@@ -113,13 +113,13 @@ def compare(
     from skillopt.report.terminal import print_compare
     from skillopt.workflows import compare as workflow
     from skillopt.workflows.arguments import Arguments
-    from skillopt.workflows.packing import require_packable
+    from skillopt.workflows.dry_run import rehearsed
     from skillopt.workflows.pairing import read_pair
 
     if dry_run:
         arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
         inputs, _ = read_pair(before, after, arguments, set_a or (), set_b or ())
-        require_packable(inputs, store, out, after)
+        inputs = rehearsed(inputs, store, out, after)
         show_forecast(workflow.forecast_compare(inputs), as_json)
         return
     result = workflow.compare(

@@ -46,14 +46,14 @@ def run(
     """Improve a skill, test the result, and write it to PATH_Optimized. Repeat the command to resume."""
     from skillopt.report.terminal import print_optimize
     from skillopt.workflows.arguments import Arguments
+    from skillopt.workflows.dry_run import rehearsed
     from skillopt.workflows.optimize import forecast_optimize, guidance_setting, optimize
-    from skillopt.workflows.packing import require_packable
 
     if dry_run:
         inputs = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken).read(
             skill_dir, guidance_setting(guidance)
         )
-        require_packable(inputs, store, out)
+        inputs = rehearsed(inputs, store, out)
         show_forecast(forecast_optimize(inputs, out, store), as_json)
         return
     result = optimize(

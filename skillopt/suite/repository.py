@@ -16,19 +16,19 @@ _FOLDERS_SEARCHED = 20_000
 
 
 @dataclass(frozen=True)
-class Repository:
+class RepositoryRoot:
     root: Path
     is_marked: bool  # otherwise it is only the current folder
 
 
-def repository_of(folder: Path) -> Repository | None:
+def repository_of(folder: Path) -> RepositoryRoot | None:
     """Never the home folder or one above it: a repository of dotfiles would put all the user's files in reach."""
     folder, home = real(folder), real(Path.home())
     above = [each for each in (folder, *folder.parents) if not home.is_relative_to(each)]
     for mark in _MARKS:
         if root := next((each for each in above if os.path.lexists(each / mark)), None):
-            return Repository(root, is_marked=True)
-    return Repository(real(Path()), is_marked=False) if real(Path()) in above else None
+            return RepositoryRoot(root, is_marked=True)
+    return RepositoryRoot(real(Path()), is_marked=False) if real(Path()) in above else None
 
 
 def skills_under(root: Path) -> Iterator[Path]:

@@ -10,11 +10,16 @@ from skillopt.core.tasks import Task
 from skillopt.core.text import some
 
 
+def matching(names: Sequence[str], glob: str) -> list[str]:
+    """A name is matched as it is first, since it may hold brackets."""
+    return [glob] if glob in names else [name for name in names if fnmatchcase(name.casefold(), glob.casefold())]
+
+
 def chosen(tasks: Sequence[Task], globs: Sequence[str]) -> tuple[Task, ...]:
-    """All of them, if there is no glob. A name is matched as it is first, since it may hold brackets."""
+    """All of them, if there is no glob."""
     names, wanted = [task.name for task in tasks], set[str]()
     for glob in globs:
-        matches = [glob] if glob in names else [name for name in names if fnmatchcase(name.casefold(), glob.casefold())]
+        matches = matching(names, glob)
         if not matches:
             hint = did_you_mean(glob, names) or f"; the tasks are {some(names)}"
             raise InputError(f"--case {glob} matches no task{hint}")

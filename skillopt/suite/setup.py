@@ -33,16 +33,16 @@ trap 'rm -rf "$SKILLOPT_SETUP"' EXIT
 
 
 @dataclass
-class Setup:
+class TaskSetup:
     scripts: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)  # under SETUP_FOLDER
     problems: list[Problem] = field(default_factory=list)
 
 
-def read_setup(case: Case, given: Sequence[File], places: Places, reader: FileReader) -> Setup:
+def read_setup(case: Case, given: Sequence[File], places: Places, reader: FileReader) -> TaskSetup:
     if len(case.setup) > MAX_STEPS:
         raise InputError(f"{case.place} has more setup commands than the limit of {MAX_STEPS}; put them in a script")
-    setup, inputs = Setup(), {file.path for file in given}
+    setup, inputs = TaskSetup(), {file.path for file in given}
     for written in case.setup:
         if len(written.encode()) > MAX_SCRIPT_BYTES or "\0" in written:
             raise InputError(f"{case.place}: a setup command must be text of at most {MAX_SCRIPT_BYTES:,} bytes")
@@ -57,7 +57,7 @@ def read_setup(case: Case, given: Sequence[File], places: Places, reader: FileRe
     return setup
 
 
-def _script_file(written: str, case: Case, places: Places, setup: Setup) -> tuple[str, dict[str, Path]]:
+def _script_file(written: str, case: Case, places: Places, setup: TaskSetup) -> tuple[str, dict[str, Path]]:
     """Its text, if that is all that it takes to run it. Otherwise a command that runs the file."""
     source = places.find_quietly(posixpath.normpath(written.replace("\\", "/")), case.source)
     if source is None or not source.is_file():
@@ -73,7 +73,7 @@ def _script_file(written: str, case: Case, places: Places, setup: Setup) -> tupl
     return f"{first_line[2:].strip() if first_line.startswith('#!') else program} {written}", {written: source}
 
 
-def _named_by(command: str, case: Case, inputs: set[str], places: Places, setup: Setup) -> dict[str, Path]:
+def _named_by(command: str, case: Case, inputs: set[str], places: Places, setup: TaskSetup) -> dict[str, Path]:
     """What the command runs or copies that the workspace lacks, by the words that it has for them."""
     sources = {}
     for named in named_files(command):
@@ -92,7 +92,7 @@ def _named_by(command: str, case: Case, inputs: set[str], places: Places, setup:
     return sources
 
 
-def _with_files(script: str, sources: dict[str, Path], places: Places, reader: FileReader, setup: Setup) -> str:
+def _with_files(script: str, sources: dict[str, Path], places: Places, reader: FileReader, setup: TaskSetup) -> str:
     files = [file for source in sources.values() for file in walk(source, places.may_share)]
     for source in filter(Path.is_file, sources.values()):
         files += neighbours(source, places.may_share) if is_script(source.name) or not source.suffix else []

@@ -84,8 +84,8 @@ class Gathering:
                     self._follow(mention, source, is_own=is_own, is_entry=is_entry)
             else:
                 self.link_folders(text)
-                for path in needed_by(source, text, self._home.plugin.root if self._home.plugin else None):
-                    self._bring(path, by_script=True)
+                for needed in needed_by(source, text, self._home.plugin.root if self._home.plugin else None):
+                    self._bring(needed, by_script=True)
 
     def link_folders(self, text: str) -> None:
         """For a text that names the skill's folder, a sibling's or the plugin's as its owner sees them."""

@@ -28,7 +28,14 @@ class Arguments:
     cases: Sequence[str] = ()
     skip_broken: bool = False
 
-    def read(self, path: Path | str | None, more: Sequence[str] = (), *, allow_no_tasks: bool = False) -> Inputs:
+    def read(
+        self,
+        path: Path | str | None,
+        more: Sequence[str] = (),
+        *,
+        allow_no_tasks: bool = False,
+        allow_broken_tasks: bool = False,
+    ) -> Inputs:
         """`more` holds further overrides."""
         finish_interrupted(as_path(self.store) or DEFAULT_STORE)
         return load_inputs(
@@ -37,6 +44,7 @@ class Arguments:
             evals=as_path(self.evals),
             project_root=as_path(self.project_root),
             overrides=[*as_list(self.overrides), *more],
+            allow_missing_fixtures=allow_broken_tasks,
             allow_no_tasks=allow_no_tasks,
             cases=as_list(self.cases),
             skip_broken=self.skip_broken,

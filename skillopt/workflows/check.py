@@ -3,50 +3,32 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from skillopt.core.tasks import Task
-from skillopt.core.text import some
+from skillopt.core.text import plural, some
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
 from skillopt.targets.frontmatter import read_frontmatter
-from skillopt.workflows.inputs import Inputs, load_inputs, no_tasks_error
-from skillopt.workflows.packing import require_packable
+from skillopt.workflows.readiness import Readiness
+from skillopt.workflows.survey import Survey, Surveyed
 
 _LISTED_TASKS = 40
 
 
-def check_inputs(
-    skill_dir: Path | None,
-    *,
-    config: Path | None,
-    evals: Path | None,
-    project_root: Path | None,
-    overrides: Sequence[str],
-) -> Inputs:
-    """As a run reads them, except that a missing fixture, or a skill with no evals yet, is only a warning."""
-    inputs = load_inputs(
-        skill_dir,
-        config=config,
-        evals=evals,
-        project_root=project_root,
-        overrides=overrides,
-        allow_missing_fixtures=True,
-        allow_no_tasks=True,
-    )
-    require_packable(inputs)
-    if inputs.tasks:
-        return inputs
-    error = no_tasks_error(inputs.folder, inputs.evals)
-    if inputs.evals:
-        raise error
-    return replace(inputs, warnings=(*inputs.warnings, str(error)))
-
-
-def describe(inputs: Inputs) -> dict[str, Any]:
-    skill = inputs.artifact
+def describe(found: Readiness) -> dict[str, Any]:
+    inputs, skill, plugin = found.inputs, found.inputs.artifact, found.surroundings.layout.plugin
     return {
+        "ready": found.is_ready,
+        "problems": list(map(asdict, found.problems)),
+        "environment": {
+            "tools": found.tools,
+            "files": [file.path for file in found.surroundings.files],
+            "links": dict(found.surroundings.layout.links),
+            "plugin": plugin and plugin.name,
+            "programs": found.programs,
+        },
         "target": inputs.target.kind,
         "skill": {
             "name": skill.name,
@@ -54,6 +36,7 @@ def describe(inputs: Inputs) -> dict[str, Any]:
             "files": [file.path for file in skill.files],
             "editable": inputs.scope.editable_in(skill),
         },
+        "evals": list(map(str, inputs.eval_sources)),
         "tasks": [
             {
                 "name": task.name,
@@ -72,14 +55,41 @@ def describe(inputs: Inputs) -> dict[str, Any]:
     }
 
 
-def summarise(inputs: Inputs, draft_command: str) -> str:
+def describe_survey(survey: Survey) -> dict[str, Any]:
+    return {
+        "ready": any(each.is_ready for each in survey.skills)
+        and all(each.is_ready or each.lacks_evals for each in survey.skills),
+        "totals": survey.totals,
+        "skills": [{"path": str(each.path), **_describe_surveyed(each)} for each in survey.skills],
+        "warnings": list(survey.warnings),
+    }
+
+
+def _describe_surveyed(skill: Surveyed) -> dict[str, Any]:
+    if skill.readiness:
+        return describe(skill.readiness)
+    return {
+        "ready": False,
+        "problems": list(map(asdict, skill.problems)),
+        "environment": {"tools": [], "files": [], "links": {}, "plugin": None, "programs": []},
+        "target": None,
+        "skill": {"name": skill.path.name, "description": None, "files": [], "editable": []},
+        "evals": [],
+        "tasks": [],
+        "config": None,
+        "warnings": [],
+    }
+
+
+def summarise(found: Readiness, draft_command: str) -> str:
+    inputs = found.inputs
     config, skill, tasks = inputs.config, inputs.artifact, inputs.tasks
     splits = Counter(task.split for task in tasks)
     counts = [f"{splits[split]} {split}" for split in ("train", "val", "test") if splits[split]]
     if drafted := sum(task.model_written for task in tasks):
         counts.append(f"{drafted} of them model-written")
     rubric = ", ".join(f"{name} {dimension.weight:g}" for name, dimension in config.quality_dimensions.items())
-    size = f"{_count(len(skill.text.splitlines()), 'line')}, {_count(len(skill.files), 'other file')}"
+    size = f"{plural(len(skill.text.splitlines()), 'line')}, {plural(len(skill.files), 'other file')}"
     lines = [
         f"Skill   {skill.name}: {size}"
         if inputs.target.is_folder
@@ -88,6 +98,7 @@ def summarise(inputs: Inputs, draft_command: str) -> str:
         f"Config  {inputs.config_file or 'defaults'}",
         f"Models  agent {config.runner.model}, judge {config.judge.model}, reflection {config.skillopt.model}",
         *([f"Rubric  {rubric}"] if config.judge.enabled else []),
+        *_environment(found),
         f"Evals   {some(map(str, inputs.eval_sources)) or 'none'}",
         f"Tasks   {len(tasks)}" + (f": {', '.join(counts)}" if counts else ""),
     ]
@@ -95,6 +106,7 @@ def summarise(inputs: Inputs, draft_command: str) -> str:
     lines += [f"  {task.name:<{width}}  {task.split:<5}  {_grading(task)}" for task in tasks[:_LISTED_TASKS]]
     if len(tasks) > _LISTED_TASKS:
         lines.append(f"  and {len(tasks) - _LISTED_TASKS} more, which --json lists")
+    lines.append(f"Ready   {_verdict(found)}")
     if 0 < len(tasks) < MIN_TASKS_TO_SPLIT and not splits["test"]:
         lines += [
             f"\nWith under {MIN_TASKS_TO_SPLIT} tasks none is held out, so a verdict covers only the tuned tasks.",
@@ -103,16 +115,28 @@ def summarise(inputs: Inputs, draft_command: str) -> str:
     return "\n".join(lines)
 
 
+def _environment(found: Readiness) -> list[str]:
+    files, plugin = found.surroundings.files, found.surroundings.layout.plugin
+    around = plural(len(files), "file") + (f", in the plugin {plugin.name}" if plugin else "")
+    return [
+        *([f"Tools   {', '.join(found.tools)}"] if found.tools else []),
+        *([f"Around  {around}, which --json lists"] if files else []),
+        *([f"Shown   {some(found.programs)}, read-only"] if found.programs else []),
+    ]
+
+
+def _verdict(found: Readiness) -> str:
+    if stopping := sum(problem.stops for problem in found.problems):
+        return f"no: {plural(stopping, 'problem')} would stop a run"
+    return f"yes, with {plural(len(found.problems), 'problem')} that a run warns of" if found.problems else "yes"
+
+
 def _grading(task: Task) -> str:
     counted = {"finding": task.expected_findings, "check": task.checks, "file": task.files}
-    parts = [_count(len(items), noun) for noun, items in counted.items() if items]
+    parts = [plural(len(items), noun) for noun, items in counted.items() if items]
     if task.should_trigger is not None:
         parts.append("should load" if task.should_trigger else "should not load")
     return ", ".join(parts) or "rubric only"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def command_line(

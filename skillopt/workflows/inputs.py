@@ -129,7 +129,7 @@ def load_inputs(
     project_root = real(project_root) if project_root else None
     require_abilities(settings.runner, target, tasks)
     warnings[:0] = target.warnings(artifact, settings.runner)
-    warnings += [beside.warning] if beside.warning else []
+    warnings += [beside.warning] if beside.warning and not has_surroundings(target, settings.runner) else []
     warnings += [*scope_warnings(settings, scope, artifact), *unread_settings(settings.runner)]
     warnings += AGENTS[settings.runner.agent].review(
         settings.runner, target.kind, target.place(entry, project_root), project_root
@@ -153,6 +153,10 @@ def load_inputs(
         saved_results=saved,
         skip_broken=skip_broken,
     )
+
+
+def has_surroundings(target: Target, runner: RunnerConfig) -> bool:
+    return target.is_folder and runner.surroundings and AGENTS[runner.agent].abilities.workspace
 
 
 def read_artifact(

@@ -34,7 +34,7 @@ from skillopt.workflows.preflight import Preflight
 from skillopt.workflows.recording import record_run
 from skillopt.workflows.request import Kind, RunRequest
 from skillopt.workflows.supplies import supplies_of
-from skillopt.workflows.surroundings import surroundings_of
+from skillopt.workflows.surroundings import shortfalls, surroundings_of
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         ledger = Ledger(planned, estimate(planned, roles, inputs.other_runner), max(identity.origin.caps_usd))
         books = open_books(run, store, ledger, progress, wait=request.wait)
         _announce(request, run, ledger, farm, progress)
-        for problem in surroundings.problems:
+        for problem in shortfalls(inputs, surroundings):
             progress.warn(str(problem))
         stack.enter_context(_tracked(store, run, progress))
         stack.enter_context(farm)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from skillopt.agents.kinds import AGENTS
+from skillopt.core.problems import Problem
 from skillopt.core.surroundings import Layout, Surroundings
 from skillopt.surroundings.gate import Gate
 from skillopt.surroundings.gathering import Gathering
@@ -12,15 +12,14 @@ from skillopt.surroundings.project import prompt_problems, text_problems
 from skillopt.surroundings.tools import declared_tools, offered_tools, server_problems, tool_problems
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.targets.skill import skill_entries
-from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.inputs import Inputs, has_surroundings
+from skillopt.workflows.needs import unmet_needs
 
 
 def surroundings_of(inputs: Inputs, hidden: Sequence[Path]) -> Surroundings:
     """Nothing at or under `hidden` is part of them."""
     runner, skill = inputs.config.runner, inputs.artifact
-    if not inputs.target.is_folder or not runner.surroundings or not AGENTS[runner.agent].abilities.workspace:
-        return Surroundings()
-    if not skill_entries(inputs.folder):
+    if not has_surroundings(inputs.target, runner) or not skill_entries(inputs.folder):
         return Surroundings()
     home = find_home(inputs.folder, skill, runner.skill_dir)
     gate = Gate(home, read_frontmatter(skill.text).get("name"), [*hidden, *inputs.answer_key], inputs.is_saved_result)
@@ -36,3 +35,8 @@ def surroundings_of(inputs: Inputs, hidden: Sequence[Path]) -> Surroundings:
         given = [*(file.path for file in found.files), *found.links, home.placed]
         problems += [*text_problems(found.in_project, home, given), *prompt_problems(inputs.tasks, home, gate, given)]
     return Surroundings(found.files, layout, tuple(problems))
+
+
+def shortfalls(inputs: Inputs, surroundings: Surroundings) -> list[Problem]:
+    """All that trials are seen to lack. A run starts in spite of these, and warns of each."""
+    return [*surroundings.problems, *unmet_needs(inputs, surroundings)]
