@@ -18,6 +18,7 @@ from skillopt.farm.pacing import LONGEST_WAIT_S, retry_wait
 from skillopt.judge.judge import Judge
 from skillopt.measure.account import Hold
 from skillopt.measure.books import Books
+from skillopt.measure.builds import build_for
 from skillopt.measure.specs import TrialSpecs
 from skillopt.measure.work import Work
 from skillopt.store.claims import LOOK_AGAIN_S
@@ -67,6 +68,7 @@ class Attempts:
         self._settled: list[Work] = []
         self._usage_limit: Failed | None = None
         self._sent_bundles: set[str] = set()
+        self._has_begun = False
 
     @property
     def has_untried(self) -> bool:
@@ -135,6 +137,10 @@ class Attempts:
 
     def _send_next(self) -> bool:
         """False if it must wait for money."""
+        if not self._has_begun:
+            self._has_begun = True
+            to_run = (each for each in self._ready if not each.work.record and self._specs.has_setup(each.work.cell))
+            build_for(map(self._job, to_run), self._farm, self._books.progress)
         self._before_spending()
         attempt, claims = self._ready[0], self._books.claims
         work, claim = attempt.work, attempt.claim

@@ -22,7 +22,8 @@ _VARIABLE = r"\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b"
 _UNSET = "(?i:not set|n't set|unset|required|missing|not defined|not found|must be set|unbound variable|null or not)"
 _HINT = re.compile(
     r"(?i)no module|not found|cannot find|no such file|ENOENT|unreachable|resol[uv]|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
-    r"|network allowlist|name or service|KeyError|install|\bset\b|unset|required|missing|not defined|unbound|optional dep"
+    r"|network allowlist|name or service|KeyError|install|\bset\b|unset|required|missing|not defined|unbound"
+    r"|optional dep"
 )
 _SIGNS: list[tuple[Kind, str]] = [
     ("Python module", r"(?:Error|python[\d.]*): No module named '?(\w[\w.]*)"),

@@ -1,6 +1,6 @@
 """From a cell of the grid to the trial that it stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -24,10 +24,10 @@ class TrialSpecs:
         scratch: Path,
         searched: Artifact | None = None,
         surroundings: Surroundings | None = None,
-        built_from: Artifact | None = None,
+        built_from: Mapping[int, Artifact] | None = None,
     ) -> None:
-        """`searched` is the original of a search. `built_from` is what `runner.setup` sees, if there is one."""
-        self._built_from = built_from
+        """`searched` is the original of a search. `built_from` is what `runner.setup` sees, by agent that has one."""
+        self._built_from = built_from or {}
         self._searched = searched
         self.tasks = {task.name: task for task in tasks}
         self._context = context
@@ -41,12 +41,15 @@ class TrialSpecs:
     def trial_id(self, cell: Cell) -> str:
         return trial_key(self._context, cell, self._briefings[cell.task], self._run_key)
 
+    def has_setup(self, cell: Cell) -> bool:
+        return cell.arm.agent in self._built_from
+
     def spec(self, cell: Cell, trial_id: str) -> tuple[TrialSpec, list[Bundle]]:
         task, artifact, context = self.tasks[cell.task], cell.arm.artifact, self._context
         own, task_files = self._bundles_of(artifact) if artifact else [], self._bundle(task.files)
         around, verifiers = self._around, self._bundle(task.verifiers)
         is_edited = self._searched is not None and artifact != self._searched
-        original = self._built_from if is_edited or artifact is None else None
+        original = self._built_from.get(cell.arm.agent) if is_edited or artifact is None else None
         originals = self._bundles_of(original) if original else []
         spec = TrialSpec(
             trial_id=trial_id,

@@ -46,7 +46,7 @@ export NODE_PATH="$HOME/.local/lib/node_modules${{NODE_PATH:+:$NODE_PATH}}" PATH
 mkdir -p "$HOME/.local/bin" "$HOME/.cache"
 if command -v python3 >/dev/null; then
   python3 -I -c "$layer" "$HOME/{LAYER}"
-  export VIRTUAL_ENV="$HOME/{LAYER}" PATH="$HOME/{LAYER}/bin:$PATH"
+  export PYTHONUSERBASE="$HOME/.local" VIRTUAL_ENV="$HOME/{LAYER}" PATH="$HOME/{LAYER}/bin:$PATH"
 fi
 """
 
@@ -126,7 +126,7 @@ class Recipe:
         """The first of the project's root, the skill's folder and the plugin's to hold a file that the command uses."""
         plugin, root = self._spec.layout.plugin, PurePosixPath()
         places = [root] if self._spec.project or not self._skill else []
-        places += filter(None, (self._skill, plugin and PurePosixPath(plugin.root)))
+        places += filter(None, (self._skill, PurePosixPath(plugin.root) if plugin else None))
         places = [PurePosixPath((workspace / place).resolve().relative_to(workspace)) for place in places]
         words = re.findall(r"(?<![\w./$~}-])[\w.][\w./-]{0,200}", self._command)
         names = {_MANIFESTS.get(word, word) for word in words if word.strip("./")}

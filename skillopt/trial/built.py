@@ -8,8 +8,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from skillopt.trial.installations import sites
-from skillopt.trial.python_layer import LISTING
+from skillopt.trial.editable import editable_packages
+from skillopt.trial.installations import USER_BASE, sites
 from skillopt.trial.trees import scan
 
 LAYER = ".skillopt-python"  # in the home: the virtualenv that a bare `pip install` fills
@@ -71,12 +71,13 @@ class Built(BaseModel):
             return {name: os.pathsep.join(filter(None, [*map(seen, paths), below.get(name)]))} if paths else {}
 
         env = before("PATH", self.bins) | before("NODE_PATH", self.node_modules)
+        env[USER_BASE] = seen("home/.local")
         return env | ({"VIRTUAL_ENV": seen(self.virtualenvs[0])} if self.virtualenvs else {})
 
     def editable_sources(self, folder: Path) -> Iterator[Path]:
         """The folders, from the workspace's root, that editable installs point to by the build's own path."""
-        listings = (file for path in self.virtualenvs for site in sites(folder / path) for file in site.glob("*.pth"))
-        for listing in listings:
-            lines = [] if listing.name == LISTING else listing.read_text("utf-8", "replace").splitlines()
-            sources = (path for path in map(Path, lines) if path.is_relative_to(folder / "workspace"))
-            yield from (path.relative_to(folder / "workspace") for path in sources)
+        workspace = folder / "workspace"
+        for site in (site for path in self.virtualenvs for site in sites(folder / path)):
+            yield from (
+                each.parent.relative_to(workspace) for each in editable_packages(site) if workspace in each.parents
+            )

@@ -16,7 +16,9 @@ _AMONG_OTHER_THINGS = ("bin/python*", "bin/node", "lib/python3*", "lib/libpython
 _SITES = ("lib*/python3*/*-packages", "local/lib*/python3*/*-packages")
 _CREDENTIALS = ("pip.conf", "uv.toml", ".npmrc", "npmrc", ".condarc", ".pypirc", ".netrc", ".env", "postactivate")
 _EXPORTED_SECRET = re.compile(rb"\w*(KEY|TOKEN|SECRET|PASSWORD)\w*[= ]")
+_INTERPRETER = re.compile(rb"#! ?(/\S+/bin/python[\d.]*)\s")
 _MOST_LINKS = 40
+USER_BASE = "PYTHONUSERBASE"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Installation:
     python_packages: tuple[Path, ...] = ()  # folders
     node_modules: tuple[Path, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
+    is_isolated: bool = False  # a virtualenv that does not see what `pip install --user` installs
 
     @property
     def is_here(self) -> bool:
@@ -52,6 +55,12 @@ def python_in(prefix: Path) -> Installation | None:
     return None
 
 
+def user_packages_in(base: Path) -> Installation | None:
+    """What `pip install --user` has installed, for each version of Python."""
+    found = tuple(sorted(base.glob("lib/python*/site-packages")))
+    return Installation(base / "lib", found, python_packages=found, env={USER_BASE: str(base)}) if found else None
+
+
 def node_in(prefix: Path) -> Installation:
     """Node's own folder, or the one that `npm install -g` writes to."""
     modules = prefix / "lib/node_modules"
@@ -68,16 +77,19 @@ def modules_in(folder: Path) -> Installation | None:
 
 
 def programs_in(folder: Path, hidden: Sequence[Path]) -> Installation:
-    """With the programs that its links lead to, as those of pipx, `uv tool` and npm do."""
-    parts = [folder]
-    for link in sorted(folder.iterdir()):
-        target = real(link)
-        if not (link.is_symlink() and os.access(target, os.X_OK) and target.is_file()):
+    """With what its links lead to, as those of pipx, `uv tool` and npm do, and the Pythons that its scripts name."""
+    parts, prefixes = [folder], set()
+    for program in sorted(folder.iterdir()):
+        target = real(program)
+        if not (os.access(target, os.R_OK | os.X_OK) and target.is_file()) or is_within(target, hidden):
             continue
-        if not is_within(target, hidden):
-            around = python_in(target.parent.parent) if target.parent.name == "bin" else None
-            modules = [parent for parent in target.parents if parent.name == "node_modules"]
-            parts += [link, *(around.parts if around else modules[-1:])]
+        with target.open("rb") as file:
+            if named := _INTERPRETER.match(file.readline(1000)):
+                prefixes.add(Path(os.fsdecode(named[1])).parent.parent)
+        if program.is_symlink():
+            prefixes.update([target.parent.parent] if target.parent.name == "bin" else [])
+            parts += [program, *[parent for parent in target.parents if parent.name == "node_modules"][-1:]]
+    parts += [part for python in map(python_in, sorted(prefixes)) if python for part in python.parts]
     return Installation(folder, tuple(dict.fromkeys(parts)))
 
 
@@ -112,8 +124,10 @@ def _virtualenv(prefix: Path) -> Installation | None:
     base = real(makers[0]).parent.parent
     same = [path for path in makers if real(path) == real(makers[0])]
     parts = (*_parts(prefix, _ENVIRONMENT), *_parts(base, _PYTHON), *same)
-    inherited = sites(base) if settings.get("include-system-site-packages") == "true" else ()
-    return Installation(prefix, parts, prefix / "bin", (*sites(prefix), *inherited), env={"VIRTUAL_ENV": str(prefix)})
+    is_isolated = settings.get("include-system-site-packages") != "true"
+    packages = (*sites(prefix), *(() if is_isolated else sites(base)))
+    env = {"VIRTUAL_ENV": str(prefix)}
+    return Installation(prefix, parts, prefix / "bin", packages, env=env, is_isolated=is_isolated)
 
 
 def _has_standard_library(prefix: Path) -> bool:

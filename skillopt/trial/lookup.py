@@ -4,12 +4,13 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from skillopt.config.settings import RunnerConfig
 from skillopt.core.folders import is_within, real
 from skillopt.trial import bubblewrap
-from skillopt.trial.installations import sites
+from skillopt.trial.installations import USER_BASE, sites
 from skillopt.trial.programs import Programs
 
 _NODE_BUILT_INS = (
@@ -33,9 +34,9 @@ class Lookup:
 
     def has_python_module(self, name: str) -> bool:
         top, *below = name.split(".")
-        if top in sys.stdlib_module_names:
+        if top in sys.stdlib_module_names or any(package.stem == top for package, _ in self._programs.editable):
             return True
-        return any(_holds_module(folder, top, below) for folder in self._import_path())
+        return any(_holds_module(folder, top, below) for folder in self._import_path)
 
     def has_node_module(self, name: str) -> bool:
         package = "/".join(name.split("/")[: 1 + name.startswith("@")])
@@ -48,17 +49,24 @@ class Lookup:
         found = (shutil.which(name, path=folder) for folder in self._path.split(os.pathsep) if folder.startswith("/"))
         return next((Path(path) for path in found if path and self._sees(Path(path))), None)
 
-    def _import_path(self) -> Iterator[Path]:
-        yield from self._given("PYTHONPATH")
+    @cached_property
+    def _import_path(self) -> list[Path]:
+        folders = self._given("PYTHONPATH")
+        for site in self._sites():
+            lines = (line for pth in site.glob("*.pth") for line in pth.read_text("utf-8", "replace").splitlines())
+            folders += [site, *(site / line for line in lines if line.strip() and self._sees(site / line))]
+        return folders
+
+    def _sites(self) -> Iterator[Path]:
         python = self._program("python3") or self._program("python")
         if python is None:
             return
-        own = (each for each in self._programs.installations if each.root == python.parent.parent)
-        for site in next((each.python_packages for each in own), sites(real(python).parent.parent)):
-            yield site
-            for listing in site.glob("*.pth"):  # an editable install counts only where its sources are shown
-                lines = listing.read_text("utf-8", "replace").splitlines()
-                yield from (site / line for line in lines if line.strip() and self._sees(site / line))
+        installations = self._programs.installations
+        own = next((each for each in installations if each.root == python.parent.parent), None)
+        yield from own.python_packages if own else sites(real(python).parent.parent)
+        if not (own and own.is_isolated):
+            users = (site for each in installations if USER_BASE in each.env for site in each.python_packages)
+            yield from (site for site in users if site.parent.name == real(python).name)
 
     def _given(self, variable: str) -> list[Path]:
         folders = map(Path, (self._env.get(variable) or "").split(os.pathsep))

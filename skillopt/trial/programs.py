@@ -4,9 +4,11 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from string import Template
 from typing import Self
@@ -15,11 +17,22 @@ from skillopt.config.settings import RunnerConfig
 from skillopt.core.errors import InputError
 from skillopt.core.folders import is_within, real
 from skillopt.trial import bubblewrap
-from skillopt.trial.installations import Installation, links_to, modules_in, node_in, programs_in, python_in
+from skillopt.trial.editable import editable_packages
+from skillopt.trial.installations import (
+    USER_BASE,
+    Installation,
+    links_to,
+    modules_in,
+    node_in,
+    programs_in,
+    python_in,
+    user_packages_in,
+)
 
 USUAL_PATH = "$PATH"
 _SYSTEM_MODULES = (Path("/usr/local/lib/node_modules"), Path("/usr/lib/node_modules"))
-_LOCAL = (".venv", "venv", "node_modules")
+_VIRTUALENVS = (".venv", "venv")
+_LOCAL = (*_VIRTUALENVS, "node_modules")
 _SHIM_S = 20
 
 
@@ -30,11 +43,14 @@ class Programs:
     installations: tuple[Installation, ...] = ()
     entries: tuple[str, ...] = (USUAL_PATH,)  # of the trial's PATH
     local: tuple[Path, ...] = ()  # a .venv or node_modules of the project or the skill, which their copies lack
+    # The packages that are installed as editable, each with the project or the skill that it is part of, if any.
+    editable: tuple[tuple[Path, Path | None], ...] = ()
 
-    @property
+    @cached_property
     def shown(self) -> list[Path]:
         """By their real paths, apart from what every sandbox shows."""
         found = {real(part) for each in self.installations for part in each.parts}
+        found |= {package for package, owner in self.editable if owner is None}  # a trial has a copy of the others
         return sorted(path for path in found if not bubblewrap.is_system(path) and found.isdisjoint(path.parents))
 
     @property
@@ -46,7 +62,8 @@ class Programs:
 
     @property
     def credential_files(self) -> list[Path]:
-        return [path for each in self.installations for path in each.credential_files()]
+        packages = (Installation(package, ()) for package, owner in self.editable if owner is None)
+        return [path for each in (*self.installations, *packages) for path in each.credential_files()]
 
     @property
     def python_packages(self) -> list[Path]:
@@ -68,7 +85,8 @@ class Programs:
 
     def on_this_node(self) -> Self:
         here = tuple(each for each in self.installations if each.is_here)
-        return replace(self, installations=here, local=tuple(filter(Path.exists, self.local)))
+        editable = tuple((package, owner) for package, owner in self.editable if owner or package.exists())
+        return replace(self, installations=here, local=tuple(filter(Path.exists, self.local)), editable=editable)
 
 
 def find_programs(runner: RunnerConfig, folders: Sequence[Path], hidden: Sequence[Path] = ()) -> Programs:
@@ -77,23 +95,38 @@ def find_programs(runner: RunnerConfig, folders: Sequence[Path], hidden: Sequenc
     hidden, folders = [*map(real, hidden)], [*dict.fromkeys(map(real, folders))]
     try:
         added = [_added(Path(entry), hidden) for entry in entries if _is_own_folder(Path(entry))]
-        if USUAL_PATH not in entries:
-            return Programs(tuple(added), entries)
-        found = [each for each in (_python(folders), *map(modules_in, folders), *_node()) if each]
-        found += _uv() if runner.setup else ()
+        found = list(_usual(folders)) if USUAL_PATH in entries else []
+        found += _uv() if USUAL_PATH in entries and runner.setup else ()
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename}, which holds programs for trials: {error.strerror}. Make it readable, or "
             "set runner.env.PATH to folders that are, such as /usr/bin:/bin."
         ) from error
     local = tuple(each.root for each in found if each.root.parent in folders and each.root.name in _LOCAL)
-    return Programs((*found, *added), entries, local)
+    programs = Programs((*found, *added), entries, local)
+    packages = dict.fromkeys(path for site in programs.python_packages for path in editable_packages(site))
+    editable = ((path, _owner(path, folders)) for path in packages if not is_within(path, hidden))
+    return replace(programs, editable=tuple(editable))
+
+
+def _usual(folders: Sequence[Path]) -> Iterator[Installation]:
+    local = [each for folder in folders for name in _VIRTUALENVS if (each := python_in(folder / name))]
+    python = _python(local)
+    # Those that are not on PATH serve a skill that runs `.venv/bin/python`.
+    others = (replace(each, bin=None, env={}) for each in local if each != python)
+    user = user_packages_in(Path(os.environ.get(USER_BASE) or Path.home() / ".local").absolute())
+    return filter(None, (python, *others, user, *map(modules_in, folders), *_node()))
+
+
+def _owner(package: Path, folders: Sequence[Path]) -> Path | None:
+    return next((folder for folder in reversed(folders) if folder in package.parents), None)
 
 
 def _path_entries(runner: RunnerConfig) -> Iterator[str]:
     written = runner.env.get("PATH", USUAL_PATH)
     for entry in (os.environ.get("PATH", "") if written is None else written).split(os.pathsep):
-        if entry in (USUAL_PATH, "${PATH}"):
+        # The shims of pyenv or asdf need all of their manager, and the usual path has the programs behind them.
+        if entry in (USUAL_PATH, "${PATH}") or Path(entry).name == "shims":
             yield USUAL_PATH
             continue
         if unset := [name for name in Template(entry).get_identifiers() if name not in os.environ]:
@@ -124,22 +157,25 @@ def _added(folder: Path, hidden: Sequence[Path]) -> Installation:
     return replace(python, parts=(*found.parts, *python.parts), bin=None, env={})
 
 
-def _python(folders: Sequence[Path]) -> Installation | None:
+def _python(local: Sequence[Installation]) -> Installation | None:
+    """The one that `python3` means to the user, or else the virtualenv of the project or the skill."""
+
     def prefixes() -> Iterator[Path]:
         yield from (Path(value).absolute() for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (value := os.getenv(name)))
         if python := _on_path("python3") or _on_path("python"):
+            if local and python.parent.parent == Path(sys.prefix):  # SkillOpt's own, which `uvx` puts on PATH
+                return
             yield from _python_prefixes(python)
             if behind_shim := _ask(python, "-I", "-c", "import sys; print(sys.executable)"):
                 yield from _python_prefixes(behind_shim)
-        yield from (folder / ".venv" for folder in folders)
 
-    return next(filter(None, map(python_in, prefixes())), None)
+    return next(filter(None, map(python_in, prefixes())), local[0] if local else None)
 
 
 def _python_prefixes(python: Path) -> Iterator[Path]:
     if (python.parent.parent / "pyvenv.cfg").is_file():
         yield python.parent.parent
-    elif not _is_on_system_path(real(python)):
+    elif not _is_on_system_path(real(python)) and _is_binary(python):
         yield real(python).parent.parent
 
 
@@ -189,6 +225,12 @@ def _is_binary(program: Path) -> bool:
 
 
 def _ask(shim: Path, *arguments: str) -> Path | None:
+    return _answer(shim, arguments, (Path.cwd(), frozenset(os.environ.items())))
+
+
+@lru_cache(maxsize=8)
+def _answer(shim: Path, arguments: tuple[str, ...], _circumstances: object) -> Path | None:
+    """Kept, since a shim takes a tenth of a second and `check` asks for each skill."""
     with suppress(OSError, subprocess.SubprocessError):
         done = subprocess.run([shim, *arguments], capture_output=True, stdin=subprocess.DEVNULL, timeout=_SHIM_S)
         answer = Path(os.fsdecode(done.stdout).strip())

@@ -132,7 +132,11 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         stack.enter_context(farm)
 
         searched = inputs.artifact if request.kind == "optimize" else None
-        built_from = inputs.artifact if any(agent.settings.setup for agent in agents) else None
+        built_from = {
+            number: inputs.artifact
+            for number, agent in enumerate(agents)
+            if agent.settings.setup and agent.abilities.workspace
+        }
         content = identity.origin.content
         specs = TrialSpecs(
             identity.context, content, inputs.tasks, project, scratch, searched, surroundings, built_from

@@ -83,8 +83,8 @@ def test_without_a_working_sandbox_the_fix_is_named(tmp_path, monkeypatch):
 
 def test_a_denied_inner_sandbox_is_told_from_a_denied_outer_one(tmp_path, monkeypatch):
     require("bubblewrap")
-    with pytest.raises(InputError, match=r"no bash.*runner\.env sets PATH"):
-        prepare(sandbox="auto", env={"PATH": "~/.local/bin:$PATH"})
+    with pytest.raises(InputError, match=r"no bash.*runner\.env\.PATH, end it with `:\$PATH`"):
+        prepare(sandbox="auto", env={"PATH": "~/.local/bin"})
     # Here the kernel denies it, as AppArmor does on Ubuntu.
     program(tmp_path, "bwrap", f'exec {shutil.which("bwrap")} --disable-userns "$@"')
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")

@@ -1,7 +1,7 @@
 """Gives each of a runner's trials its programs: the user's own, and what `runner.setup` builds."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.core.artifact import SKILL_ENTRY
-from skillopt.core.failures import Unprepared
+from skillopt.core.failures import Failure, Unprepared
 from skillopt.core.folders import is_within, real
 from skillopt.core.secrets import Credentials, Redactor
 from skillopt.trial import bubblewrap
@@ -54,11 +54,22 @@ class Provider:
         attachments = Attachments(self._workspace, self._directory / "home", can_mount=self._has_constant_paths)
         added: dict[str, str] = {}
         shown: tuple[Path, ...] = ()
+        sources = list(self._editable_sources(spec))
         if self._setup.runner.setup:
             folder, built = self._obtain(Recipe(self._setup.runner, spec, bundles), cancelled)
+            if spec.stop_when_built:
+                raise Unprepared(Failure("cancelled"))
             for place, source in built.places.items():
                 attachments.add(folder / source, self._directory / place)
-            added, shown = self._env_of(built, folder, env), () if self._has_constant_paths else (folder,)
+            if self._has_constant_paths:
+                added = built.env(env, {"workspace": Path(bubblewrap.WORKSPACE), "home": Path(bubblewrap.HOME)})
+            else:
+                added, shown = built.env(env, {name: folder / name for name in ("workspace", "home")}), (folder,)
+                sources += built.editable_sources(folder)
+        if sources:  # an editable install must lead to the files that the agent changes
+            root = Path(bubblewrap.WORKSPACE) if self._has_constant_paths else self._workspace
+            paths = [*dict.fromkeys(str(root / source) for source in sources), env.get("PYTHONPATH")]
+            added["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         for path in self._overlapping:
             attachments.add(path, self._workspace / path.relative_to(bubblewrap.WORKSPACE))
         self._attach_local(spec, attachments)
@@ -79,14 +90,12 @@ class Provider:
                 attach = attachments.add if source.name == "node_modules" else attachments.link
                 attach(real(source), folder / source.name)
 
-    def _env_of(self, built: Built, folder: Path, below: Mapping[str, str]) -> dict[str, str]:
-        if self._has_constant_paths:
-            return built.env(below, {"workspace": Path(bubblewrap.WORKSPACE), "home": Path(bubblewrap.HOME)})
-        env = built.env(below, {name: folder / name for name in ("workspace", "home")})
-        # An editable install must lead to the files that the agent changes.
-        if sources := [str(self._workspace / path) for path in built.editable_sources(folder)]:
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*sources, below.get("PYTHONPATH")]))
-        return env
+    def _editable_sources(self, spec: TrialSpec) -> Iterator[Path]:
+        """The folders, from the workspace's root, that hold copies of the user's editable packages."""
+        for package, owner in self._setup.programs.editable:
+            for place in (Path(), *filter(None, [skill_folder(self._setup.runner, spec)])):
+                if owner and (self._workspace / place / package.relative_to(owner)).exists():
+                    yield Path(place, package.parent.relative_to(owner))
 
     def _obtain(self, recipe: Recipe, cancelled: Callable[[], bool]) -> tuple[Path, Built]:
         if recipe.sources not in self._builds:
