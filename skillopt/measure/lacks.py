@@ -11,9 +11,9 @@ from typing import Literal
 from skillopt.core.files import File, is_markdown
 from skillopt.core.tasks import Task
 from skillopt.core.trace import TraceStep
-from skillopt.measure.shell import Call, calls_in
+from skillopt.targets.shell import Call, calls_in
 
-Kind = Literal["Python module", "Node module", "program", "file", "variable", "network"]
+Kind = Literal["Python module", "Node module", "program", "library", "file", "variable", "network"]
 
 _MOST_SOURCE_BYTES = 500_000
 _MOST_LINE_CHARS = 400
@@ -29,6 +29,7 @@ _SIGNS: list[tuple[Kind, str]] = [
     ("Python module", r"(?:Error|python[\d.]*): No module named '?(\w[\w.]*)"),
     ("Python module", r"Missing optional dependency '(\w+)"),
     ("Node module", r"Cannot find (?:module|package) '([\w@][^']*)'"),
+    ("library", r"([\w+-]+\.so[\d.]*): cannot open shared object file"),
     ("file", r"Cannot find module '([./][^']*)'"),
     ("program", r"([\w.+-]+): (?:command )?not found$"),
     ("program", r"command not found: ([\w.+-]+)"),
@@ -125,6 +126,8 @@ class LackFinder:
                 if any(call.program == name for call in shell.calls):
                     return any(call.program == name for call in given)
                 return runs_script and self._names(name) and (shell.failed or not self._provides_for(name))
+            case "library":
+                return runs_script or bool(given)
             case "file":
                 is_tried = runs_script or any(name.endswith(_tail(word)) for call in given for word in call.words)
                 return is_tried and self._names_missing_file(name)
@@ -234,7 +237,7 @@ def _does_work(call: Call) -> bool:
 
 
 def _is_retry(lack: Lack, shell: _Shell, again: _Shell) -> bool:
-    if lack.kind in ("program", "network", "variable"):
+    if lack.kind in ("program", "library", "network", "variable"):
         wanted = {lack.name} if lack.kind == "program" else {call.program for call in shell.calls} - {*_LOOKS_AROUND}
         return any(call.program in wanted and not call.is_probe for call in again.calls)
     return again.command == shell.command or (
