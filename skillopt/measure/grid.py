@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from skillopt.core.errors import InfrastructureError
-from skillopt.core.failures import OVER_BUDGET, Failure
-from skillopt.core.results import TrialCounts
+from skillopt.core.failures import OVER_BUDGET, REASONS, Failure
+from skillopt.core.results import SkippedTask, TrialCounts
 from skillopt.core.text import plural
 from skillopt.core.trials import TrialRecord
 from skillopt.farm.farm import DEFAULT_SLOTS, Farm
@@ -48,6 +48,7 @@ class Grid:
     ) -> None:
         self.scores: dict[Cell, Score] = {}
         self.counts = TrialCounts()
+        self.broken: dict[str, SkippedTask] = {}  # the tasks whose own setup fails
         self._run = run
         self._specs = specs
         self._store = books.store
@@ -58,7 +59,6 @@ class Grid:
         self._probes = probes
         self._supplies = supplies
         self._skip_broken = skip_broken
-        self._broken: set[str] = set()  # the tasks whose own setup fails
         self._health = Health(books.progress.warn_once, farm.known_slots or DEFAULT_SLOTS)
         allowance = run.config.budget.trial_allowance
         self._attempts = Attempts(
@@ -182,7 +182,7 @@ class Grid:
             return
         lacks = self._supplies.unexpected(record, task)
         if lacks and is_search and stage.role != "verdict":
-            raise lack_error(lacks, task)
+            raise lack_error(lacks, task, is_stored=not work.executed)
         for lack in lacks:
             self._progress.warn_once(f"lacks {lack.name}", lack_warning(lack, task), first=True)
 
@@ -192,8 +192,9 @@ class Grid:
             raise InfrastructureError(
                 f"Stopped at task {task}. {detail}\nTo run other tasks, name them with --case, or pass --skip-broken."
             )
-        self._broken.add(task)
-        if len(self._broken) == len(self._specs.tasks):
+        fix = REASONS[work.skip].fix
+        self.broken.setdefault(task, SkippedTask(task=task, cause=detail.replace(f" {fix}", "", 1), fix=fix))
+        if len(self.broken) == len(self._specs.tasks):
             raise InfrastructureError(f"Stopped: the setup of every task failed, the last in {task}. {detail}")
         self._progress.warn_once(f"setup of {task}", f"Task {task} is skipped. {detail}")
 

@@ -17,6 +17,7 @@ _FIXES: dict[Kind, str] = {
     "Python module": "Install it in your active virtualenv, or with runner.setup (`pip install ...`)",
     "Node module": "Install it in the project or with `npm install -g`, or with runner.setup (`npm install -g ...`)",
     "program": "Add its folder to runner.env.PATH (`~/.local/bin:$PATH`), or install it with runner.setup",
+    "library": "Name its folder in runner.mounts and in runner.env.LD_LIBRARY_PATH, or install it on this machine",
     "file": "Supply it with --project-root or runner.mounts, or make it with runner.setup",
     "variable": "Name it in runner.env",
     "network": "Allow the domains that it needs, or all, in runner.network",
@@ -89,11 +90,13 @@ class Supplies:
         return self._found[record.trial_id]
 
 
-def lack_error(lacks: Sequence[Lack], task: str) -> InfrastructureError:
+def lack_error(lacks: Sequence[Lack], task: str, *, is_stored: bool) -> InfrastructureError:
+    # Not all that is supplied can be seen from outside a trial.
+    stored = " That trial was stored earlier: if you have supplied this since, pass --fresh." * is_stored
     return InfrastructureError(
         "Stopped before searching on: the skill's own commands fail here, and edits would only work round that.\n"
         + "".join(f"{_described(lack, task)}\n" for lack in lacks)
-        + f"Then repeat the command: only the trials that lacked it run again. {_on_purpose(lacks)}"
+        + f"Then repeat the command.{stored} {_on_purpose(lacks)}"
     )
 
 

@@ -36,7 +36,7 @@ class Lookup:
         top, *below = name.split(".")
         if top in sys.stdlib_module_names or any(package.stem == top for package, _ in self._programs.editable):
             return True
-        return any(_holds_module(folder, top, below) for folder in self._import_path)
+        return any(_holds_module(folder, top, below) or _holds_package(folder, name) for folder in self._import_path)
 
     def has_node_module(self, name: str) -> bool:
         package = "/".join(name.split("/")[: 1 + name.startswith("@")])
@@ -76,6 +76,11 @@ class Lookup:
         if not os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it takes any text
             return False
         return not self._is_confined or bubblewrap.is_system(real(path)) or is_within(real(path), self._visible)
+
+
+def _holds_package(folder: Path, name: str) -> bool:
+    """A script may say `pip install pyyaml` where it lacks `yaml`."""
+    return any(info.name.partition("-")[0].lower() == name.lower().replace("-", "_") for info in folder.glob("*-info"))
 
 
 def _holds_module(folder: Path, name: str, below: Sequence[str]) -> bool:

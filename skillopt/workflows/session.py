@@ -12,7 +12,7 @@ from skillopt.agents.routes import route_to
 from skillopt.config.settings import Config, ModelConfig
 from skillopt.core.artifact import Artifact
 from skillopt.core.costs import add_costs
-from skillopt.core.results import Costs, Proof
+from skillopt.core.results import Costs, Proof, SkippedTask
 from skillopt.core.tasks import Task
 from skillopt.farm.farm import Farm
 from skillopt.judge.judge import Judge
@@ -77,6 +77,10 @@ class Session:
             "seconds": round(time.monotonic() - self.started, 1),
             "warnings": self.progress.warnings,
         }
+
+    def skipped_tasks(self, inputs: Inputs) -> list[SkippedTask]:
+        """Those that were found broken on reading, then those whose setup failed."""
+        return [*inputs.skipped_tasks, *(self.grid.broken[task] for task in sorted(self.grid.broken))]
 
     def proof(self, inputs: Inputs, after: Artifact, tasks: Iterable[Task]) -> Proof:
         config = inputs.config

@@ -2,19 +2,21 @@
 
 import json
 import random
+import shutil
 
 import pytest
 
 from skillopt.demo.example import SKILL_NAME, write_example
 from skillopt.demo.run import OVERRIDES
 from skillopt.demo.scripted.model import scripted_model
-from skillopt.demo.server import ModelServer
+from skillopt.demo.server import ModelServer, Step
 from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
 from skillopt.targets.kinds import find_target
 from tests.support.cluster import API, SCRIPT, VOLUME, raised_cluster
 from tests.support.faults import assert_counted_once, finish
-from tests.support.project import Project, has_sandbox, make_project, role, script, wait_until
+from tests.support.project import SKILL, Project, has_sandbox, make_project, role, script, wait_until
+from tests.support.trial import bash, write
 
 pytestmark = pytest.mark.slow
 
@@ -106,12 +108,25 @@ def test_a_file_that_the_upload_dropped_is_explained(cluster, tmp_path):
     assert "Dry run" in finish(cluster.submit(project, "whole", "skillopt-run", "--dry-run"))
 
 
-def test_a_project_is_sent_once_to_each_node(cluster, tmp_path):
-    project, size = make_project(tmp_path, tasks=6, settings={"farm": {"slots": 4}}), 30_000_000
+def uses_plugin_and_build(request):
+    steps = [Step(tool="Skill", input={"skill": "desk:greeter"}), bash("sh .claude/plugins/desk/say.sh; cat ~/built")]
+    return steps[request.turn] if request.turn < len(steps) else "Done."
+
+
+def test_each_node_gets_a_project_once_has_the_plugin_and_builds_once(cluster, tmp_path):
+    settings = {
+        "skill": "desk/skills/greeter",
+        "farm": {"slots": 4},
+        "runner": {"setup": "echo $RANDOM$RANDOM >~/built"},
+    }
+    project, size = make_project(tmp_path, tasks=6, settings=settings), 30_000_000
+    write(tmp_path / "desk", {".claude-plugin/plugin.json": '{"name": "desk"}', "say.sh": "echo plugin"})
+    write(project.skill, {"SKILL.md": SKILL + "- Run `sh ${CLAUDE_PLUGIN_ROOT}/say.sh`.\n"})
+    shutil.move(project.skill, tmp_path / settings["skill"])
     (tmp_path / "app").mkdir()
     (tmp_path / "app" / "data.bin").write_bytes(random.Random(0).randbytes(size))
     before = {node: cluster.bytes_received(node) for node in ("worker1", "worker2")}
-    with cluster.model(script) as server:
+    with cluster.model(uses_plugin_and_build) as server:
         server.hold = lambda request, sender: role(request) == "agent"
         job = cluster.submit(project, "once", "skillopt", "eval", "--project-root", "app", "--store", "once")
         server.await_held(4, job)  # so both nodes have run two trials
@@ -119,6 +134,9 @@ def test_a_project_is_sent_once_to_each_node(cluster, tmp_path):
         finish(job)
     for node, earlier in before.items():
         assert size < cluster.bytes_received(node) - earlier < 1.5 * size
+        (built,) = cluster.path(node, "/tmp/home/.cache/skillopt/environments").glob("*/home/built")
+        ended = (each for each, sender in server.answered if sender == cluster.address(node) and each.turn == 2)
+        assert {each.tool_calls[-1].output for each in ended} == {f"plugin\n{built.read_text().strip()}"}
 
 
 def demand(cluster, project):
