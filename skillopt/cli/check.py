@@ -52,7 +52,7 @@ def check(
         return
     next_command = command_line("skillopt draft-tasks", path, config, evals, project_root, overrides or ())
     print(summarise(found, next_command), flush=True)
-    _warn([*found.notes, *map(str, found.problems)])
+    _warn(found.notes)
 
 
 def _warn(warnings: Iterable[str]) -> None:

@@ -132,7 +132,7 @@ class Criteria:
         if fields.get("match") == "not_contains":
             check_type = _NEGATED.get(check_type, check_type)
         flags = _flags(kind, fields)
-        any_of = kind == "contains_any" and len(values) > 1
+        any_of = kind in shapes.ANY_OF and len(values) > 1
         if check_type in _AS_REGEX and key in ("pattern", "patterns", "regex"):
             check_type = _AS_REGEX[check_type]
         elif check_type in _AS_REGEX and (flags or any_of):

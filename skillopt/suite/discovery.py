@@ -10,8 +10,17 @@ from skillopt.core.errors import InputError
 from skillopt.core.folders import real
 from skillopt.core.structured import Table, read_data
 from skillopt.suite import shapes
+from skillopt.suite.cases import Case
 from skillopt.suite.repository import repository_of, skills_under
-from skillopt.suite.sources import case_folders, children, data_files, find_evals, main_files, read_sources
+from skillopt.suite.sources import (
+    case_folders,
+    children,
+    data_files,
+    find_evals,
+    holds_results,
+    main_files,
+    read_sources,
+)
 from skillopt.targets.skill import skill_entries
 from skillopt.targets.target import OUTPUT_SUFFIX
 
@@ -37,6 +46,13 @@ def discover_evals(skill_dir: Path, name: str, warnings: list[str]) -> Path | No
         if shared := _for_whole_folder(skill, base, name):
             return _as_typed(shared)
     return None
+
+
+def trigger_sets_beside(evals: Path, name: str) -> list[Path]:
+    """In the folder that holds discovered evals, if that is named for the skill."""
+    files = data_files(evals.parent) if _is_named_for(real(evals).parent.name, name) else []
+    named = (each for each in files if "trigger" in each.name.lower() and not holds_results(each))
+    return [each for each in named if any(case.criteria.should_trigger is not None for case in _cases_in(each))]
 
 
 def folders_of_layout(suite_dir: Path, name: str) -> list[Path]:
@@ -100,9 +116,13 @@ def _suite_in(folder: Path, is_for_evals: bool = False) -> Path | None:
 
 
 def _holds_graded_cases(file: Path) -> bool:
+    return any(case.is_graded for case in _cases_in(file))
+
+
+def _cases_in(file: Path) -> list[Case]:
     with suppress(InputError):
-        return any(case.is_graded for case in read_sources(file, "").cases)
-    return False
+        return read_sources(file, "").cases
+    return []
 
 
 def _rival(skill: Path, base: Path, name: str, found: Path) -> Path | None:

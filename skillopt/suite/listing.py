@@ -1,6 +1,7 @@
 """Lists the skills and the eval files in a plugin or a repository."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,34 +13,46 @@ from skillopt.targets.target import OUTPUT_SUFFIX
 MAX_FOLDERS = 100_000
 
 _NOT_THE_OWNERS = (".git", ".skillopt", ".venv", "venv", "node_modules", "__pycache__", "worktrees", "skill.candidate")
+_TEST_FOLDERS = ("tests", "test")  # `testing` is as often a group of skills
+_INPUTS = ("fixtures", "testdata", "skill-snapshot")
 # A skill below one of these is some task's input, or a copy that was made for a run.
-_FOR_TESTS = (*shapes.EVAL_FOLDERS, *shapes.TEST_FOLDERS, "fixtures", "testdata", "skill-snapshot")
-_EVAL_FILES = ("evals.json", "evals.yaml", "evals.yml", "eval.yaml", "eval.yml")
+_FOR_TESTS = (*shapes.EVAL_FOLDERS, *_TEST_FOLDERS, *_INPUTS)
+# Inside a skill, these hold its own documents and templates, whatever they are called.
+_PARTS_OF_A_SKILL = ("references", "assets", "templates", "examples")
+_EVAL_FOLDERS = ("evals", "evaluations")  # one named `eval` is as often a program's source
+_EVAL_FILE = re.compile(r"evals\.json|evals?\.ya?ml|trigger[_-]evals?\.json", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Listing:
+class SkillListing:
     skills: tuple[Path, ...]
     eval_files: tuple[Path, ...] = ()
+    eval_folders: tuple[Path, ...] = ()  # the outermost
     stopped_at: Path | None = None  # the first folder past the limit
 
 
-def list_skills(root: Path) -> Listing:
+def list_skills(root: Path) -> SkillListing:
     """A skill that is also installed by a link is listed once, where it really lies."""
-    skills, linked, eval_files = list[Path](), list[Path](), list[Path]()
+    skills, linked, eval_files, eval_folders = list[Path](), list[Path](), list[Path](), list[Path]()
     for number, (name, children, files) in enumerate(os.walk(root)):
         folder = Path(name)
         if number == MAX_FOLDERS:
-            return Listing(tuple(skills), tuple(eval_files), folder)
+            return SkillListing(tuple(skills), tuple(eval_files), tuple(eval_folders), folder)
         children[:] = sorted(each for each in children if not _is_passed_over(each, children))
-        eval_files += [folder / file for file in sorted(files) if file.lower() in _EVAL_FILES]
-        if not _is_for_tests(folder.relative_to(root).parts):
+        parts = folder.relative_to(root).parts
+        if not set(parts) & set(_INPUTS):
+            eval_files += [folder / file for file in sorted(files) if _EVAL_FILE.fullmatch(file)]
+        if not _is_for_tests(parts):
+            named = (folder / each for each in children if each.lower() in _EVAL_FOLDERS)
+            eval_folders += [each for each in named if not skill_entries(each)]
             links = (path for each in children if (path := folder / each).is_symlink())
             linked += [link for link in links if skill_entries(link)]
-        if "skill.md" in map(str.lower, files) and not _is_for_tests(folder.relative_to(root).parts[:-1]):
+        if "skill.md" in map(str.lower, files) and not _is_for_tests(parts[:-1]):
             skills.append(folder)
+            children[:] = [each for each in children if each.lower() not in _PARTS_OF_A_SKILL]
     known = set(map(real, skills))
-    return Listing(tuple(sorted([*skills, *(link for link in linked if real(link) not in known)])), tuple(eval_files))
+    skills += [link for link in linked if real(link) not in known]
+    return SkillListing(tuple(sorted(skills)), tuple(eval_files), tuple(eval_folders))
 
 
 def _is_passed_over(name: str, beside: list[str]) -> bool:

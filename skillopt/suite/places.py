@@ -56,7 +56,8 @@ class Places:
     def _candidates(self, path: str, source: Path) -> Iterator[Path]:
         suite, direct = _folder_of(source), self.direct(path, source)
         # Authors also write a bare name for a file in files/, or a path from their repository's root.
-        bases = (suite / "files", suite / "fixtures", *suite.parents, suite / source.stem)
+        shelves = (folder / name for folder in (suite, self._suite_dir) for name in ("files", "fixtures"))
+        bases = (*shelves, *suite.parents, suite / source.stem)
         yield from filter(self.is_own, map(real, (*direct, *(base / path for base in bases))))
         if repository := self._repository:
             above = [

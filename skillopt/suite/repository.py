@@ -10,7 +10,7 @@ from skillopt.core.folders import real
 from skillopt.suite import shapes
 
 _MARKS = (".git", ".claude-plugin/marketplace.json", ".claude-plugin/plugin.json")  # the first that is found decides
-_NO_SKILLS = (*shapes.EVAL_FOLDERS, *shapes.TEST_FOLDERS, ".git", ".skillopt", ".venv", "node_modules")
+_NO_SKILLS = (*shapes.EVAL_FOLDERS, "tests", "test", ".git", ".skillopt", ".venv", "node_modules")
 _SKILL_DEPTH = 6
 _FOLDERS_SEARCHED = 20_000
 

@@ -11,7 +11,8 @@ def _words(text: str) -> tuple[str, ...]:
 
 # Where a repository keeps evals. A folder of tests holds other things too.
 EVAL_FOLDERS = _words("evals eval evaluations evaluation")
-TEST_FOLDERS = _words("tests test")
+TEST_FOLDERS = _words("tests test testing")
+CASE_FILE_FOLDERS = _words("scenarios tasks cases")  # in a folder of evals, with a file for each case
 SUITE_NAMES = re.compile(r"eval|trigger|cases|scenarios", re.IGNORECASE)  # of a file in a folder of tests
 # A file of saved results: by its name, or by a key that each of its cases has.
 RESULT_NAMES = re.compile(r"(?:^|[._-])baselines?$", re.IGNORECASE)
@@ -20,10 +21,10 @@ RESULT_KEYS = _words("trigger_rate pass_rate triggered did_trigger actual_trigge
 # The file. Any other list of entries with prompts holds cases too.
 CASE_LISTS = _words("evals cases test_cases tests tasks scenarios queries prompts examples evaluations checks")
 TRIGGER_LISTS = {
-    **dict.fromkeys(_words("should_trigger should_activate positive positives positive_cases"), "true"),
-    **dict.fromkeys(
-        _words("should_not_trigger shouldnt_trigger should_not_activate negative negatives negative_cases"), "false"
-    ),
+    **dict.fromkeys(_words("should_trigger should_trigger_prompts should_activate"), "true"),
+    **dict.fromkeys(_words("positive positives positive_cases"), "true"),
+    **dict.fromkeys(_words("should_not_trigger should_not_trigger_prompts shouldnt_trigger"), "false"),
+    **dict.fromkeys(_words("should_not_activate negative negatives negative_cases"), "false"),
 }
 
 # A case. Where one value is wanted, the first key that has one gives it.
@@ -79,7 +80,7 @@ CRITERIA = {
     **dict.fromkeys(
         _words(
             "expected_findings findings expectations assertions asserts assert checks graders scorers criteria rubric"
-            " evaluators"
+            " evaluators validators judge"
             " expected_output expected_outputs expected_outcome expected_result expected_response expected_answer"
             " expected expect expected_behavior expected_behaviors expected_behaviour expected_behaviours ground_truth"
             " success_criteria acceptance_criteria evaluation_criteria grading_criteria pass_criteria"
@@ -115,7 +116,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     **dict.fromkeys(
         _words(
             "contains contain contains_phrase contains_text contains_string contains_all contains_any icontains"
-            " must_contain output_contains response_contains includes substring"
+            " must_contain output_contains output_contains_any response_contains includes substring"
         ),
         "contains",
     ),
@@ -135,6 +136,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "tool_called": "tool_used",
     "command": "command",
 }
+ANY_OF = _words("contains_any output_contains_any")  # one of their values is enough
 PHRASE_LISTS = _words("contains must_contain not_contains must_not_contain")  # of text and {regex: ...}
 JUDGED_TYPES = _words("llm llm_judge llm_rubric judge model semantic rubric human manual qualitative behavior")
 

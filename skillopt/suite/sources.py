@@ -10,6 +10,7 @@ from skillopt.core.errors import InputError
 from skillopt.core.structured import Data, Table, as_bool, read_data
 from skillopt.suite import shapes
 from skillopt.suite.cases import Case, read_cases
+from skillopt.suite.includes import take_includes
 from skillopt.suite.layout import find_cases
 from skillopt.suite.plugin_eval import CASE_FILES, is_case_folder, read_case_folder
 
@@ -33,15 +34,27 @@ def find_evals(folders: Sequence[Path]) -> Path | None:
     """The first folder's own evals, in whatever form; else an evals.json that one of the others has."""
     for folder in folders:
         below = next((each for each in children(folder) if each.name.lower() == "evals" and each.is_dir()), None)
-        if below and (main_files(below) or (folder == folders[0] and (data_files(below) or any(case_folders(below))))):
+        if below and (main_files(below) or (folder == folders[0] and _may_hold_cases(below))):
             return below
         if beside := _named(folder, "evals"):
             return beside[0]
     return None
 
 
-def read_sources(path: Path, skill_name: str) -> Sources:
-    """A file with the tasks drafted from it, or all that a folder holds."""
+def _may_hold_cases(folder: Path) -> bool:
+    return bool(data_files(folder) or _case_files(folder)) or any(case_folders(folder))
+
+
+def read_sources(path: Path, skill_name: str, more: Sequence[Path] = ()) -> Sources:
+    """A file with the tasks drafted from it, or all that a folder holds. Then the files in `more`."""
+    sources = _read_path(path, skill_name)
+    for file in more:
+        if file not in sources.read:
+            _read(sources, file, skill_name)
+    return sources
+
+
+def _read_path(path: Path, skill_name: str) -> Sources:
     sources = Sources()
     if path.name in CASE_FILES and is_case_folder(path.parent):
         path = path.parent
@@ -63,10 +76,13 @@ def read_sources(path: Path, skill_name: str) -> Sources:
     for file in others:
         if file in drafts or _NOT_A_SUITE.search(file.name):
             continue
-        if _holds_results(file):
+        if holds_results(file):
             sources.results.append(file)
         else:
             _read_if_cases(sources, file, skill_name, triggers_only=has_suite)
+    if not has_suite:
+        for file in _case_files(path):
+            _read_if_cases(sources, file, skill_name, triggers_only=False)
     for file in drafts:
         _read(sources, file, skill_name)
     return sources
@@ -74,9 +90,11 @@ def read_sources(path: Path, skill_name: str) -> Sources:
 
 def _read(sources: Sources, source: Path, skill_name: str) -> None:
     data: Data = [read_case_folder(source)] if source.is_dir() else read_data(source)
-    cases, sources.unread_keys[source] = read_cases(data, source, skill_name)
-    sources.cases += cases
-    sources.read.append(source)
+    included = take_includes(data, source)
+    for file, content in ((source, data), *((each, read_data(each)) for each in included)):
+        cases, sources.unread_keys[file] = read_cases(content, file, skill_name)
+        sources.cases += cases
+        sources.read.append(file)
 
 
 def _read_if_cases(sources: Sources, file: Path, skill_name: str, *, triggers_only: bool) -> None:
@@ -96,7 +114,7 @@ def _read_if_cases(sources: Sources, file: Path, skill_name: str, *, triggers_on
     _read(sources, file, skill_name)
 
 
-def _holds_results(file: Path) -> bool:
+def holds_results(file: Path) -> bool:
     if shapes.RESULT_NAMES.search(file.stem):
         return True
     with suppress(InputError):
@@ -121,6 +139,11 @@ def data_files(folder: Path) -> list[Path]:
 def main_files(folder: Path) -> list[Path]:
     """In a folder that is named for evals, an eval.yaml is one file of cases among others."""
     return _named(folder, "evals") or ([] if folder.name.lower() in shapes.EVAL_FOLDERS else _named(folder, "eval"))
+
+
+def _case_files(folder: Path) -> list[Path]:
+    files = (file for name in shapes.CASE_FILE_FOLDERS for file in data_files(folder / name))
+    return [file for file in files if file.name not in CASE_FILES and not holds_results(file)]
 
 
 def _named(folder: Path, stem: str) -> list[Path]:

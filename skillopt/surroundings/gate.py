@@ -2,6 +2,7 @@
 
 import filecmp
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -131,6 +132,11 @@ def is_private(path: str) -> bool:
 
 def declared_name(document: Path) -> str:
     try:
-        return read_frontmatter(read_text(document, MAX_ENTRY_BYTES)).get("name")
+        return _name_in(read_text(document, MAX_ENTRY_BYTES))
     except InputError:
         return ""
+
+
+@lru_cache(maxsize=1024)  # in a repository's check, each skill asks this of every other
+def _name_in(text: str) -> str:
+    return read_frontmatter(text).get("name")

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from skillopt.core.artifact import Artifact
@@ -22,11 +23,12 @@ from skillopt.targets.shipping import is_never_shipped
 from skillopt.targets.skill import skill_entries
 from skillopt.targets.target import MAX_ENTRY_BYTES
 
+MAX_WHOLE_SIBLINGS = 25  # among more, each trial would copy a whole catalogue that the skill has no use for
 _FOR_PEOPLE = ("readme", "changelog", "contributing", "license", "licence", "notice")
 _LINKED = ".claude/linked"  # for a link's target that has no place of its own in the workspace
 _COPY_IT = "copy it into the skill's folder, and refer to it there"
 _FAULTS = {
-    "missing": ("which the skill's owner does not have either", "correct the path, or add the file"),
+    "missing": ("which does not exist", "correct the path, or add the file"),
     "beyond": ("outside the skill's repository, plugin or folder of skills", _COPY_IT),
     "above": (
         "which would lie above a trial's workspace",
@@ -45,21 +47,17 @@ class Gathering:
         self._taken = Collection(home, gate)
         self._siblings = {folder.name: folder for folder in home.neighbours() if gate.refusal(folder) is None}
         self._waiting: deque[tuple[Path, str, bool]] = deque()  # each file, its text, and whether it is the skill's own
+        self._named: set[str] = set()  # of the siblings
         self._seen: set[Path] = set()
         self._faults: dict[str, list[str]] = {}
         self._folders: dict[bool, dict[str, tuple[Path, str | None]]] = {}
         self.links: dict[str, str] = {}
-        self.referred: list[str] = []  # what the skill was seen to need, as its owner knows it
         self.agents: list[str] = []  # those that it names
         self.in_project: list[Path] = []  # what it names from the repository's root, and only a project root brings
 
     @property
     def files(self) -> tuple[File, ...]:
         return tuple(file for _, file in sorted(self._taken.files.items()))
-
-    @property
-    def siblings(self) -> list[str]:
-        return list(self._siblings)
 
     @property
     def problems(self) -> list[Problem]:
@@ -80,26 +78,22 @@ class Gathering:
             source, text, is_own = self._waiting.popleft()
             if is_markdown(source.name):
                 is_entry = source == folder / skill.entry
-                for mention in dict.fromkeys(mentions_in(text)):
+                for mention in mentions_in(text):
                     self._follow(mention, source, is_own=is_own, is_entry=is_entry)
             else:
-                self.link_folders(text)
+                for mention in (each for each in mentions_in(text) if each.start in ("project", "home")):
+                    self._link(mention)
                 for needed in needed_by(source, text, self._home.plugin.root if self._home.plugin else None):
                     self._bring(needed, by_script=True)
-
-    def link_folders(self, text: str) -> None:
-        """For a text that names the skill's folder, a sibling's or the plugin's as its owner sees them."""
-        for mention in mentions_in(text):
-            if mention.start in ("project", "home"):
-                self._link(mention)
 
     def take_neighbours(self) -> None:
         """After `follow`, so that what the skill refers to comes first under the limits."""
         home = self._home
         if home.plugin and home.has_own_folder:
             self._take(home.plugin.root)
-        for folder in self._siblings.values():
-            if self._take(folder) is None:
+        for name, folder in self._siblings.items():
+            is_whole = name in self._named or len(self._siblings) <= MAX_WHOLE_SIBLINGS
+            if not is_whole or self._take(folder) is None:
                 self._take(skill_entries(folder)[0])  # it still competes for the request
         if home.plugin and home.placed_plugin and home.plugin.root != home.folder:
             for path in (
@@ -132,7 +126,8 @@ class Gathering:
         """A sibling or an agent that the skill hands work to needs its own files too."""
         home = self._home
         words = set(re.findall(r"[\w-]+", text))
-        for name in sorted(words & self._siblings.keys()):
+        self._named = words & self._siblings.keys()
+        for name in sorted(self._named):
             self._read(self._take(skill_entries(self._siblings[name])[0]))
         agents = [(file, home.place(file)) for file in home.plugin.documents("agents")] if home.plugin else []
         for top in dict.fromkeys(filter(None, (home.project, home.repository))):
@@ -159,7 +154,6 @@ class Gathering:
         placed = home.place(target) or f"{_LINKED}/{target.relative_to(home.boundary)}"
         if taken := self._taken.take(target, placed):
             self.links[f"{home.placed}/{path}"] = placed
-            self.referred.append(path)
             self._read(taken)
 
     def _follow(self, mention: Mention, source: Path, *, is_own: bool, is_entry: bool) -> None:
@@ -175,7 +169,7 @@ class Gathering:
                     Problem(cause, f"add {MANIFEST} to its plugin, or use ${{CLAUDE_SKILL_DIR}}")
                 )
             return
-        skill = next((each for each in (home.folder, *self._siblings.values()) if each in source.parents), home.folder)
+        skill = self._sibling_of(source) or home.folder
         starts = {
             "file": [source.parent, skill],
             "skill": [skill],
@@ -205,19 +199,20 @@ class Gathering:
         taken = self._take(path)
         self._read(taken)
         self._seen.add(path)
-        if taken:
-            self.referred.append(self._taken.shown(path))
-            if path.is_file() and is_script(path.name, taken[0][1].data) and path.parent not in home.folder.parents:
-                self._take(path.parent)
+        is_program = taken and path.is_file() and is_script(path.name, taken[0][1].data)
+        if is_program and path.parent not in home.folder.parents:
+            self._take(path.parent)
         return None
 
     def _fault(self, path: Path) -> str | None:
         if not os.path.exists(path):  # noqa: PTH110
             return "missing"
-        is_siblings = any(path.is_relative_to(folder) for folder in self._siblings.values())
-        if not is_siblings and not real(path).is_relative_to(self._home.boundary):
+        if not self._sibling_of(path) and not real(path).is_relative_to(self._home.boundary):
             return "beyond"
         return self._gate.refusal(path)
+
+    def _sibling_of(self, path: Path) -> Path | None:
+        return next((each for each in (path, *path.parents) if self._siblings.get(each.name) == each), None)
 
     def _report(self, fault: str, written: str) -> None:
         if fault in _FAULTS:
@@ -232,8 +227,10 @@ class Gathering:
     def _link(self, mention: Mention) -> bool:
         """Whether it names the skill's folder, a sibling's or the plugin's."""
         path = posixpath.normpath(mention.path)
-        for written, (folder, placed) in self._known_folders(is_home=mention.start == "home").items():
-            if f"{path}/".startswith(f"{written}/") and placed:
+        known = self._known_folders(is_home=mention.start == "home")
+        for written in accumulate(path.split("/"), posixpath.join):  # the outermost first
+            folder, placed = known.get(written, (None, None))
+            if folder and placed:
                 if mention.start == "home" or written != placed:
                     self.links["~/" * (mention.start == "home") + written] = placed
                 self._bring(folder / path[len(written) + 1 :])
@@ -241,7 +238,7 @@ class Gathering:
         return False
 
     def _known_folders(self, *, is_home: bool) -> dict[str, tuple[Path, str | None]]:
-        """By how a text may name them: each on this machine, and in the workspace. The outermost come first."""
+        """By how a text may name them: each on this machine, and in the workspace."""
         if is_home not in self._folders:
             home = self._home
             skills = {home.name: home.folder, **self._siblings}

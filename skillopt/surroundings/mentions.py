@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import unquote
 
@@ -36,7 +37,12 @@ class Mention:
     is_sample: bool = False  # in a block of some program's source, where it means the reader's own files
 
 
-def mentions_in(text: str) -> Iterator[Mention]:
+@lru_cache(maxsize=1024)  # the skills of one repository lead to the same files
+def mentions_in(text: str) -> tuple[Mention, ...]:
+    return tuple(dict.fromkeys(_mentions(text)))
+
+
+def _mentions(text: str) -> Iterator[Mention]:
     fence, language = "", ""
     for line in text.splitlines():
         if (mark := _FENCE.match(line)) and (not fence or (mark["mark"].startswith(fence) and not mark["language"])):
@@ -59,7 +65,13 @@ def without_blocks(text: str) -> str:
 def _in_line(line: str, *, in_prose: bool, is_sample: bool) -> Iterator[Mention]:
     for link in _LINK.finditer(_CODE.sub("", line)):
         target = unquote((link["spaced"] or link["plain"]).partition("#")[0])
-        if target and ":" not in target and (found := _mention(target, "file", in_prose, is_sample)):
+        is_placeholder = link["spaced"] and not re.search(r"[./]", target)  # as in [text](<url>)
+        if (
+            target
+            and ":" not in target
+            and not is_placeholder
+            and (found := _mention(target, "file", in_prose, is_sample))
+        ):
             yield found
     spaced = [span for span in _QUOTED.findall(line) if " " in span]
     for span in spaced:  # either a name with a space, or a command with arguments

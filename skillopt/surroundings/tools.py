@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
+from itertools import chain
 
 from skillopt.config.settings import RunnerConfig
 from skillopt.core.errors import InputError
@@ -33,9 +34,12 @@ _IN_TEXT = re.compile(r"\b(?:AskUserQuestion|TodoWrite|TaskCreate|NotebookEdit|W
 _DELEGATES = re.compile(
     r"\b(?:Agent|Task)`? tool\b|\bsubagent_type\b|(?i:\b(?:spawn|launch|dispatch)\w*(?: [\w*-]+){0,3} sub-?agents?\b)"
 )
-_NEGATION = re.compile(r"\b(?:never|not|no|don't|avoid|without|instead of|e\.g\.)\W", re.IGNORECASE)
-_SOME_SERVER = re.compile(
-    r"\b(?:[Uu]se|[Uu]sing|[Vv]ia|[Tt]hrough|[Cc]all|[Tt]ry)(?: the)? [`*]{0,2}([A-Z][\w-]+|\w+-[\w-]+)[`*]{0,2} MCP\b"
+_NEGATION = re.compile(r"\b(?:never|not|no|don't|avoid|forbid|without|instead of|e\.g\.)\W", re.IGNORECASE)
+# "Use the Jira MCP", or "Jira MCP is unavailable". A skill that is only about MCP says neither.
+_SERVER_NAME = r"[`*]{0,2}([A-Z][\w-]+|\w+-[\w-]+)[`*]{0,2} MCP\b"
+_SOME_SERVER = (
+    re.compile(rf"\b(?i:use|uses|using|via|through|call|try|requires?)(?: the)? {_SERVER_NAME}"),
+    re.compile(rf"(?<![\w-])(?!If|When|The|On){_SERVER_NAME}(?: server)? (?:fail|(?:is )?(?:not |un)available)"),
 )
 
 
@@ -82,9 +86,6 @@ def tool_problems(
     def lacking(tools: Sequence[str]) -> list[str]:
         return [name for name in dict.fromkeys(map(name_of, tools)) if name not in has and name in _KNOWN.values()]
 
-    def fix(names: Sequence[str]) -> str:
-        return f"pass --set {shlex.quote('runner.tools=' + ','.join([*given, *names]))}"
-
     is_fixed = "tools" in runner.model_fields_set
     web = [] if is_fixed or runner.network == "all" else [name for name in lacking(declared) if name in _WEB]
     domains = [tool.partition("domain:")[2].rstrip(") ") for tool in declared if name_of(tool) == "WebFetch"]
@@ -94,16 +95,20 @@ def tool_problems(
         wanted = ",".join([*allowed, *barred]) if all(domains) and "WebSearch" not in web else "all"
         cause = f"the skill declares {some(web) or f'WebFetch for {some(barred)}'}, which runner.network does not allow"
         yield Problem(cause, f"pass --set {shlex.quote(f'runner.network={wanted}')}")
-    if names := [name for name in lacking(declared) if name not in web]:
-        yield Problem(f"the skill declares {some(names)}, which runner.tools lacks", fix(names))
+    of_header = [name for name in lacking(declared) if name not in web]
     has.update(map(name_of, declared))  # each is named once
-    if names := lacking(tools_in(text)):
-        yield Problem(f"the skill's text uses {some(names)}, which it does not declare and trials lack", fix(names))
-    for task in tasks:
-        if names := lacking([check.value for check in task.checks if check.type == "tool_used"]):
-            yield Problem(
-                f"task {task.name} checks that {some(names)} is used, which trials lack", fix(names), task.name
-            )
+    of_text = lacking(tools_in(text))
+    of_tasks = {task.name: lacking([each.value for each in task.checks if each.type == "tool_used"]) for task in tasks}
+    # One fix for all, since the setting replaces the whole list.
+    every = dict.fromkeys([*given, *of_header, *of_text, *chain.from_iterable(of_tasks.values())])
+    fix = f"pass --set {shlex.quote('runner.tools=' + ','.join(every))}"
+    if of_header:
+        yield Problem(f"the skill declares {some(of_header)}, which runner.tools lacks", fix)
+    if of_text:
+        yield Problem(f"the skill's text uses {some(of_text)}, which it does not declare and trials lack", fix)
+    for task, names in of_tasks.items():
+        if names:
+            yield Problem(f"task {task} checks that {some(names)} is used, which trials lack", fix, task)
 
 
 def server_problems(
@@ -116,15 +121,18 @@ def server_problems(
     own = plugin.mcp_servers() if plugin else {}
     prefix = f"plugin_{_spelled(plugin.name)}_" if plugin else ""
     if not wanted and not configured:
-        wanted = dict.fromkeys(name for name in own if name in text or re.search(r"\bMCP\b", text))
-        wanted = wanted or dict.fromkeys(_SOME_SERVER.findall(without_blocks(text)))
-    for server in wanted:
-        if server and server not in configured:
-            fix = f"define a server named {server} in a file, and set runner.mcp_config to it"
-            for name, file in own.items():
-                if server in (name, _spelled(name), prefix + _spelled(name)):
-                    fix += f" (the plugin's {file} defines it as {name})"
-            yield Problem(f"the skill uses the MCP server {server}, which trials do not start", fix)
+        spoken_of = [name for pattern in _SOME_SERVER for name in pattern.findall(without_blocks(text))]
+        own_names = set(map(str.lower, own))
+        by_name = [name for name in own if name in text or name.lower() in map(str.lower, spoken_of)]
+        by_name += [name for name in spoken_of if name.lower() not in own_names]
+        wanted = dict.fromkeys(by_name or (own if re.search(r"\bMCP\b", text) else ()))
+    lacking = [server for server in wanted if server and server not in configured]
+    if not lacking:
+        return
+    fix = "define each server under that name in a JSON file, and set runner.mcp_config to the file"
+    if files := [file for name, file in own.items() if {name, _spelled(name), prefix + _spelled(name)} & {*lacking}]:
+        fix += f" (copy from the plugin's {some(map(str, dict.fromkeys(files)))})"
+    yield Problem(f"the skill uses MCP servers that trials do not start: {some(lacking)}", fix)
 
 
 def tools_in(text: str) -> list[str]:

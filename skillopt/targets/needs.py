@@ -18,7 +18,11 @@ _LANGUAGES = {
     **dict.fromkeys(("py", "python", "python3"), "python"),
     **dict.fromkeys(("js", "mjs", "cjs", "javascript", "node"), "node"),
 }
-_TEST = re.compile(r"(?:^|/)(?:tests?/|test_|conftest)|[._]test\.|(?:^|/)(?:assets|examples?|templates?|node_modules)/")
+_INTERPRETERS = {".ps1": "pwsh", ".rb": "ruby", ".r": "Rscript", ".php": "php", ".pl": "perl"}
+_TRANSCRIPTS = ("", "console", "text", "powershell", "pwsh")  # blocks that hold commands among other things
+_TEST = re.compile(
+    r"(?:^|/)(?:tests?/|test_|conftest)|[._]test\.|(?:^|/)(?:assets|examples?|fixtures|templates?|node_modules)/"
+)
 # An indented import is usually optional: in a `try`, or in a branch that few runs reach.
 _PYTHON_IMPORT = re.compile(r"^(?:import +(\w+)|from +(\w+)[\w.]* +import\b)", re.MULTILINE)
 _PYTHON_PROGRAM = re.compile(r"""subprocess\.\w+\(\s{0,40}\[\s{0,40}["']([a-z][\w+-]+)["']""")
@@ -29,8 +33,14 @@ _NODE_BUILT_IN = re.compile(
     "assert|buffer|child_process|crypto|dns|events|fs|https?2?|module|net|os|path|perf_hooks|process|querystring"
     "|readline|stream|string_decoder|timers|tls|tty|url|util|vm|worker_threads|zlib"
 )
-_VARIABLE = re.compile(r"""(?:\$\{?|process\.env\.|(?:environ(?:\.get\(|\[)|getenv\()["'])([A-Z][A-Z0-9_]{2,60})\b""")
+_VARIABLE_NAME = r"([A-Z][A-Z0-9_]{2,60})\b"
+_VARIABLES = {
+    "shell": re.compile(rf"\$\{{?{_VARIABLE_NAME}"),
+    "python": re.compile(rf"""(?:environ(?:\.get\(|\[)|getenv\()["']{_VARIABLE_NAME}"""),
+    "node": re.compile(rf"process\.env\.{_VARIABLE_NAME}"),
+}
 _SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+_FOLDER_VARIABLE = re.compile(rf"""\$\{{?(?!(?:HOME|PWD|OLDPWD|TMPDIR)\b|SKILLOPT_){_VARIABLE_NAME}\}}?"?/""")
 _CALLS_OUT = re.compile(r"\b(?:urlopen|requests\.(?:get|post|put|request)|httpx\.\w+|await fetch|https\.request)\(")
 _ONLINE = re.compile(
     r"(?:curl|wget|gh|glab|npx|uvx|aws|gcloud|az|(?:pip3?|npm|pnpm|yarn|uv pip) (?:install|ci|add)"
@@ -38,6 +48,8 @@ _ONLINE = re.compile(
 )
 # These show the owner how to install something on one system or another.
 _INSTALLERS = frozenset({"sudo", "brew", "apt", "apt-get", "dnf", "yum", "apk", "pacman", "winget", "choco", "scoop"})
+# A skill shows these beside the command for Linux.
+_OF_OTHER_SYSTEMS = frozenset({"sw_vers", "pbcopy", "pbpaste", "open", "systeminfo", "findstr", "where", "start"})
 # In running text, only a well-known name tells a command from other words in backticks.
 _WELL_KNOWN = re.compile(
     r"(?:gh|glab|git|dotnet|docker|kubectl|helm|terraform|aws|gcloud|az|npm|npx|pnpm|uv|uvx|node|cargo|mvn|gradle|jq|yq"
@@ -50,7 +62,7 @@ class Needs:
     programs: set[str] = field(default_factory=set)
     python_modules: set[str] = field(default_factory=set)
     node_modules: set[str] = field(default_factory=set)
-    secrets: set[str] = field(default_factory=set)  # the names of variables
+    variables: set[str] = field(default_factory=set)
     online: set[str] = field(default_factory=set)  # the commands and scripts that use the network
 
     def read_entry(self, text: str) -> None:
@@ -59,14 +71,19 @@ class Needs:
             self.read_shell(granted)
         for token in MarkdownIt().parse(text[len(header) :]):
             if token.type == "fence":
-                self._read_code(_LANGUAGES.get(token.info.strip().lower(), ""), token.content)
+                self._read_block(token.info.strip().lower(), token.content)
             for child in token.children or ():
                 if child.type == "code_inline" and _WELL_KNOWN.match(child.content):
                     self.read_shell(child.content)
 
     def read_script(self, file: File) -> None:
-        language = _LANGUAGES.get(PurePosixPath(file.path).suffix[1:].lower())
-        if not language or len(file.data) > _MOST_BYTES or _TEST.search(file.path):
+        suffix = PurePosixPath(file.path).suffix.lower()
+        if _TEST.search(file.path):
+            return
+        if suffix in _INTERPRETERS:
+            self.programs.add(_INTERPRETERS[suffix])
+        language = _LANGUAGES.get(suffix[1:])
+        if not language or len(file.data) > _MOST_BYTES:
             return
         code = file.data.decode("utf-8-sig", "replace")
         self._read_code(language, code)
@@ -78,10 +95,23 @@ class Needs:
 
     def read_shell(self, script: str) -> None:
         for words in commands(script):
-            if words[0] not in _INSTALLERS:
+            if words[0] not in _INSTALLERS | _OF_OTHER_SYSTEMS:
                 self.programs.add(words[0])
             if found := _ONLINE.match(" ".join(words[:3])):
                 self.online.add(found[0])
+
+    def read_step(self, script: str) -> None:
+        """Of a task's setup or checks. The tool that it was written for may have set a variable to some folder."""
+        self.read_shell(script)
+        self.variables.update(name for name in _FOLDER_VARIABLE.findall(script) if f"{name}=" not in script)
+
+    def _read_block(self, label: str, code: str) -> None:
+        if label in _TRANSCRIPTS:
+            lines = (line.strip().removeprefix("$ ") for line in code.splitlines())
+            for line in filter(_WELL_KNOWN.match, lines):
+                self.read_shell(line.partition("|")[0])
+        elif label in _LANGUAGES:
+            self._read_code(_LANGUAGES[label], code)
 
     def _read_code(self, language: str, code: str) -> None:
         if language == "shell":
@@ -92,9 +122,8 @@ class Needs:
             self.programs.update(_PYTHON_PROGRAM.findall(code))
         elif language == "node":  # an example that uses `import` is more often of the user's code than one to run
             self._add_node_modules(_NODE_REQUIRE.findall(code))
-        if language:
-            unset = (name for name in set(_VARIABLE.findall(code)) if _SECRET.search(name))
-            self.secrets.update(name for name in unset if language != "shell" or f"{name}=" not in code)
+        unset = (name for name in set(_VARIABLES[language].findall(code)) if _SECRET.search(name))
+        self.variables.update(name for name in unset if language != "shell" or f"{name}=" not in code)
 
     def _add_node_modules(self, names: Iterable[str]) -> None:
         self.node_modules.update(name for name in names if not _NODE_BUILT_IN.fullmatch(name))

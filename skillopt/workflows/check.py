@@ -11,21 +11,23 @@ from skillopt.core.tasks import Task
 from skillopt.core.text import plural, some
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
 from skillopt.targets.frontmatter import read_frontmatter
-from skillopt.workflows.readiness import Readiness
+from skillopt.workflows.problem_text import problem_lines
+from skillopt.workflows.readiness import SkillReadiness
 from skillopt.workflows.survey import Survey, Surveyed
 
 _LISTED_TASKS = 40
+_CAUSES_SHOWN = 10
 
 
-def describe(found: Readiness) -> dict[str, Any]:
-    inputs, skill, plugin = found.inputs, found.inputs.artifact, found.surroundings.layout.plugin
+def describe(found: SkillReadiness) -> dict[str, Any]:
+    inputs, skill, plugin = found.inputs, found.inputs.artifact, found.layout.plugin
     return {
         "ready": found.is_ready,
         "problems": list(map(asdict, found.problems)),
         "environment": {
             "tools": found.tools,
-            "files": [file.path for file in found.surroundings.files],
-            "links": dict(found.surroundings.layout.links),
+            "files": list(found.files),
+            "links": dict(found.layout.links),
             "plugin": plugin and plugin.name,
             "programs": found.programs,
         },
@@ -81,7 +83,7 @@ def _describe_surveyed(skill: Surveyed) -> dict[str, Any]:
     }
 
 
-def summarise(found: Readiness, draft_command: str) -> str:
+def summarise(found: SkillReadiness, draft_command: str) -> str:
     inputs = found.inputs
     config, skill, tasks = inputs.config, inputs.artifact, inputs.tasks
     splits = Counter(task.split for task in tasks)
@@ -107,6 +109,7 @@ def summarise(found: Readiness, draft_command: str) -> str:
     if len(tasks) > _LISTED_TASKS:
         lines.append(f"  and {len(tasks) - _LISTED_TASKS} more, which --json lists")
     lines.append(f"Ready   {_verdict(found)}")
+    lines += problem_lines((("", problem) for problem in found.problems), _CAUSES_SHOWN)
     if 0 < len(tasks) < MIN_TASKS_TO_SPLIT and not splits["test"]:
         lines += [
             f"\nWith under {MIN_TASKS_TO_SPLIT} tasks none is held out, so a verdict covers only the tuned tasks.",
@@ -115,17 +118,17 @@ def summarise(found: Readiness, draft_command: str) -> str:
     return "\n".join(lines)
 
 
-def _environment(found: Readiness) -> list[str]:
-    files, plugin = found.surroundings.files, found.surroundings.layout.plugin
+def _environment(found: SkillReadiness) -> list[str]:
+    files, plugin = found.files, found.layout.plugin
     around = plural(len(files), "file") + (f", in the plugin {plugin.name}" if plugin else "")
     return [
         *([f"Tools   {', '.join(found.tools)}"] if found.tools else []),
-        *([f"Around  {around}, which --json lists"] if files else []),
-        *([f"Shown   {some(found.programs)}, read-only"] if found.programs else []),
+        *([f"Nearby  {around}, which trials get too and --json lists"] if files else []),
+        *([f"Runs    the programs in {some(found.programs)}, read-only"] if found.programs else []),
     ]
 
 
-def _verdict(found: Readiness) -> str:
+def _verdict(found: SkillReadiness) -> str:
     if stopping := sum(problem.stops for problem in found.problems):
         return f"no: {plural(stopping, 'problem')} would stop a run"
     return f"yes, with {plural(len(found.problems), 'problem')} that a run warns of" if found.problems else "yes"

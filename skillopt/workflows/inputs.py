@@ -16,7 +16,7 @@ from skillopt.core.results import SkippedTask
 from skillopt.core.tasks import Task
 from skillopt.core.text import some
 from skillopt.suite.answers import SavedResults
-from skillopt.suite.discovery import discover_evals, folders_of_layout
+from skillopt.suite.discovery import discover_evals, folders_of_layout, trigger_sets_beside
 from skillopt.suite.load import build_suite
 from skillopt.suite.places import Places
 from skillopt.suite.plugin_eval import CASE_FILES
@@ -96,7 +96,8 @@ def load_inputs(
     evals = evals or settings.evals or find_evals(nearby)
     discovered = None if evals or not target.is_folder else discover_evals(folder, name, warnings)
     evals = evals or discovered
-    sources = read_sources(evals, name) if evals else Sources()
+    trigger_sets = trigger_sets_beside(discovered, name) if discovered else []
+    sources = read_sources(evals, name, trigger_sets) if evals else Sources()
     suite_dir = folder if evals is None else evals if evals.is_dir() else evals.parent
     answers = [*([config_file] if config_file else []), *_answer_files(sources)]
     for_evals = [*folders_of_layout(suite_dir, name), *([discovered] if discovered else [])]

@@ -33,7 +33,7 @@ def unmet_needs(inputs: Inputs, surroundings: Surroundings) -> list[Problem]:
         lacking = agent.lacking(runner, folders, programs, python, node) if programs or python or node else set()
     subject = f"the {inputs.target.kind}"
     return [
-        Problem(f"{f'the setup or a check of {task}' if task else subject} {cause}", fix, task)
+        Problem(f"{f'the setup or a check of task {task}' if task else subject} {cause}", fix, task)
         for task, each in needs.items()
         for cause, fix in _unmet(each, lacking, runner)
     ]
@@ -56,7 +56,7 @@ def _of_artifact(inputs: Inputs, around: Sequence[File]) -> Needs:
 def _of_task(task: Task) -> Needs:
     needs = Needs()
     for script in (*task.setup, *(check.value for check in task.checks if check.type == "command")):
-        needs.read_shell(script)
+        needs.read_step(script)
     for file in task.verifiers:
         needs.read_script(file)
     needs.python_modules.clear()  # a verifier imports what the agent is to write
@@ -92,10 +92,10 @@ def _unmet(needs: Needs, lacking: set[str], runner: RunnerConfig) -> Iterator[tu
             f"needs Node packages that a trial does not have: {listed(packages)}",
             f"set runner.setup to `npm install -g {' '.join(sorted(packages)[:_NAMED])}`",
         )
-    if secrets := needs.secrets - runner.env.keys():
+    if variables := needs.variables - runner.env.keys():
         yield (
-            f"reads variables that a trial does not get: {listed(secrets)}",
-            f"export them and list each in runner.env with no value, as in --set runner.env.{min(secrets)}=",
+            f"reads variables that a trial does not get: {listed(variables)}",
+            f"export them and list each in runner.env with no value, as in --set runner.env.{min(variables)}=",
         )
     if needs.online and runner.network == "none":
         yield (

@@ -8,7 +8,7 @@ from pathlib import Path
 from skillopt.agents.kinds import AGENTS
 from skillopt.core.errors import InputError
 from skillopt.core.problems import Problem
-from skillopt.core.surroundings import Surroundings
+from skillopt.core.surroundings import Layout
 from skillopt.core.text import plural, some
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.suite.selection import runnable
@@ -20,9 +20,10 @@ from skillopt.workflows.surroundings import shortfalls, surroundings_of
 
 
 @dataclass(frozen=True)
-class Readiness:
+class SkillReadiness:
     inputs: Inputs
-    surroundings: Surroundings
+    layout: Layout
+    files: tuple[str, ...]  # those of the surroundings, by path alone: a survey holds hundreds of skills at once
     problems: tuple[Problem, ...]  # those that stop a run come first
 
     @property
@@ -38,7 +39,7 @@ class Readiness:
     @property
     def tools(self) -> list[str]:
         runner = self.inputs.config.runner
-        return [*runner.tools, *self.surroundings.layout.tools] if AGENTS[runner.agent].abilities.workspace else []
+        return [*runner.tools, *self.layout.tools] if AGENTS[runner.agent].abilities.workspace else []
 
     @property
     def programs(self) -> list[str]:
@@ -47,7 +48,7 @@ class Readiness:
         return AGENTS[runner.agent].provided(runner, [*filter(None, [inputs.project_root]), inputs.folder])
 
 
-def readiness_of(path: Path | None, arguments: Arguments) -> Readiness:
+def readiness_of(path: Path | None, arguments: Arguments) -> SkillReadiness:
     """Raises what cannot be read at all. A broken task, or a skill with no evals yet, is a problem instead."""
     inputs = arguments.read(path, allow_no_tasks=True, allow_broken_tasks=True)
     require_packable(inputs)
@@ -58,7 +59,8 @@ def readiness_of(path: Path | None, arguments: Arguments) -> Readiness:
     problems = [*broken, *_refusals(inputs), *shortfalls(inputs, surroundings)]
     if not inputs.tasks:
         inputs = replace(inputs, warnings=(*inputs.warnings, str(problems[0])))
-    return Readiness(inputs, surroundings, tuple(sorted(problems, key=lambda problem: not problem.stops)))
+    problems.sort(key=lambda problem: not problem.stops)
+    return SkillReadiness(inputs, surroundings.layout, tuple(file.path for file in surroundings.files), tuple(problems))
 
 
 def refusal(error: InputError) -> Problem:

@@ -11,25 +11,25 @@ from skillopt.core.errors import InputError
 from skillopt.core.folders import is_within, real
 from skillopt.core.problems import Problem
 from skillopt.core.text import some
-from skillopt.suite.listing import Listing, list_skills
+from skillopt.suite.listing import SkillListing, list_skills
 from skillopt.suite.selection import matching
 from skillopt.targets.skill import skill_entries
 from skillopt.workflows.arguments import Arguments, as_path
-from skillopt.workflows.readiness import Readiness, readiness_of, refusal
+from skillopt.workflows.readiness import SkillReadiness, readiness_of, refusal
 
 
 @dataclass(frozen=True)
 class Surveyed:
     path: Path
-    outcome: Readiness | Problem  # the second: why it cannot be read
+    outcome: SkillReadiness | Problem  # the second: why it cannot be read
 
     @property
-    def readiness(self) -> Readiness | None:
-        return self.outcome if isinstance(self.outcome, Readiness) else None
+    def readiness(self) -> SkillReadiness | None:
+        return self.outcome if isinstance(self.outcome, SkillReadiness) else None
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return self.outcome.problems if isinstance(self.outcome, Readiness) else (self.outcome,)
+        return self.outcome.problems if isinstance(self.outcome, SkillReadiness) else (self.outcome,)
 
     @property
     def is_ready(self) -> bool:
@@ -69,7 +69,7 @@ def survey(paths: Sequence[Path], arguments: Arguments) -> Survey | None:
     settings = _settings(arguments, skill_given=bool(paths))
     if not paths and (settings.skill or not _may_hold_skills(Path())):
         return None
-    listings = [list_skills(each) if _may_hold_skills(each) else Listing((each,)) for each in paths or [Path()]]
+    listings = [list_skills(each) if _may_hold_skills(each) else SkillListing((each,)) for each in paths or [Path()]]
     if not any(listing.skills for listing in listings) and len(listings) == 1:
         return None
     found = {
@@ -79,8 +79,8 @@ def survey(paths: Sequence[Path], arguments: Arguments) -> Survey | None:
     }
     if len(found) > 1 and (arguments.evals or settings.evals or settings.task_suite):
         raise InputError(
-            f"--evals, and a config's `evals` and `task_suite`, give the tasks of one skill, but here are {len(found)}; "
-            f"name its folder, as in `skillopt check {next(iter(found.values()))}`"
+            "--evals, and a config's `evals` and `task_suite`, give the tasks of one skill, "
+            f"but here are {len(found)}; name its folder, as in `skillopt check {next(iter(found.values()))}`"
         )
     if arguments.cases:
         return Survey(tuple(_with_cases(list(found.values()), arguments)), ())
@@ -122,17 +122,29 @@ def _with_cases(paths: Sequence[Path], arguments: Arguments) -> Iterator[Surveye
         raise InputError(f"--case {unmatched[0]} matches no task of any skill; `skillopt check --json` lists them")
 
 
-def _overlooked(listing: Listing, skills: Sequence[Surveyed]) -> Iterator[str]:
+def _overlooked(listing: SkillListing, skills: Sequence[Surveyed]) -> Iterator[str]:
     if listing.stopped_at:
-        yield f"there are too many folders to search, so none from {listing.stopped_at} on was; name one that holds skills"
+        yield f"the search for skills stopped at {listing.stopped_at}: too many folders; name one that holds skills"
     read = {real(source) for each in skills if each.readiness for source in each.readiness.inputs.eval_sources}
     suites = {real(each.readiness.inputs.evals) for each in skills if each.readiness and each.readiness.inputs.evals}
     unreadable = [each for each in skills if each.readiness is None]
     unclaimed = [
-        str(file)
+        file
         for file in listing.eval_files
         if not is_within(real(file), [*read, *suites, *(real(each.path) for each in unreadable)])
         and not any(str(file) in each.problems[0].cause for each in unreadable)
     ]
     if unclaimed:
-        yield f"no skill was found for {some(unclaimed, most=10)}; to use one, pass its skill's folder and --evals"
+        yield f"no skill was matched with {some(map(str, unclaimed))}; to use one, pass its skill's folder and --evals"
+    accounted = [*read, *map(real, unclaimed)]
+    unread = [
+        str(folder)
+        for folder in listing.eval_folders
+        if not any(each.is_relative_to(real(folder)) for each in accounted)
+        and not any(real(folder).is_relative_to(real(each.path)) for each in unreadable)
+    ]
+    if unread:
+        yield (
+            f"no cases were read from {some(unread)}; if they are for a skill, pass its folder and --evals, "
+            "or write them as evals/evals.json in its folder, with a `prompt` each"
+        )

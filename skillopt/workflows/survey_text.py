@@ -1,49 +1,18 @@
-"""A survey of many skills in words: a table, and then each problem with its fix."""
+"""A survey of many skills in words: a table, the problems under their fixes, and the totals."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from skillopt.core.problems import Problem
 from skillopt.core.text import plural, some
+from skillopt.workflows.problem_text import problem_lines
 from skillopt.workflows.survey import Survey, Surveyed
 
-_CAUSES_SHOWN = 3  # of those of one skill that share a fix
+_CAUSES_SHOWN = 3
 
 
 def summarise_survey(survey: Survey) -> str:
     listed = [each for each in survey.skills if not each.lacks_evals]
-    blocks = [
-        *(_details(each) for each in listed if each.is_ready),
-        *(_details(each) for each in listed if not each.is_ready),
-        _without_evals([each for each in survey.skills if each.lacks_evals]),
-        _table(listed),
-        _totals(survey),
-    ]
-    return "\n\n".join(filter(None, ("\n".join(lines) for lines in blocks)))
-
-
-def _details(skill: Surveyed) -> Iterator[str]:
-    by_fix: defaultdict[str, list[Problem]] = defaultdict(list)
-    for problem in skill.problems:
-        by_fix[problem.fix].append(problem)
-    if by_fix:
-        yield str(skill.path)
-    for fix, problems in by_fix.items():
-        for problem in problems[:_CAUSES_SHOWN]:
-            yield f"  {'stops' if problem.stops else 'lacks'}  {_one_line(problem.cause)}"
-        if more := problems[_CAUSES_SHOWN:]:
-            yield f"         and {len(more)} more, which --json lists"
-        yield f"    fix  {_one_line(fix)}"
-
-
-def _without_evals(skills: Sequence[Surveyed]) -> Iterator[str]:
-    by_folder = defaultdict(list)
-    for skill in skills:
-        by_folder[skill.path.parent].append(skill.path.name)
-    if skills:
-        yield "Without evals, which `skillopt draft-tasks PATH` can write:"
-    yield from (f"  {folder}/: {some(names, most=len(names))}" for folder, names in by_folder.items())
+    problems = ((each.path.name, problem) for each in listed for problem in each.problems)
+    return "\n".join([*_table(listed), *problem_lines(problems, _CAUSES_SHOWN), "", *_totals(survey)]).lstrip("\n")
 
 
 def _table(skills: Sequence[Surveyed]) -> Iterator[str]:
@@ -60,12 +29,13 @@ def _table(skills: Sequence[Surveyed]) -> Iterator[str]:
 def _totals(survey: Survey) -> Iterator[str]:
     totals = survey.totals
     unreadable = f", {totals['unreadable']} unreadable" if totals["unreadable"] else ""
+    lacking = sum(each.is_ready and bool(each.problems) for each in survey.skills)
     yield (
         f"{plural(totals['skills'], 'skill')}: {totals['with_evals']} with evals ({plural(totals['tasks'], 'task')}), "
-        f"{totals['without_evals']} without{unreadable}. Ready to run: {totals['ready']}."
+        f"{totals['without_evals']} without{unreadable}."
     )
-    yield "`skillopt check PATH` shows one skill's tasks and warnings."
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"\s*\n\s*", " ", text)
+    caveat = f", of which {lacking} would lack something and may score low for that" if lacking else ""
+    yield f"Ready to run: {totals['ready']}{caveat}."
+    if bare := [str(each.path) for each in survey.skills if each.lacks_evals]:
+        yield f"`skillopt draft-tasks PATH` writes evals for {some(bare, most=3)}."
+    yield "`skillopt check PATH` shows one skill's tasks, problems and warnings."

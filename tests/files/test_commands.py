@@ -74,7 +74,7 @@ def test_check_reports_the_tasks_and_changes_nothing():
     assert "gone.log" in found["warnings"][0] and "hunter2" not in str(found)
     plain = skillopt("check", "triage")
     assert "1 finding, 1 check, 1 file" in plain.stdout and "skillopt draft-tasks triage" in plain.stdout
-    assert "warning:" in plain.stderr
+    assert "Ready   no" in plain.stdout and "the fixture gone.log" in plain.stdout
     assert snapshot(Path.cwd()) == before
 
 

@@ -38,7 +38,8 @@ LAYOUTS = (
     "tests/ops/triage/eval.yaml evals/triage/evals.json evals/triage.json Evals/Triage.yaml tests/triage/evals.json "
     "plugins/ops/evals/triage/evals.json plugins/ops/evals/evals.json eval/triage/cases.json test/triage.eval.yaml "
     "evaluations/ops/triage/evals.yml tests/evals/triage/a.yaml tests/skills/triage/evals/evals.json "
-    "plugins/ops/skills/triage/tests/eval.yaml plugins/ops/skills/triage/eval/cases.json"
+    "plugins/ops/skills/triage/tests/eval.yaml plugins/ops/skills/triage/eval/cases.json "
+    "testing/triage/evals/evals.json"
 )
 
 
@@ -225,3 +226,28 @@ def test_saved_results_beside_a_trigger_set_are_not_cases(name):
     inputs = read(queries, "trigger-eval.json")
     assert (len(inputs.tasks), inputs.warnings) == (12, ())
     assert inputs.is_saved_result(write("elsewhere.json", saved))
+
+
+def test_an_eval_file_may_list_the_files_of_its_cases():
+    skill = make_skill()
+    write(skill / "eval.yaml", {"tasks": ["tasks/*.yaml"]})
+    assert "`tasks` lists tasks/*.yaml, which matches no file" in refusal_of(load_inputs, skill)
+    inputs = {"prompt": PROMPT, "files": [{"path": "a.log"}]}
+    write(skill / "tasks/a.yaml", {"id": "a", "inputs": inputs, "expected": {"output_contains_any": ["pool", "db"]}})
+    write(skill / "fixtures/a.log", "x")
+    write(skill / "trigger_tests.yaml", {"should_not_trigger_prompts": [{"prompt": "Paint it."}]})
+    found = load_inputs(skill)
+    graded, trigger = found.tasks
+    assert (graded.prompt, paths(graded.files), graded.expected_findings) == (PROMPT, ["a.log"], ())
+    assert (graded.checks, trigger.should_trigger, found.artifact.files) == ((Check("regex", "pool|db"),), False, ())
+
+
+def test_a_listed_file_of_cases_never_lies_outside_the_eval_files_folder():
+    write("cases.json", [CASE])
+    assert "matches no file" in refusal_of(read, {"tasks": ["../../cases.json"]})
+
+
+def test_a_folder_of_evals_may_have_a_file_for_each_case():
+    skill = make_skill({"scenarios": "./scenarios", "agents": ["other"]}, "tool.config.json")
+    write(skill / "evals/scenarios/a.json", {"name": "a", "prompt": PROMPT, "judge": [{"check": FIRST, "weight": 1}]})
+    assert [(task.prompt, task.expected_findings) for task in load_inputs(skill).tasks] == [(PROMPT, (FIRST,))]

@@ -52,7 +52,8 @@ def test_the_answer_key_is_no_part_of_the_skill():
 def test_a_link_out_of_the_skill_is_left_out_with_a_warning():
     make_skill()
     Path("triage/notes.md").symlink_to(write("private.md", "secret").resolve())
-    inputs = with_files()
+    assert with_files().artifact.files == ()
+    inputs = with_files(overrides=["runner.surroundings=false"])
     assert inputs.artifact.files == () and "will not get notes.md" in inputs.warnings[0]
 
 

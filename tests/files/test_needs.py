@@ -6,6 +6,7 @@ import pytest
 
 from skillopt.core.files import File
 from skillopt.core.surroundings import Surroundings
+from skillopt.targets.needs import Needs
 from skillopt.targets.shell import commands
 from skillopt.workflows.inputs import load_inputs
 from skillopt.workflows.needs import unmet_needs
@@ -81,3 +82,25 @@ def test_each_lack_is_named_until_its_fix_is_applied(tmp_path, monkeypatch):
     fixes = (f"runner.env.PATH={tmp_path}/bin:$PATH", "runner.env.MAIL_TOKEN=", "runner.network=all")
     assert [text for _, text in found(*fixes)] == [text for _, text in problems[1:3]]
     assert found(*fixes, "runner.setup=pip install absent-mailer") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "programs"),
+    [
+        ("```\n$ dotnet build\nBuild succeeded\n```", {"dotnet"}),
+        ("```powershell\nkubectl get pods | select name\n```", {"kubectl"}),
+        ("```bash\nsw_vers\nsysteminfo | findstr OS\nuname -m\n```", {"uname"}),
+    ],
+)
+def test_the_programs_of_a_block_of_commands(text, programs):
+    needs = Needs()
+    needs.read_entry(text)
+    assert needs.programs == programs
+
+
+def test_a_script_needs_its_interpreter_and_only_the_variables_of_its_environment():
+    needs = Needs()
+    needs.read_script(File("scripts/scan.ps1", b"Get-Item ."))
+    needs.read_script(File("scripts/get.js", b"const TOKEN = process.env.MAIL_TOKEN; log(`${TOKEN}`)"))
+    needs.read_step('OUT=x; cp -r "$HARNESS_DIR/data" "$OUT/" "$HOME/"')
+    assert (needs.programs, needs.variables) == ({"pwsh", "node", "cp"}, {"MAIL_TOKEN", "HARNESS_DIR"})
