@@ -36,10 +36,10 @@ _DELEGATES = re.compile(
 )
 _NEGATION = re.compile(r"\b(?:never|not|no|don't|avoid|forbid|without|instead of|e\.g\.)\W", re.IGNORECASE)
 # "Use the Jira MCP", or "Jira MCP is unavailable". A skill that is only about MCP says neither.
-_SERVER_NAME = r"[`*]{0,2}([A-Z][\w-]+|\w+-[\w-]+)[`*]{0,2} MCP\b"
+_SERVER_NAME = r"[`*]{0,2}(?!(?:If|When|The|On|An|Any|No) )([A-Z][\w-]+|\w+-[\w-]+)[`*]{0,2} MCP\b"
 _SOME_SERVER = (
     re.compile(rf"\b(?i:use|uses|using|via|through|call|try|requires?)(?: the)? {_SERVER_NAME}"),
-    re.compile(rf"(?<![\w-])(?!If|When|The|On){_SERVER_NAME}(?: server)? (?:fail|(?:is )?(?:not |un)available)"),
+    re.compile(rf"(?<![\w-]){_SERVER_NAME}(?: server)? (?:fail|(?:is )?(?:not |un)available)"),
 )
 
 
@@ -133,6 +133,14 @@ def server_problems(
     if files := [file for name, file in own.items() if {name, _spelled(name), prefix + _spelled(name)} & {*lacking}]:
         fix += f" (copy from the plugin's {some(map(str, dict.fromkeys(files)))})"
     yield Problem(f"the skill uses MCP servers that trials do not start: {some(lacking)}", fix)
+
+
+def hook_problems(text: str, plugin: PluginSource | None) -> Iterator[Problem]:
+    """No setting turns them on, since a hook would run outside the shell's sandbox."""
+    owners = {"the skill": read_frontmatter(text).find("hooks"), "the skill's plugin": plugin and plugin.has_hooks}
+    for owner in (owner for owner, hooks in owners.items() if hooks):
+        fix = "if the tasks depend on them, do their work in each task's `setup` or as a step of the skill"
+        yield Problem(f"{owner} has hooks, which trials do not run", fix)
 
 
 def tools_in(text: str) -> list[str]:

@@ -76,6 +76,12 @@ class Needs:
                 if child.type == "code_inline" and _WELL_KNOWN.match(child.content):
                     self.read_shell(child.content)
 
+    def read_reference(self, text: str) -> None:
+        """Much of such a file is for rare cases or for the reader's own code, so only well-known commands count."""
+        for token in MarkdownIt().parse(text):
+            if token.type == "fence" and _LANGUAGES.get(token.info.strip().lower()) == "shell":
+                self._read_well_known(token.content)
+
     def read_script(self, file: File) -> None:
         suffix = PurePosixPath(file.path).suffix.lower()
         if _TEST.search(file.path):
@@ -107,11 +113,14 @@ class Needs:
 
     def _read_block(self, label: str, code: str) -> None:
         if label in _TRANSCRIPTS:
-            lines = (line.strip().removeprefix("$ ") for line in code.splitlines())
-            for line in filter(_WELL_KNOWN.match, lines):
-                self.read_shell(line.partition("|")[0])
+            self._read_well_known(code)
         elif label in _LANGUAGES:
             self._read_code(_LANGUAGES[label], code)
+
+    def _read_well_known(self, code: str) -> None:
+        lines = (line.strip().removeprefix("$ ") for line in code.splitlines())
+        for line in filter(_WELL_KNOWN.match, lines):
+            self.read_shell(line.partition("|")[0])
 
     def _read_code(self, language: str, code: str) -> None:
         if language == "shell":

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from skillopt.agents.kinds import AGENTS
 from skillopt.config.settings import RunnerConfig
-from skillopt.core.files import File
+from skillopt.core.files import File, is_markdown
 from skillopt.core.problems import Problem
 from skillopt.core.surroundings import Surroundings
 from skillopt.core.tasks import Task
@@ -46,6 +46,9 @@ def _of_artifact(inputs: Inputs, around: Sequence[File]) -> Needs:
     named = [file for file in around if f"/{PurePosixPath(file.path).name}" in text]
     for file in (*artifact.files, *named):
         needs.read_script(file)
+    for file in artifact.files:
+        if is_markdown(file.path) and file.path in artifact.text:
+            needs.read_reference(file.text or "")
     for file in around:
         if file.path.endswith(".py") and PurePosixPath(file.path).stem in needs.python_modules:
             needs.read_script(file)

@@ -9,7 +9,7 @@ from skillopt.surroundings.gate import Gate
 from skillopt.surroundings.gathering import Gathering
 from skillopt.surroundings.home import find_home
 from skillopt.surroundings.project import prompt_problems, text_problems
-from skillopt.surroundings.tools import declared_tools, offered_tools, server_problems, tool_problems
+from skillopt.surroundings.tools import declared_tools, hook_problems, offered_tools, server_problems, tool_problems
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.targets.skill import skill_entries
 from skillopt.workflows.inputs import Inputs, has_surroundings
@@ -31,6 +31,7 @@ def surroundings_of(inputs: Inputs, hidden: Sequence[Path]) -> Surroundings:
     layout = Layout(home.placed_plugin, tuple(sorted(found.links.items())), tuple(tools))
     problems = [*found.problems, *tool_problems(declared, skill.text, inputs.tasks, runner, tools)]
     problems += server_problems(declared, skill.text, inputs.tasks, runner, home.plugin)
+    problems += hook_problems(skill.text, home.plugin)
     if not inputs.project_root:
         given = [*(file.path for file in found.files), *found.links, home.placed]
         problems += [*text_problems(found.in_project, home, given), *prompt_problems(inputs.tasks, home, gate, given)]

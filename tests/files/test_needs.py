@@ -104,3 +104,13 @@ def test_a_script_needs_its_interpreter_and_only_the_variables_of_its_environmen
     needs.read_script(File("scripts/get.js", b"const TOKEN = process.env.MAIL_TOKEN; log(`${TOKEN}`)"))
     needs.read_step('OUT=x; cp -r "$HARNESS_DIR/data" "$OUT/" "$HOME/"')
     assert (needs.programs, needs.variables) == ({"pwsh", "node", "cp"}, {"MAIL_TOKEN", "HARNESS_DIR"})
+
+
+def test_well_known_commands_count_in_a_reference_that_the_skill_names(tmp_path):
+    files = {
+        "SKILL.md": "---\nname: mail\ndescription: Sends mail.\n---\nSee references/find.md.",
+        "references/find.md": "```bash\ngh search code x\nabsent-tool --rare\n```",
+        "README.md": "```bash\nnpx skills add mail\n```",
+    }
+    problems = unmet_needs(load_inputs(write(tmp_path / "mail", files), allow_no_tasks=True), Surroundings())
+    assert {problem.cause.rpartition(": ")[2] for problem in problems} == {"gh"}

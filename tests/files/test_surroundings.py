@@ -25,7 +25,7 @@ def in_a_repository(in_empty_folder):
 
 def skill(shelf, name="triage", body="", header="", case=CASE):
     if shelf == IN_PLUGIN:
-        write("plugins/ops/.claude-plugin/plugin.json", {"name": "ops", "hooks": {"Stop": []}, "version": "1.0.0"})
+        write("plugins/ops/.claude-plugin/plugin.json", {"name": "ops", "lspServers": {"go": {}}, "version": "1.0.0"})
     write(f"{shelf}/{name}/SKILL.md", f"---\nname: {name}\ndescription: Does {name}.\n{header}\n---\n{body}\n")
     write(f"{shelf}/{name}/evals/evals.json", [case])
     return Path(shelf, name)
@@ -66,6 +66,12 @@ def test_a_plugin_comes_without_what_would_start_a_program():
     assert json.loads(found.files[0].data) == {"name": "ops", "version": "1.0.0"}
     assert (found.layout.plugin, found.problems) == (Plugin("ops", PLACED, f"{PLACED}/skills/triage"), ())
     assert around(folder, "runner.surroundings=false").digest is None
+
+
+def test_hooks_are_named_since_trials_do_not_run_them():
+    folder = skill(IN_PLUGIN, header="hooks:\n  Stop: []")
+    write("plugins/ops/hooks/hooks.json", {"hooks": {"Stop": []}})
+    assert [cause.partition(" has hooks")[0] for cause in causes(around(folder))] == ["the skill", "the skill's plugin"]
 
 
 def test_a_marketplace_says_which_skills_of_a_shared_folder_belong_together():
@@ -171,7 +177,7 @@ def test_a_reference_that_cannot_be_given_is_named(body, said):
 def test_examples_and_placeholders_are_no_problem():
     body = (
         "Link it as [ticket](<ticketUrl>) or [docs](https://example.com/a.md), and save to `out/<name>.md`.\n"
-        "Never use WebSearch. Forbid `WebFetch` to helpers. An MCP server is a program. If MCP fails, say so.\n"
+        "Never use WebSearch. Forbid `WebFetch` to helpers. An MCP server is a program. **If MCP fails**, say so.\n"
         "```ts\nimport { db } from '../lib/db';\n```"
     )
     assert around(skill(ON_SHELF, body=body)).problems == ()
