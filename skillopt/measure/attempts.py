@@ -18,7 +18,7 @@ from skillopt.farm.pacing import LONGEST_WAIT_S, retry_wait
 from skillopt.judge.judge import Judge
 from skillopt.measure.account import Hold
 from skillopt.measure.books import Books
-from skillopt.measure.builds import build_for
+from skillopt.measure.setups import failing_setups, setup_error
 from skillopt.measure.specs import TrialSpecs
 from skillopt.measure.work import Work
 from skillopt.store.claims import LOOK_AGAIN_S
@@ -139,8 +139,9 @@ class Attempts:
         """False if it must wait for money."""
         if not self._has_begun:
             self._has_begun = True
-            to_run = (each for each in self._ready if not each.work.record and self._specs.has_setup(each.work.cell))
-            build_for(map(self._job, to_run), self._farm, self._books.progress)
+            arms = (each.work.cell.arm for each in self._ready if not each.work.record)
+            if failing := failing_setups(self._specs, arms, self._farm, self._books.progress):
+                raise setup_error(failing, len(self._specs.tasks))
         self._before_spending()
         attempt, claims = self._ready[0], self._books.claims
         work, claim = attempt.work, attempt.claim

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from skillopt.core.errors import InfrastructureError
-from skillopt.core.failures import OVER_BUDGET, REASONS, Failure
-from skillopt.core.results import SkippedTask, TrialCounts
+from skillopt.core.failures import OVER_BUDGET
+from skillopt.core.results import TrialCounts
 from skillopt.core.text import plural
 from skillopt.core.trials import TrialRecord
 from skillopt.farm.farm import DEFAULT_SLOTS, Farm
@@ -44,11 +44,9 @@ class Grid:
         judge: Judge,
         probes: Probes,
         supplies: Supplies | None = None,
-        skip_broken: bool = False,
     ) -> None:
         self.scores: dict[Cell, Score] = {}
         self.counts = TrialCounts()
-        self.broken: dict[str, SkippedTask] = {}  # the tasks whose own setup fails
         self._run = run
         self._specs = specs
         self._store = books.store
@@ -58,7 +56,6 @@ class Grid:
         self._answerers = books.answerers
         self._probes = probes
         self._supplies = supplies
-        self._skip_broken = skip_broken
         self._health = Health(books.progress.warn_once, farm.known_slots or DEFAULT_SLOTS)
         allowance = run.config.budget.trial_allowance
         self._attempts = Attempts(
@@ -156,9 +153,9 @@ class Grid:
 
     def _arrived(self, work: Work, stage: Stage) -> float:
         """Returns what the trial counts for against the cap."""
-        if work.skip == "task_setup":
-            self._saw_broken_task(work)
-        elif work.skip_detail:
+        if work.skip == "task_setup":  # it worked when it was tried, but not this time or on this node
+            raise InfrastructureError(f"Stopped at task {work.cell.task}. {work.skip_detail}")
+        if work.skip_detail:
             self._health.saw_skip(work.skip, work.skip_detail)
         elif work.record and not work.skip:
             self._journal(work, stage)
@@ -185,18 +182,6 @@ class Grid:
             raise lack_error(lacks, task, is_stored=not work.executed)
         for lack in lacks:
             self._progress.warn_once(f"lacks {lack.name}", lack_warning(lack, task), first=True)
-
-    def _saw_broken_task(self, work: Work) -> None:
-        task, detail = work.cell.task, work.skip_detail or Failure(work.skip).detail
-        if work.skip_detail and not self._skip_broken:
-            raise InfrastructureError(
-                f"Stopped at task {task}. {detail}\nTo run other tasks, name them with --case, or pass --skip-broken."
-            )
-        fix = REASONS[work.skip].fix
-        self.broken.setdefault(task, SkippedTask(task=task, cause=detail.replace(f" {fix}", "", 1), fix=fix))
-        if len(self.broken) == len(self._specs.tasks):
-            raise InfrastructureError(f"Stopped: the setup of every task failed, the last in {task}. {detail}")
-        self._progress.warn_once(f"setup of {task}", f"Task {task} is skipped. {detail}")
 
     def _close(self, work: Work, stage: Stage) -> None:
         self.scores[work.cell] = work.score

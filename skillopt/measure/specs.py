@@ -8,7 +8,7 @@ from skillopt.core.artifact import Artifact
 from skillopt.core.files import File, files_digest
 from skillopt.core.surroundings import Surroundings
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Cell
+from skillopt.measure.cells import Arm, Cell
 from skillopt.measure.keys import TrialContext, briefing_key, trial_key
 from skillopt.trial.bundles import pack_files
 from skillopt.trial.spec import Bundle, Original, TrialSpec
@@ -41,8 +41,8 @@ class TrialSpecs:
     def trial_id(self, cell: Cell) -> str:
         return trial_key(self._context, cell, self._briefings[cell.task], self._run_key)
 
-    def has_setup(self, cell: Cell) -> bool:
-        return cell.arm.agent in self._built_from
+    def has_setup(self, arm: Arm) -> bool:
+        return arm.agent in self._built_from
 
     def spec(self, cell: Cell, trial_id: str) -> tuple[TrialSpec, list[Bundle]]:
         task, artifact, context = self.tasks[cell.task], cell.arm.artifact, self._context

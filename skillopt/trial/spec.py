@@ -46,7 +46,7 @@ class TrialSpec:
     conversation: Conversation = field(default_factory=Conversation)
     setup: tuple[str, ...] = ()
     original: Original | None = None  # what `runner.setup` sees, if the arm has an edited artifact or none
-    stop_when_built: bool = False  # cancel the trial once `runner.setup` has run, before its agent starts
+    setup_only: bool = False  # cancel the trial once `runner.setup` and `setup` have run, before its agent starts
 
     @property
     def bundles(self) -> list[str]:

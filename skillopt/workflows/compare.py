@@ -19,6 +19,7 @@ from skillopt.workflows.pairing import read_pair
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import find_retest
 from skillopt.workflows.session import open_session
+from skillopt.workflows.staging import without_failing_setups
 from skillopt.workflows.usage import usage
 
 _FEWEST_RUNS = 2  # with fewer, no variance can be measured
@@ -48,8 +49,9 @@ def compare(
     inputs, second = read_pair(*paths, arguments, set_a, set_b)
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     require_writable(out_dir)
-    forecast_compare(inputs)  # refuses a cap that is too low
     hidden = [*paths, *([out_dir] if out_dir else [])]
+    inputs = without_failing_setups(inputs, store_dir or DEFAULT_STORE, hidden, progress=progress)
+    forecast_compare(inputs)  # refuses a cap that is too low
     arms = Arm(inputs.artifact), Arm(second, agent=1 if inputs.other_runner else 0)
 
     request = RunRequest("compare", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, second, wait=wait)

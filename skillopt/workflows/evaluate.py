@@ -22,6 +22,7 @@ from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import require_writable, write_measurement
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import open_session
+from skillopt.workflows.staging import without_failing_setups
 from skillopt.workflows.usage import usage
 
 _DEFAULT_RUNS = 2
@@ -48,12 +49,13 @@ def evaluate(
     inputs = Arguments(config, evals, project_root, overrides, store, cases, skip_broken).read(skill_dir)
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     require_writable(out_dir)
+    hidden = [out_dir] if out_dir else []
+    inputs = without_failing_setups(inputs, store_dir or DEFAULT_STORE, hidden, progress=progress)
     expected_trials = sum(forecast_evaluate(inputs, vs_no_skill).trials.values())
     asked, paired = inputs.tasks, _paired_tasks(inputs) if vs_no_skill else {}
     inputs = replace(inputs, tasks=tuple(paired.get(task.name, task) for task in asked))
     artifact, arm, runs = inputs.artifact, Arm(inputs.artifact), _runs(inputs)
 
-    hidden = [out_dir] if out_dir else []
     request = RunRequest(
         "eval", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, vs_no_skill=vs_no_skill, wait=wait
     )

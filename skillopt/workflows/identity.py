@@ -28,16 +28,10 @@ def identify(
     request: RunRequest,
     store: Store,
     agents: Sequence[Agent],
-    project: str | None,
-    surroundings: str | None,
+    given: TrialContext,
     supplied_since: Callable[[str], set[str]],
 ) -> Identity:
-    """`project` and `surroundings` are their digests.
-
-    A run whose trials lacked something that is now there cannot be replayed with better ones, so another follows it.
-    """
-    inputs = request.inputs
-    given = TrialContext((), inputs.artifact.name, "", project, inputs.target.kind, inputs.place, surroundings)
+    """A run whose trials lacked what is now there cannot be replayed with better ones, so another follows it."""
     identity = _identify(request, store, agents, given)
     while supplied := supplied_since(identity.run_id).difference(given.supplied):
         given = replace(given, supplied=tuple(sorted(supplied.union(given.supplied))))

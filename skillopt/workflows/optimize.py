@@ -27,6 +27,7 @@ from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import choose_out_dir, write_output
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import Session, open_session
+from skillopt.workflows.staging import without_failing_setups
 from skillopt.workflows.usage import usage
 
 
@@ -54,6 +55,7 @@ def optimize(
     out_dir, why_there = choose_out_dir(
         inputs.target, inputs.source, inputs.config, inputs.answer_key, out_dir, store_dir
     )
+    inputs = without_failing_setups(inputs, store_dir, [out_dir], progress=progress)
     first_plan = _plan_within_budget(inputs, unspent_ledger("optimize", inputs))
 
     request = RunRequest("optimize", inputs, store_dir, fresh, progress, hidden=[out_dir], wait=wait)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from skillopt.agents.kinds import prepare_agent
 from skillopt.agents.routes import route_to
 from skillopt.config.settings import Config, ModelConfig
 from skillopt.core.artifact import Artifact
 from skillopt.core.costs import add_costs
-from skillopt.core.results import Costs, Proof, SkippedTask
+from skillopt.core.results import Costs, Proof
 from skillopt.core.tasks import Task
 from skillopt.farm.farm import Farm
 from skillopt.judge.judge import Judge
@@ -21,7 +20,6 @@ from skillopt.measure.grid import Grid
 from skillopt.measure.keys import TrialContext, suite_key
 from skillopt.measure.ledger import Ledger, Role, estimate, models_by_role
 from skillopt.measure.progress import Progress
-from skillopt.measure.specs import TrialSpecs
 from skillopt.models.route import Route
 from skillopt.report.tracking import mirror
 from skillopt.store.records import RunRecord
@@ -29,12 +27,12 @@ from skillopt.store.store import Store
 from skillopt.workflows.failures import failures
 from skillopt.workflows.identity import Identity, identify, standing_result, with_cap
 from skillopt.workflows.inputs import Inputs
-from skillopt.workflows.packing import bundle_folder, project_bundle
 from skillopt.workflows.preflight import Preflight
 from skillopt.workflows.recording import record_run
 from skillopt.workflows.request import Kind, RunRequest
+from skillopt.workflows.staging import staged
 from skillopt.workflows.supplies import supplies_of
-from skillopt.workflows.surroundings import shortfalls, surroundings_of
+from skillopt.workflows.surroundings import shortfalls
 
 
 @dataclass(frozen=True)
@@ -78,10 +76,6 @@ class Session:
             "warnings": self.progress.warnings,
         }
 
-    def skipped_tasks(self, inputs: Inputs) -> list[SkippedTask]:
-        """Those that were found broken on reading, then those whose setup failed."""
-        return [*inputs.skipped_tasks, *(self.grid.broken[task] for task in sorted(self.grid.broken))]
-
     def proof(self, inputs: Inputs, after: Artifact, tasks: Iterable[Task]) -> Proof:
         config = inputs.config
         models = {
@@ -103,22 +97,17 @@ def open_session(request: RunRequest) -> Iterator[Session]:
     started = time.monotonic()
     inputs, config = request.inputs, request.inputs.config
     roles = roles_needed(request.kind, inputs)
-    hidden = [request.store.resolve(), *inputs.answer_key, *request.hidden]
-    runners = filter(None, (config.runner, inputs.other_runner))
-    placed = config.model_copy(update={"skill": inputs.folder, "project_root": inputs.project_root})
-    agents = [prepare_agent(placed.model_copy(update={"runner": runner}), hidden, inputs.tasks) for runner in runners]
-    surroundings = surroundings_of(inputs, hidden)
     models: dict[Role, ModelConfig] = {"judge": config.judge, "reflection": config.skillopt}
-    routes = {role: route_to(model, config.runner) for role, model in models.items() if role in roles}
 
     with ExitStack() as stack:
-        scratch = stack.enter_context(bundle_folder())
-        has_workspace = any(agent.abilities.workspace for agent in agents)
-        project = project_bundle(inputs, hidden, scratch) if has_workspace else None
+        staging = stack.enter_context(staged(inputs, request.store, request.hidden))
+        agents, surroundings = staging.agents, staging.surroundings
+        routes = {role: route_to(model, config.runner) for role, model in models.items() if role in roles}
         store = stack.enter_context(Store(request.store))
         supplies = supplies_of(request, store, agents, surroundings)
-        digests = (project.digest if project else None, surroundings.digest)
-        identity = identify(request, store, agents, *digests, partial(supplies.supplied_since, agents=len(agents)))
+        identity = identify(
+            request, store, agents, staging.context, partial(supplies.supplied_since, agents=len(agents))
+        )
         stack.enter_context(store.exclusive(identity.run_id))
 
         progress = stack.enter_context(Progress(visible=request.progress, cap_usd=config.budget.max_usd))
@@ -136,24 +125,14 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         stack.enter_context(farm)
 
         searched = inputs.artifact if request.kind == "optimize" else None
-        built_from = {
-            number: inputs.artifact
-            for number, agent in enumerate(agents)
-            if agent.settings.setup and agent.abilities.workspace
-        }
-        content = identity.origin.content
-        specs = TrialSpecs(
-            identity.context, content, inputs.tasks, project, scratch, searched, surroundings, built_from
-        )
         grid = Grid(
             run,
-            specs=specs,
+            specs=staging.specs(identity.context, identity.origin.content, searched),
             books=books,
             farm=farm,
             judge=judge,
             probes=Preflight(run, routes, books, farm),
             supplies=supplies,
-            skip_broken=inputs.skip_broken,
         )
         yield Session(run, planned, books, grid, identity.context, routes, started)
 

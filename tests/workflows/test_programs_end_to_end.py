@@ -142,7 +142,8 @@ def test_a_task_whose_setup_fails_stops_the_run_or_is_named(tmp_path):
         suite["evals"][0]["setup"] = "cat seed.sql"
         write(project.skill, {"evals/evals.json": json.dumps(suite)})
         stopped = project.run("skillopt", "eval", expect=3).stderr
+        assert server.count == 0
         result = project.json("skillopt", "eval", "--skip-broken")
     assert re.search(r"greet-0.*seed\.sql: No such file.*--skip-broken", stopped, re.DOTALL)
-    assert {task["name"]: task["mean"] for task in result["tasks"]} == {"greet-0": None, "greet-1": 0}
-    assert any(re.search(r"greet-0 is skipped.*seed\.sql", warning) for warning in result["warnings"])
+    assert ([task["name"] for task in result["tasks"]], result["failures"]) == (["greet-1"], [])
+    assert [(each["task"], "seed.sql" in each["cause"]) for each in result["skipped_tasks"]] == [("greet-0", True)]

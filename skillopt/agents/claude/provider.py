@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.core.artifact import SKILL_ENTRY
-from skillopt.core.failures import Failure, Unprepared
+from skillopt.core.failures import Unprepared
 from skillopt.core.folders import is_within, real
 from skillopt.core.secrets import Credentials, Redactor
 from skillopt.trial import bubblewrap
@@ -57,8 +57,6 @@ class Provider:
         sources = list(self._editable_sources(spec))
         if self._setup.runner.setup:
             folder, built = self._obtain(Recipe(self._setup.runner, spec, bundles), cancelled)
-            if spec.stop_when_built:
-                raise Unprepared(Failure("cancelled"))
             for place, source in built.places.items():
                 attachments.add(folder / source, self._directory / place)
             if self._has_constant_paths:

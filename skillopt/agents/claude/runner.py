@@ -124,6 +124,8 @@ class ClaudeRunner:
             if not passed:
                 evidence = f"`{shorten(script.strip(), 200)}`: {ending}"
                 raise Unprepared(Failure("cancelled") if cancelled() else Failure("task_setup", evidence))
+        if spec.setup_only:
+            raise Unprepared(Failure("cancelled"))
         if spec.setup:
             self._workspace.accept_changes()
 
