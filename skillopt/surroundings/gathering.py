@@ -70,10 +70,10 @@ class Gathering:
         folder = self._home.folder
         self._waiting.append((folder / skill.entry, skill.text, True))
         self._waiting += ((folder / file.path, file.text or "", True) for file in skill.files if _is_read(file, skill))
+        self._follow_names(skill.whole_text)
         for path in left_out:
             if (folder / path).is_symlink() and not is_never_shipped(path):
                 self._follow_symlink(path)
-        self._follow_names(skill.whole_text)
         while self._waiting:
             source, text, is_own = self._waiting.popleft()
             if is_markdown(source.name):
@@ -220,9 +220,15 @@ class Gathering:
 
     def _read(self, taken: list[tuple[Path, File]] | None) -> None:
         for source, file in taken or ():
-            if source not in self._seen and _is_readable(file):
+            if source not in self._seen and _is_readable(file) and not self._is_aside(source):
                 self._seen.add(source)
                 self._waiting.append((source, file.text or "", False))
+
+    def _is_aside(self, source: Path) -> bool:
+        """The links of the project's README, or of siblings that the skill does not name, lead to everything."""
+        if sibling := self._sibling_of(source):
+            return is_markdown(source.name) and sibling.name not in self._named
+        return source.parent in self._home.folder.parents and source.name.lower().startswith(_FOR_PEOPLE)
 
     def _link(self, mention: Mention) -> bool:
         """Whether it names the skill's folder, a sibling's or the plugin's."""

@@ -111,6 +111,16 @@ def test_among_many_siblings_only_those_that_it_names_come_whole(monkeypatch):
     assert set(whole) - set(paths(around(folder))) == {".claude/skills/paint/notes.md"}
 
 
+def test_links_are_not_followed_from_the_readme_or_a_sibling_that_the_skill_does_not_name():
+    folder = skill(ON_SHELF, body="Then use the deploy skill. See [the project](../../../README.md).")
+    write("README.md", "All of [the docs](docs/).")
+    skill(ON_SHELF, "deploy", body="See [a](../../../docs/deploy.md) and [b](../paint/SKILL.md).")
+    skill(ON_SHELF, "paint", body="See [c](../../../docs/paint.md).")
+    write("docs/deploy.md", "x")
+    write("docs/paint.md", "x")
+    assert [path for path in paths(around(folder)) if path.startswith("docs/")] == ["docs/deploy.md"]
+
+
 def test_an_agent_that_it_hands_work_to_comes_with_the_tool():
     folder = skill(ON_SHELF, body="Delegate the search to the log-reader agent.")
     for name in ("log-reader", "painter"):
