@@ -18,6 +18,12 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:head]}\n[… {len(text) - limit:,} characters left out …]\n{text[len(text) - tail :]}"
 
 
+def one_line(text: str, limit: int) -> str:
+    """For a quotation within a message."""
+    line, half = " ".join(text.split()), limit // 2
+    return line if len(line) <= limit else f"{line[:half]} … {line[-half:]}"
+
+
 def score(value: float | None) -> str:
     return MISSING if value is None else f"{value:.2f}"
 

@@ -18,6 +18,7 @@ Kind = Literal["Python module", "Node module", "program", "library", "file", "va
 _MOST_SOURCE_BYTES = 500_000
 _MOST_LINE_CHARS = 400
 _NO_FILE = "No such file or directory"
+_CANNOT_START = "Exit code 127"
 _VARIABLE = r"\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b"
 _UNSET = "(?i:not set|n't set|unset|required|missing|not defined|not found|must be set|unbound variable|null or not)"
 _HINT = re.compile(
@@ -124,11 +125,14 @@ class LackFinder:
                 return self._tells_to_import(top) and any(map(_does_work, meant))
             case "program":
                 if any(call.program == name for call in shell.calls):
-                    return any(call.program == name for call in given)
+                    interpreters = (call for call in meant if self._is_own_script(call.script))
+                    return any(call.program == name for call in (*given, *interpreters))
                 return runs_script and self._names(name) and (shell.failed or not self._provides_for(name))
             case "library":
                 return runs_script or bool(given)
             case "file":
+                if runs_script and shell.output.startswith(_CANNOT_START) and _base(name) not in self._file_names:
+                    return name.startswith("/") and name not in shell.command  # a wrapper is there, and its program not
                 is_tried = runs_script or any(name.endswith(_tail(word)) for call in given for word in call.words)
                 return is_tried and self._names_missing_file(name)
             case "variable":
@@ -170,7 +174,7 @@ class LackFinder:
 
     def _names_missing_file(self, path: str) -> bool:
         parts = PurePosixPath(path).parts
-        if not parts or any(_base(own) == parts[-1] for own in self._paths):  # the agent looked in the wrong place
+        if not parts or parts[-1] in self._file_names:  # the agent looked in the wrong place
             return False
         # A bare name such as input.pdf is an example, or the user's file.
         return len(parts) > 1 and self._names("/".join(parts[-2:]))
@@ -191,6 +195,10 @@ class LackFinder:
     @cached_property
     def _paths(self) -> list[str]:
         return [file.path for file in self._files]
+
+    @cached_property
+    def _file_names(self) -> set[str]:
+        return set(map(_base, self._paths))
 
     @cached_property
     def _path_words(self) -> set[str]:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.tasks import Task
-from skillopt.core.text import shorten
+from skillopt.core.text import one_line
 from skillopt.core.trace import TraceStep
 from skillopt.core.trials import TrialRecord
 from skillopt.measure.keys import supplied_key
@@ -109,8 +109,8 @@ def lack_warning(lack: Lack, task: str) -> str:
 
 def _described(lack: Lack, task: str) -> str:
     what = "the network" if lack.kind == "network" else f"the {lack.kind} {lack.name}"
-    command = shorten(" ".join(lack.command.split()), 120)
-    return f"Task {task} lacks {what}: `{command}` gave `{shorten(lack.said, 200)}`. {_FIXES[lack.kind]}."
+    command, said = one_line(lack.command, 120), one_line(lack.said, 200)
+    return f"Task {task} lacks {what}: `{command}` gave `{said}`. {_FIXES[lack.kind]}."
 
 
 def _on_purpose(lacks: Iterable[Lack]) -> str:

@@ -13,6 +13,7 @@ from skillopt.core.artifact import Artifact
 from skillopt.core.costs import add_costs
 from skillopt.core.results import Costs, Proof
 from skillopt.core.tasks import Task
+from skillopt.core.text import plural
 from skillopt.farm.farm import Farm
 from skillopt.judge.judge import Judge
 from skillopt.measure.books import Books, open_books
@@ -160,8 +161,10 @@ def _say_what_is_stored(request: RunRequest, store: Store, identity: Identity, p
 
 def _announce(request: RunRequest, run: RunRecord, ledger: Ledger, farm: Farm, progress: Progress) -> None:
     config, budget = run.config, run.config.budget
-    slots = f", {farm.known_slots} slots" if farm.known_slots else ""
-    progress.say(f"Run {run.run_id}: {run.kind} {run.skill_name} on {len(request.inputs.tasks)} tasks{slots}.")
+    slots = f", {plural(farm.known_slots, 'slot')}" if farm.known_slots else ""
+    progress.say(
+        f"Run {run.run_id}: {run.kind} {run.skill_name} on {plural(len(request.inputs.tasks), 'task')}{slots}."
+    )
     trials = f", {budget.max_trials} trials" if budget.max_trials else ""
     progress.say(f"Cap: ${budget.max_usd:.2f} (budget.max_usd){trials}, ${budget.trial_allowance:.3g} per trial.")
     progress.say(f"Store: {request.store.resolve()}")

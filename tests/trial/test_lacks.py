@@ -59,6 +59,13 @@ def lacks(*steps, task=None):
         (shell("python3 <<E\nimport tabulate\nE", no_module("tabulate")), ("Python module", "tabulate")),
         (shell("node scripts/draw.js", "Error: Cannot find module 'sharp'"), ("Node module", "sharp")),
         (shell("pandoc a.md", "bash: line 1: pandoc: command not found"), ("program", "pandoc")),
+        (shell("bun scripts/draw.js", "bash: line 1: bun: command not found"), ("program", "bun")),
+        (
+            shell(
+                "node scripts/draw.js", "Exit code 127\n/opt/bin/node: line 4: /opt/js/node: No such file or directory"
+            ),
+            ("file", "/opt/js/node"),
+        ),
         (worked("scripts/all.sh", "all.sh: line 1: jq: command not found"), ("program", "jq")),
         (shell(FILL, "subprocess.py\n[Errno 2] No such file or directory: 'qpdf'"), ("program", "qpdf")),
         (shell(FILL, "[Errno 2] No such file or directory: 'data/fonts.json'"), ("file", "data/fonts.json")),
@@ -79,6 +86,8 @@ def test_what_the_skills_own_command_lacks_is_found(step, lack):
     [
         [shell("python scripts/fill.py", "bash: python: command not found"), worked(FILL)],
         [shell("python x.py", "bash: python: command not found"), shell("python3 x.py", "SyntaxError")],
+        [shell("zsh scripts/all.sh", "bash: zsh: command not found"), worked("bash scripts/all.sh")],
+        [shell("/opt/node scripts/draw.js", "Exit code 127\nbash: /opt/node: No such file or directory")],
         [shell("tree", "bash: tree: command not found")],
         [shell("pandoc --version", "bash: pandoc: command not found")],
         [worked("pandoc a.md || cat a.md", "bash: pandoc: command not found")],

@@ -20,7 +20,7 @@ from skillopt.core import clock
 from skillopt.core.costs import add_costs
 from skillopt.core.failures import Failure, Unprepared
 from skillopt.core.secrets import Redactor, secret_values
-from skillopt.core.text import shorten
+from skillopt.core.text import one_line
 from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.models.route import Route
@@ -122,7 +122,7 @@ class ClaudeRunner:
         for script in spec.setup:
             passed, ending = run_script(script, sandbox.check_command, self._setup.timeout_s, cancelled)
             if not passed:
-                evidence = f"`{shorten(script.strip(), 200)}`: {ending}"
+                evidence = f"`{one_line(script, 200)}`: {ending}"
                 raise Unprepared(Failure("cancelled") if cancelled() else Failure("task_setup", evidence))
         if spec.setup_only:
             raise Unprepared(Failure("cancelled"))
