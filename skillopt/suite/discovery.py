@@ -157,10 +157,12 @@ def _is_a_copy(skill: Path, other: Path) -> bool:
 
 
 def _for_whole_folder(skill: Path, base: Path, name: str) -> Path | None:
-    """A plugin's own evals/ is a skill's if it says so, or if there is no other skill that it could be for."""
-    for shelf in (each for each in _shelves(base) if each.name.lower() in shapes.EVAL_FOLDERS):
-        declared = next(map(_declared_skill, main_files(shelf)), "")
-        if declared.lower() not in ("", name.lower()) or not (main_files(shelf) or any(case_folders(shelf))):
+    """A plugin's own evals are a skill's if they say so, or if there is no other skill that they could be for."""
+    shelves = [each for each in _shelves(base) if each.name.lower() in shapes.EVAL_FOLDERS]
+    for shelf in (*shelves, *filter(Path.is_file, [base / "evals.json"])):
+        files = main_files(shelf) if shelf.is_dir() else [shelf]
+        declared = next(map(_declared_skill, files), "")
+        if declared.lower() not in ("", name.lower()) or not (files or any(case_folders(shelf))):
             continue
         if not declared and not (base / ".claude-plugin").is_dir():
             continue

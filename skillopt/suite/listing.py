@@ -47,12 +47,19 @@ def list_skills(root: Path) -> SkillListing:
             eval_folders += [each for each in named if not skill_entries(each)]
             links = (path for each in children if (path := folder / each).is_symlink())
             linked += [link for link in links if skill_entries(link)]
-        if "skill.md" in map(str.lower, files) and not _is_for_tests(parts[:-1]):
+        entries = [folder / file for file in files if file.lower() == "skill.md"]
+        if entries and not _is_for_tests(parts[:-1]) and not _is_installed(entries[0], root):
             skills.append(folder)
             children[:] = [each for each in children if each.lower() not in _PARTS_OF_A_SKILL]
     known = set(map(real, skills))
     skills += [link for link in linked if real(link) not in known]
     return SkillListing(tuple(sorted(skills)), tuple(eval_files), tuple(eval_folders))
+
+
+def _is_installed(entry: Path, root: Path) -> bool:
+    """Some agents' folders of skills hold, for each, a link to its SKILL.md."""
+    target = real(entry)
+    return entry.is_symlink() and target.name.lower() == "skill.md" and target.is_relative_to(real(root))
 
 
 def _is_passed_over(name: str, beside: list[str]) -> bool:

@@ -87,6 +87,8 @@ def test_a_repository_lists_each_skill_as_its_own_check_would():
     skill("node_modules/other")
     Path(".claude/skills").mkdir(parents=True)
     Path(".claude/skills/triage").symlink_to(f"../../{OPS}/triage")
+    Path(".other/skills/paint").mkdir(parents=True)
+    Path(".other/skills/paint/SKILL.md").symlink_to("../../../skills/paint/SKILL.md")
     found = check()
     assert outcomes(found) == {"deploy": (False, 2), "triage": (True, 2), "paint": (False, 0)}
     totals = {"skills": 3, "with_evals": 2, "without_evals": 1, "unreadable": 0, "ready": 1, "tasks": 4}

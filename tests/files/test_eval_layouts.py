@@ -39,7 +39,7 @@ LAYOUTS = (
     "plugins/ops/evals/triage/evals.json plugins/ops/evals/evals.json eval/triage/cases.json test/triage.eval.yaml "
     "evaluations/ops/triage/evals.yml tests/evals/triage/a.yaml tests/skills/triage/evals/evals.json "
     "plugins/ops/skills/triage/tests/eval.yaml plugins/ops/skills/triage/eval/cases.json "
-    "testing/triage/evals/evals.json"
+    "testing/triage/evals/evals.json plugins/ops/evals.json"
 )
 
 
