@@ -111,7 +111,8 @@ REASONS = {
     "setup_failed": Reason(
         "fatal",
         "runner.setup failed, so no agent started.",
-        "Correct it, or give it what it needs with runner.mounts or runner.env.",
+        "Correct it, or give it what it needs: a file of your repository with --project-root, and anything else with "
+        "runner.mounts or runner.env.",
     ),
     "unknown_model": Reason(
         "fatal",

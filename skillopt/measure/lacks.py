@@ -1,4 +1,4 @@
-"""Reads from a trace what the skill's own commands failed for lack of. The agent's own mistakes do not count."""
+"""Reads from a trace what the skill's commands and the task's checks lacked. The agent's own mistakes do not count."""
 
 import json
 import re
@@ -6,54 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Literal
 
 from skillopt.core.files import File, is_markdown
 from skillopt.core.tasks import Task
 from skillopt.core.trace import TraceStep
+from skillopt.measure.lack_signs import Kind, signs_in
 from skillopt.targets.shell import Call, calls_in
 
-Kind = Literal["Python module", "Node module", "program", "library", "file", "variable", "network"]
-
 _MOST_SOURCE_BYTES = 500_000
-_MOST_LINE_CHARS = 400
-_NO_FILE = "No such file or directory"
 _CANNOT_START = "Exit code 127"
-_VARIABLE = r"\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b"
-_UNSET = "(?i:not set|n't set|unset|required|missing|not defined|not found|must be set|unbound variable|null or not)"
-_HINT = re.compile(
-    r"(?i)no module|not found|cannot find|no such file|ENOENT|unreachable|resol[uv]|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
-    r"|network allowlist|name or service|KeyError|install|\bset\b|unset|required|missing|not defined|unbound"
-    r"|optional dep"
-)
-_SIGNS: list[tuple[Kind, str]] = [
-    ("Python module", r"(?:Error|python[\d.]*): No module named '?(\w[\w.]*)"),
-    ("Python module", r"Missing optional dependency '(\w+)"),
-    ("Node module", r"Cannot find (?:module|package) '([\w@][^']*)'"),
-    ("library", r"([\w+-]+\.so[\d.]*): cannot open shared object file"),
-    ("file", r"Cannot find module '([./][^']*)'"),
-    ("program", r"([\w.+-]+): (?:command )?not found$"),
-    ("program", r"command not found: ([\w.+-]+)"),
-    ("program", rf"env: ['‘]?([\w.+-]+)['’]?: {_NO_FILE}"),
-    ("program", r"spawn(?:Sync)? ([\w.+-]+) ENOENT"),
-    ("file", rf"(?i:{_NO_FILE})[:,](?: \w+)? '([^']+)'"),
-    ("file", rf"""([^\s'"‘’:]+)['’"]?: (?:\[Errno 2\] )?{_NO_FILE}$"""),
-    ("variable", r"KeyError: '([A-Z][A-Z0-9_]+)'"),
-    ("variable", r"\b([A-Z][A-Z0-9_]+): (?:unbound variable|parameter (?:null or )?not set)"),
-    ("variable", rf"{_VARIABLE}.{{0,40}}{_UNSET}"),
-    ("variable", rf"(?i:missing|\bset)\b.{{0,40}}?{_VARIABLE}"),
-    (
-        "network",
-        r"(Network is unreachable|ENETUNREACH|Could not resolve host|EAI_AGAIN|ENOTFOUND|Name or service not known"
-        r"|failure in name resolution|blocked by network allowlist)",
-    ),
-]
-# How a script says it in its own words. These count only if the script then fails.
-_OWN_WORDS: list[tuple[Kind, str]] = [
-    ("Python module", r"\bpip3? install (?:-\S+ )*([A-Za-z][\w-]*)(?![\w.-]*\.txt)"),
-    ("Node module", r"\bnpm (?:install|i) (?:-\S+ )*([\w@][\w/-]*)"),
-    ("program", r"([a-z][\w+-]+)['`\"]? (?:is )?(?:required but )?not (?:installed|found (?:in|on) (?:your )?PATH)"),
-]
+_INSTALLED = ("Python module", "Node module", "program")
 _STANDS_IN = {"python": "python3", "pip": "pip3", "nodejs": "node"}
 _INSTALLS = re.compile(r"\b(pip3?|npm|pnpm|yarn|uv) (install|i|ci|add|sync|run)\b")
 _CODE = re.compile(r"^ *(?:```|~~~).*?\n(.*?)^ *(?:```|~~~)|`([^`\n]+)`|^(?: {4}|\t)([^\n]+)", re.DOTALL | re.MULTILINE)
@@ -91,25 +53,35 @@ class LackFinder:
         tools = [step for step in steps if step.kind == "tool"]
         found: dict[tuple[Kind, str], Lack] = {}
         for at, step in enumerate(tools):
-            if step.name == "Bash" and _HINT.search(step.output):
+            if step.name == "Bash":
                 shell = _shell(step)
                 for lack in self._in(shell):
                     if not _is_the_tasks(lack, task) and not self._is_cured(lack, shell, tools[at + 1 :]):
                         found.setdefault((lack.kind, lack.name), lack)
+        for step in steps:
+            if (step.kind, step.name, step.is_error) == ("check", "command", True):
+                found |= {(lack.kind, lack.name): lack for lack in self._in_check(step, task)}
         return list(found.values())
 
+    def _in_check(self, step: TraceStep, task: Task) -> Iterator[Lack]:
+        """What the check itself names, unless the agent may have been meant to make it."""
+        own = "\n".join([step.input, *(file.text or "" for file in task.verifiers)])
+        told = "\n".join([task.prompt, *task.conversation.turns])
+        for kind, name, line in signs_in(step.output):
+            lack = Lack(kind, name, step.input, line)
+            is_deliverable = _has_word(told, name) or self._names(f"{name}.py") or _is_the_tasks(lack, task)
+            is_part = kind == "Python module" and "." in name  # of a package that is there, perhaps the project's
+            if kind in _INSTALLED and _has_word(own, name) and not (is_deliverable or is_part):
+                yield lack
+
     def _in(self, shell: _Shell) -> Iterator[Lack]:
+        if not any(signs_in(shell.output, in_own_words=True)):  # most commands, which need no parsing
+            return
         scripts = [call for call in shell.calls if self._is_own_script(call.script)]
         has_coped = bool(scripts) and not shell.failed and scripts[-1] is shell.calls[-1]
-        signs = [*_SIGNS, *(_OWN_WORDS if scripts and shell.failed else ())]
-        lines = (line.strip()[:_MOST_LINE_CHARS] for line in shell.output.splitlines() if _HINT.search(line))
-        for line in dict.fromkeys(lines):
-            matches = ((kind, match[1]) for kind, sign in signs if (match := re.search(sign, line)))
-            kind, name = next(matches, (None, ""))
-            if kind == "file" and re.fullmatch(r"[\w+-]+", name) and "subprocess.py" in shell.output:
-                kind = "program"
+        for kind, name, line in signs_in(shell.output, in_own_words=bool(scripts) and shell.failed):
             # A shell script goes on after a command that it cannot find, so its success says nothing of that.
-            if kind and not (has_coped and kind != "program") and self._is_own(kind, name, shell, bool(scripts)):
+            if not (has_coped and kind != "program") and self._is_own(kind, name, shell, bool(scripts)):
                 yield Lack(kind, "network" if kind == "network" else name, shell.command, line)
 
     def _is_own(self, kind: Kind, name: str, shell: _Shell, runs_script: bool) -> bool:
@@ -180,7 +152,7 @@ class LackFinder:
         return len(parts) > 1 and self._names("/".join(parts[-2:]))
 
     def _names(self, word: str) -> bool:
-        return re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", self._text, re.IGNORECASE) is not None
+        return _has_word(self._text, word)
 
     def _tells_to_import(self, module: str) -> bool:
         before = r"""(?:import |from |require\(|-m |(?:pip3?|npm) install [^\n]{0,100}?|`|\*\*)['"]?"""
@@ -225,6 +197,10 @@ class LackFinder:
         shown = ("".join(groups) for groups in _CODE.findall(self._prose))
         told = re.findall(r"(?i)\b(?:run|use|call|with) (?:the )?([\w.+-]*\w)", self._prose)
         return {call.program for code in shown for call in calls_in(code)} | set(told)
+
+
+def _has_word(text: str, word: str) -> bool:
+    return re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text, re.IGNORECASE) is not None
 
 
 def _shell(step: TraceStep) -> _Shell:

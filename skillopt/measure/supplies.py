@@ -9,7 +9,8 @@ from skillopt.core.text import one_line
 from skillopt.core.trace import TraceStep
 from skillopt.core.trials import TrialRecord
 from skillopt.measure.keys import supplied_key
-from skillopt.measure.lacks import Kind, Lack, LackFinder
+from skillopt.measure.lack_signs import Kind
+from skillopt.measure.lacks import Lack, LackFinder
 from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
 
@@ -81,7 +82,7 @@ class Supplies:
         return self._there[key]
 
     def _lacks(self, record: TrialRecord, task: str) -> list[Lack]:
-        if not record.tool_calls or task not in self._tasks:
+        if task not in self._tasks or not (record.tool_calls or _has_commands(self._tasks[task])):
             return []
         if record.trial_id not in self._found:
             result = self._store.trial(record.trial_id)
@@ -90,11 +91,15 @@ class Supplies:
         return self._found[record.trial_id]
 
 
+def _has_commands(task: Task) -> bool:
+    return any(check.type == "command" for check in task.checks)
+
+
 def lack_error(lacks: Sequence[Lack], task: str, *, is_stored: bool) -> InfrastructureError:
     # Not all that is supplied can be seen from outside a trial.
     stored = " That trial was stored earlier: if you have supplied this since, pass --fresh." * is_stored
     return InfrastructureError(
-        "Stopped before searching on: the skill's own commands fail here, and edits would only work round that.\n"
+        "Stopped before searching on: the skill's own commands or its checks fail here, and no edit can supply this.\n"
         + "".join(f"{_described(lack, task)}\n" for lack in lacks)
         + f"Then repeat the command.{stored} {_on_purpose(lacks)}"
     )

@@ -1,5 +1,7 @@
 """The files that a shell command names, and those that a script needs beside it."""
 
+import codecs
+import os
 import posixpath
 import re
 import shlex
@@ -7,12 +9,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from skillopt.core.files import File
 from skillopt.core.folders import real, walk
 from skillopt.suite import shapes
 
 _SCRIPT_BYTES = 200_000  # of a script, searched for the names of other files
 _MAX_NEIGHBOURS = 2000
 _PATH_LIKE = re.compile(r"[\w.][\w./-]{0,200}")
+_QUOTED_WITH_SPACE = re.compile(r"""(?<=["'])(?=[^"'\n]{0,200} )[^"'\n\0]{1,200}(?=["'])""")
+_PYTEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _RESULT_FOLDERS = ("results", "baselines", "node_modules", "__pycache__")
 
 
@@ -91,11 +96,21 @@ def neighbours(script: Path, may_take: Callable[[Path], bool]) -> list[Path]:
 def _named_in(script: Path) -> Iterator[Path]:
     with script.open("rb") as file:
         text = file.read(_SCRIPT_BYTES).decode(errors="replace")
+    if _PYTEST_FILE.fullmatch(script.name):  # pytest loads these unasked
+        yield from filter(Path.is_file, (folder / "conftest.py" for folder in script.parents))
     beside = {"..", *(each.name for each in script.parent.iterdir())}
-    for token in sorted(set(_PATH_LIKE.findall(text))):
+    for token in sorted({*_PATH_LIKE.findall(text), *_QUOTED_WITH_SPACE.findall(text)}):
         parts, module = token.split("/"), token.lstrip(".").partition(".")[0]
         # What comes first may be a variable, or the script's folder as the workspace has it.
         tails = ["/".join(parts[start:]) for start in range(len(parts))]
         for name in (*tails, *(tail + script.suffix for tail in tails), module, module + script.suffix):
-            if name.removeprefix("./").split("/")[0] in beside and (path := real(script.parent / name)).exists():
-                yield path
+            if name.removeprefix("./").split("/")[0] in beside and os.path.exists(script.parent / name):  # noqa: PTH110
+                yield real(script.parent / name)
+
+
+def runnable(file: File) -> File:
+    """A script that was saved on Windows has neither the line ends nor the mode that a shell needs."""
+    data = file.data.removeprefix(codecs.BOM_UTF8)
+    if not (data.startswith(b"#!") or file.path.endswith((".sh", ".bash"))):
+        return file
+    return File(file.path, data.replace(b"\r\n", b"\n"), file.mode | 0o100)

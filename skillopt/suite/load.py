@@ -19,6 +19,7 @@ from skillopt.core.text import some
 from skillopt.suite import shapes
 from skillopt.suite.answers import SavedResults
 from skillopt.suite.cases import MAX_TASKS, Case
+from skillopt.suite.commands import runnable
 from skillopt.suite.criteria import Criteria
 from skillopt.suite.fixtures import Fixtures
 from skillopt.suite.places import Places
@@ -91,7 +92,7 @@ class _Builder:
             _task(name, case),
             files=(*files, *setup.files),
             setup=tuple(setup.scripts),
-            verifiers=tuple(self._reader.read(source, path) for path, source in verifiers.sources.items()),
+            verifiers=tuple(runnable(self._reader.read(source, path)) for path, source in verifiers.sources.items()),
         )
         if found := [*lacking, *missing, *verifiers.problems, *setup.problems]:
             self.problems.append(_as_one(found, name, case))

@@ -101,7 +101,11 @@ class Places:
         if not self.in_skill(path) or self.is_private(path):
             return False
         parts = path.relative_to(self._skill_dir).parts
-        is_usual = len(parts) > 1 and parts[0].lower() not in shapes.GRADING_FOLDERS
+        is_usual = (
+            len(parts) > 1
+            and parts[0].lower() not in shapes.GRADING_FOLDERS
+            and not shapes.ANSWER_NAMES.search(parts[0])
+        )
         return is_usual or path.name.encode() in self.skill_file.read_bytes()
 
     def may_share(self, path: Path) -> bool:

@@ -16,7 +16,7 @@ from skillopt.core.structured import read_text
 from skillopt.core.tasks import SETUP_FOLDER
 from skillopt.suite import shapes
 from skillopt.suite.cases import Case
-from skillopt.suite.commands import is_script, named_files, neighbours
+from skillopt.suite.commands import is_script, named_files, neighbours, runnable
 from skillopt.suite.places import Places
 
 MAX_STEPS = 50
@@ -99,10 +99,7 @@ def _with_files(script: str, sources: dict[str, Path], places: Places, reader: F
     top = Path(os.path.commonpath([each.parent for each in (*sources.values(), *files)]))
     folder = f"{SETUP_FOLDER}/{len(setup.scripts)}"
     for source in dict.fromkeys(files):
-        file = reader.read(source, f"{folder}/{source.relative_to(top).as_posix()}")
-        if source.suffix == ".sh":  # as Windows saves it, bash could not run it
-            file = File(file.path, file.data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"), file.mode | 0o100)
-        setup.files.append(file)
+        setup.files.append(runnable(reader.read(source, f"{folder}/{source.relative_to(top).as_posix()}")))
 
     def moved(match: re.Match[str]) -> str:
         ending = "/." if match[2].endswith("/.") else ""

@@ -50,7 +50,7 @@ def find_verifiers(case: Case, given: tuple[File, ...], places: Places) -> Verif
             files = {path: file for path, file in needed if file == source or not is_the_agents(path)}
             found.sources |= files
             # A helper that it imports may be one that the skill needs too.
-            own = (file for file in files.values() if file == source or is_for_grading(file.name))
+            own = (file for file in files.values() if file == source or _is_for_grading_near(file, source))
             found.secret += [file for file in own if not places.is_shipped(source) and not places.is_shipped(file)]
     return found
 
@@ -69,6 +69,17 @@ def _is_missed(named: NamedFile, case: Case) -> bool:
 def is_for_grading(name: str) -> bool:
     """Going by a file's name."""
     return (shapes.VERIFIER_NAMES if is_script(name) else shapes.ANSWER_NAMES).search(name) is not None
+
+
+def _is_for_grading_near(file: Path, verifier: Path) -> bool:
+    """Going by its name, or by its folders from the verifier's on."""
+    folders = [verifier.parent.name, *Path(os.path.relpath(file.parent, verifier.parent)).parts]
+    is_among_tests = ".." not in folders and any(name.lower() in shapes.GRADING_FOLDERS for name in folders)
+    return is_for_grading(file.name) or is_among_tests or _is_in_answers(file, verifier)
+
+
+def _is_in_answers(file: Path, verifier: Path) -> bool:
+    return shapes.ANSWER_NAMES.search(os.path.relpath(file, verifier.parent)) is not None
 
 
 def _is_verifier(named: NamedFile, source: Path, places: Places) -> bool:
@@ -91,10 +102,14 @@ def _with_neighbours(named: NamedFile, source: Path, places: Places) -> Iterator
         return
     yield named.path, source
     is_in_workspace = places.in_project(source) and not places.is_private(source) and not places.in_skill(source)
-    if not named.is_run or is_in_workspace:
+    if not named.is_run:
         return
 
     def may_take(path: Path) -> bool:
+        if is_in_workspace:  # the rest is there already, and may be the agent's to change
+            is_beside = path.parent == source.parent and path.is_file() and not is_script(path.name)
+            is_key = _is_in_answers(path, source) or (is_beside and _is_for_grading_near(path, source))
+            return is_key and places.in_project(path) and places.may_share(path)
         is_near = path.is_relative_to(source.parent) or places.is_private(path) or places.in_skill(path)
         return is_near and places.may_share(path)
 

@@ -19,7 +19,8 @@ _VARIABLES: dict[str, Start] = {
 }
 _VARIABLE = re.compile(r"""\$\{?(?P<name>\w{1,40})(?::-[^}\s]{0,80})?\}?["']?(?=/)""")
 _LINK = re.compile(r"\]\(\s{0,9}(?:<(?P<spaced>[^<>\n]{1,400})>|(?P<plain>[^\s()]{1,400})(?=[\s)]))")
-_QUOTED = re.compile(r"""(?<=[`"'])(?:\.\./|\$\{CLAUDE_)[^`"'\n]{1,400}(?=[`"'])""")
+_QUOTED = re.compile(r"""(?<=[`"'])[\w.$~][^`"'\n]{1,400}(?=[`"'])""")
+_ESCAPED = re.compile(r"""(?<![^\s`])(?:[^\s`"'\\]{1,200}\\ ){1,10}[^\s`"'\\]{1,200}""")
 _WORD = re.compile(r"""(?:["'](?=/)|[^\s`"'()\[\],;|=&])+""")
 _CODE = re.compile(r"`[^`\n]*`")
 _FENCE = re.compile(r"[\s>]{0,20}(?P<mark>`{3,}|~{3,})\s*(?P<language>\S*)")
@@ -73,7 +74,8 @@ def _in_line(line: str, *, in_prose: bool, is_sample: bool) -> Iterator[Mention]
             and (found := _mention(target, "file", in_prose, is_sample))
         ):
             yield found
-    spaced = [span for span in _QUOTED.findall(line) if " " in span]
+    spans = (*_QUOTED.findall(line), *(word.replace("\\ ", " ") for word in _ESCAPED.findall(line)))
+    spaced = [span for span in spans if " " in span and re.search(r"/|\.\w+$", span)]
     for span in spaced:  # either a name with a space, or a command with arguments
         if found := _mention(span, "project", False, is_sample):
             yield Mention(found.written, found.start, found.path, is_sample=is_sample)

@@ -22,7 +22,7 @@ def unmet_needs(inputs: Inputs, surroundings: Surroundings) -> list[Problem]:
     if not agent.abilities.workspace:
         return []
     needs: dict[str | None, Needs] = {None: _of_artifact(inputs, surroundings.files)}
-    needs.update((task.name, _of_task(task)) for task in inputs.tasks)
+    needs.update((task.name, _of_task(task, inputs)) for task in inputs.tasks)
     lacking: set[str] = set()
     if not runner.setup:  # only running it would tell what it supplies
         programs, python, node = (
@@ -56,15 +56,23 @@ def _of_artifact(inputs: Inputs, around: Sequence[File]) -> Needs:
     return needs
 
 
-def _of_task(task: Task) -> Needs:
+def _of_task(task: Task, inputs: Inputs) -> Needs:
     needs = Needs()
     for script in (*task.setup, *(check.value for check in task.checks if check.type == "command")):
         needs.read_step(script)
     for file in task.verifiers:
         needs.read_script(file)
-    needs.python_modules.clear()  # a verifier imports what the agent is to write
-    _drop_own(needs, task.files)
+    needs.python_modules = {name for name in needs.python_modules if not _is_under_test(name, task, inputs)}
+    _drop_own(needs, [*task.files, *task.verifiers, *inputs.artifact.files])
     return needs
+
+
+def _is_under_test(module: str, task: Task, inputs: Inputs) -> bool:
+    """A verifier also imports what the agent is to write or to mend."""
+    roots = [inputs.project_root, inputs.project_root / "src"] if inputs.project_root else []
+    is_projects = any((root / name).exists() for root in roots for name in (module, f"{module}.py"))
+    told = "\n".join([task.prompt, *task.conversation.turns, *task.setup])
+    return is_projects or module in told or f"{module}.py" in inputs.artifact.whole_text
 
 
 def _drop_own(needs: Needs, files: Sequence[File]) -> None:

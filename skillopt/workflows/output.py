@@ -40,7 +40,7 @@ def choose_out_dir(
         out = home.with_name((home.name if target.is_folder else home.stem) + OUTPUT_SUFFIX)
         if target.loads_from_beside(source, config.runner):
             out = store / "out" / out.name
-            why_there = " (beside the original, Claude Code would load it as a second one)"
+            why_there = " (not beside the original, where Claude Code would load it as a second one)"
     out, home = out.resolve(), home.resolve()
     if out.is_relative_to(home) and not out.is_relative_to(store.resolve()):
         raise InputError(f"{out}: the output cannot go inside the skill's own folder. Pass another --out.")

@@ -114,3 +114,11 @@ def test_well_known_commands_count_in_a_reference_that_the_skill_names(tmp_path)
     }
     problems = unmet_needs(load_inputs(write(tmp_path / "mail", files), allow_no_tasks=True), Surroundings())
     assert {problem.cause.rpartition(": ")[2] for problem in problems} == {"gh"}
+
+
+def test_what_a_verifier_imports_is_needed_unless_the_agent_is_to_write_it(tmp_path):
+    case = {"name": "a", "prompt": "Write totals.py.", "checks": [{"type": "command", "value": "python3 evals/v.py"}]}
+    files = {"evals/evals.json": json.dumps([case]), "evals/v.py": "import absent_diff\nimport totals\nimport aid"}
+    folder = write(tmp_path / "sums", files | {"evals/aid.py": "", "SKILL.md": "Add it up."})
+    (problem,) = unmet_needs(load_inputs(folder), Surroundings())
+    assert (problem.task, problem.cause.rpartition(": ")[2]) == ("a", "absent_diff")

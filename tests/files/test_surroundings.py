@@ -219,6 +219,19 @@ def test_the_project_root_is_named_when_a_prompt_or_the_skill_needs_the_reposito
     assert around(folder, project_root=Path()).problems == ()
 
 
+@pytest.mark.parametrize("written", ['"{}"', "`{}`", "escaped"])
+def test_a_path_may_have_a_space(written):
+    def named(path):
+        return path.replace(" ", "\\ ") if written == "escaped" else written.format(path)
+
+    write("docs/cost centres.md", "x")
+    write("team tools/skills/triage/go.py", "")
+    body = f"Run {named('team tools/skills/triage/go.py')} and read {named('docs/cost centres.md')} first."
+    found = around(skill("team tools/skills", body=body))
+    assert dict(found.layout.links) == {"team tools/skills/triage": f"{ON_SHELF}/triage"}
+    assert [cause.partition(", which")[0] for cause in causes(found)] == ["the skill names docs/cost centres.md"]
+
+
 @pytest.mark.parametrize("tools", ["Read Task AskUserQuestion", "Task, AskUserQuestion", "\n- Task\n- AskUserQuestion"])
 def test_declared_tools_are_offered_unless_the_user_has_listed_their_own(tools):
     folder = skill(ON_SHELF, header=f"allowed-tools: {tools}")

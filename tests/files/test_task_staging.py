@@ -186,6 +186,45 @@ def test_only_a_grader_is_taken_from_the_project():
     assert Path("project/tools/verify.py").resolve() in inputs.answer_key
 
 
+@pytest.mark.parametrize(
+    ("root", "verifier", "key"),
+    [
+        ("triage", "tests/verify.py", "want.txt"),
+        ("triage", "tests/verify.py", "data/q1 total.txt"),
+        ("triage", "verify.py", "golden/total.txt"),
+        ("project", "tests/verify.py", "want.txt"),
+        ("project", "tools/verify.py", "golden/total.txt"),
+    ],
+)
+def test_what_a_verifier_compares_with_is_hidden_too(root, verifier, key):
+    write(f"{root}/{verifier}", f"open(f'{{HERE}}/{key}')")
+    wanted = write((Path(root, verifier).parent / key).as_posix(), "42")
+    case = {"prompt": "Add it up", "checks": [{"type": "command", "value": f"python3 {verifier}"}]}
+    inputs = read([case], project_root=Path("project") if root == "project" else None)
+    assert paths(inputs.tasks[0].verifiers) == sorted([verifier, (Path(verifier).parent / key).as_posix()])
+    assert wanted.resolve() in inputs.answer_key and inputs.artifact.files == ()
+
+
+def test_a_pytest_file_comes_with_its_conftest():
+    for name in ("conftest.py", "checks/conftest.py", "checks/test_total.py"):
+        write(f"triage/evals/{name}", "")
+    (task,) = checking("python3 -m pytest evals/checks/test_total.py").tasks
+    assert paths(task.verifiers) == ["evals/checks/conftest.py", "evals/checks/test_total.py", "evals/conftest.py"]
+
+
+def test_a_verifier_that_was_saved_on_windows_runs():
+    write("triage/evals/verify.sh", "\ufeff#!/bin/sh\r\nset -e\r\ntouch ran\r\n")
+    (task,) = checking("./evals/verify.sh").tasks
+    assert "ran" in run_in_workspace(task.verifiers, [task.checks[0].value])
+
+
+def test_a_setup_script_takes_a_file_whose_name_has_a_space():
+    write("triage/evals/seed.sh", 'cp "$(dirname "$0")/files/q1 data.csv" in.csv\n')
+    write("triage/evals/files/q1 data.csv", "x")
+    (task,) = inputs_with(prompt="A", setup="bash evals/seed.sh").tasks
+    assert run_in_workspace(task.files, task.setup) == ["in.csv"]
+
+
 def test_a_task_has_one_problem_that_names_all_that_it_lacks():
     inputs = checking("python3 evals/verify.py", files=["gone.log"], scaffold_script="setup.sh")
     (problem,) = inputs.problems

@@ -124,3 +124,20 @@ def test_what_the_task_itself_leaves_out_is_no_lack():
     missing = shell(FILL, "[Errno 2] No such file or directory: 'data/fonts.json'")
     assert lacks(missing, task=Task("t", "Say what happens without fonts.json.")) == []
     assert lacks(shell(FILL, NO_PYPDF), task=Task("t", "Mend it.", files=(File("src/pypdf.py", b""),))) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "found"),
+    [
+        ("python3 verify.py", no_module("sheetdiff"), [("Python module", "sheetdiff")]),
+        ("python3 -m pytest", "/usr/bin/python3: No module named pytest", [("Python module", "pytest")]),
+        ("xmllint out.xml", "bash: line 1: xmllint: command not found", [("program", "xmllint")]),
+        ("python3 verify.py", no_module("totals"), []),  # the agent was to write it
+        ("python3 verify.py", no_module("numpy"), []),  # the agent's code wants it
+        ("python3 -m shop.cart", no_module("shop.cart"), []),
+        ("cat out/a.txt", "cat: out/a.txt: No such file or directory", []),
+    ],
+)
+def test_a_check_that_cannot_run_is_no_fault_of_the_skill(command, output, found):
+    task = Task("t", "Write totals.py.", verifiers=(File("verify.py", b"import sheetdiff, totals"),))
+    assert lacks(TraceStep("check", "command", command, output, is_error=True), task=task) == found

@@ -20,7 +20,6 @@ from skillopt.core import clock
 from skillopt.core.costs import add_costs
 from skillopt.core.failures import Failure, Unprepared
 from skillopt.core.secrets import Redactor, secret_values
-from skillopt.core.text import one_line
 from skillopt.core.trace import TraceStep, to_table
 from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.models.route import Route
@@ -119,10 +118,10 @@ class ClaudeRunner:
             if path.startswith("~/") and not os.path.lexists(link := sandbox.home / path[2:]):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(sandbox.inside(sandbox.workspace / target))
-        for script in spec.setup:
+        for number, script in enumerate(spec.setup, 1):
             passed, ending = run_script(script, sandbox.check_command, self._setup.timeout_s, cancelled)
             if not passed:
-                evidence = f"`{one_line(script, 200)}`: {ending}"
+                evidence = f"command {number} of {len(spec.setup)}: {ending}"
                 raise Unprepared(Failure("cancelled") if cancelled() else Failure("task_setup", evidence))
         if spec.setup_only:
             raise Unprepared(Failure("cancelled"))
