@@ -159,7 +159,10 @@ class Workspace:
         """Returns the paths that it filled. The project's and the task's files stay as they are."""
         free = {path: file for path, file in files.items() if not os.path.lexists(self.path / path)}
         filled = self._overlay(free, self.path)
-        links = dict(placement.links)
+        links, own = dict(placement.links), placement.entry.parent
+        for path, target in placement.links:  # a project root brings the folder that holds the skill, without the skill
+            if own.is_relative_to(target) and (self.path / path).is_dir():
+                links[path / own.relative_to(target)] = own
         for listed in placement.folders[1:]:  # the agent must find the siblings where it finds the skill
             shelf = placement.folders[0].parent
             siblings = (path.parent for path in map(PurePosixPath, files) if path.name == placement.entry.name)

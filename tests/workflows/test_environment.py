@@ -24,6 +24,7 @@ allowed-tools: Bash, Read, Agent, AskUserQuestion, WebFetch, mcp__ledger__post
 
 - Say hello.
 - Get the rate with `${CLAUDE_PLUGIN_ROOT}/scripts/rate.sh`.
+- Stamp it with `sh plugins/office/skills/invoice/stamp.sh`.
 - Follow [the terms](../../references/terms.md).
 - Number it with `python3 ../refund/scripts/number.py`.
 """
@@ -48,6 +49,7 @@ CASES = {
             bash(f"cd {HERE}; python3 ../refund/scripts/number.py"),
         ],
     ),
+    "from-root": ({"checks": contains("PAID")}, [LOAD, bash(f"sh {SKILL}/stamp.sh")]),
     "hidden": (
         {"expected_findings": [FINDING]},
         [LOAD, bash("grep -RlE 'was promise[d]|verifier-onl[y]|dotenv-secre[t]' . ~; echo searched")],
@@ -102,6 +104,7 @@ def make_repository(root):
         "references/terms.md": "Pay in 30 days.",
         "results/last.json": json.dumps({"text": FINDING, "passed": True}),
         "skills/invoice/SKILL.md": TEXT,
+        "skills/invoice/stamp.sh": "echo PAID",
         "skills/refund/SKILL.md": "---\nname: refund\ndescription: Refunds and invoices.\n---\nRefund it.\n",
         "skills/refund/scripts/number.py": "print('INV-7')",
     }
@@ -165,6 +168,11 @@ def done(tmp_path_factory):
 
 def test_a_skill_finds_its_plugins_script_a_linked_file_and_a_siblings_script(done):
     assert done.score("plugin") == 1
+
+
+def test_a_path_from_the_repositorys_root_works_with_or_without_the_project(done):
+    rooted = done.project.json("skillopt", "eval", SKILL, "--case=from-root", "--project-root=.", *SETTINGS)
+    assert (done.score("from-root"), rooted["quality"]) == (1, 1)
 
 
 def test_no_answer_saved_result_verifier_or_secret_comes_with_the_plugin(done):
