@@ -87,6 +87,7 @@ def test_check_reads_a_skill_without_evals_and_refuses_an_empty_suite():
     assert result.stdout == "" and result.stderr.count("\n") == 1 and "holds no cases" in result.stderr
 
 
+@pytest.mark.slow
 def test_draft_tasks_grows_four_tasks_to_twenty_in_a_new_file():
     write("triage/evals/files/app.log", "boom")
     skill = make_skill(EVALS | {"evals": [EVALS["evals"][0] | {"files": ["evals/files/app.log"]}, *EVALS["evals"][1:]]})

@@ -162,6 +162,7 @@ def test_a_huge_trace_without_spans_is_cut_and_keeps_its_order(mirrored, store):
     assert output.endswith("END")
 
 
+@pytest.mark.slow
 def test_a_real_run_is_filled_in_with_every_metric(finished_run, mirrored, store, tmp_path):
     project = Project(shutil.copytree(finished_run.root, tmp_path / "copy"))
     uri = f"sqlite:///{store.root}/mlflow.db"

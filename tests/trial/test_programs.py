@@ -82,6 +82,7 @@ def test_the_users_virtualenv_is_the_trials_python(home, monkeypatch, found_by):
     assert lacking("rates", "tax-rates", "absent", folders=[project] * bool(project)) == {"absent"}
 
 
+@pytest.mark.skipif(sys.base_prefix in ("/usr", "/usr/local"), reason="needs a Python that is not the system's")
 @pytest.mark.parametrize("env", [{}, {"PATH": None}], ids=["by default", "with the user's PATH"])
 def test_the_python_behind_a_shim_has_the_users_own_packages(home, monkeypatch, env):
     monkeypatch.setenv("PATH", str(shim(home)), prepend=":")

@@ -76,6 +76,7 @@ def test_help_imports_nothing_slow():
     assert not loaded & {"ray", "mlflow", "litellm", "gepa", "pyarrow", "numpy", "pydantic", "aiohttp", "yaml"}
 
 
+@pytest.mark.slow
 def test_the_cap_that_a_refusal_advises_is_the_smallest_that_works(tmp_path):
     project = make_project(tmp_path, tasks=4, judged=True)
     advised = int(re.search(r"budget.max_usd=(\d+)", refusal(project, "skillopt-run", "--set", "budget.max_usd=1"))[1])

@@ -123,6 +123,7 @@ def test_when_every_trial_times_out_the_run_stops_early_and_names_no_winner(tmp_
     assert printed.stdout == "" and not project.out.exists()
 
 
+@pytest.mark.slow
 def test_a_reflection_model_that_is_down_shows_before_any_trial(tmp_path):
     with ModelServer(lambda request: agent(request) if role(request) == "agent" else Step(status=401)) as server:
         printed = make_project(tmp_path, server).run("skillopt-run", expect=3)
