@@ -39,6 +39,11 @@ class RunnerConfig(Settings):
     max_tokens: int | None = Field(None, ge=1)  # these two are the chat agent's
     temperature: float | None = Field(None, ge=0, le=2)
 
+    @property
+    def passed_on_names(self) -> list[str]:
+        """The variables that trials get from the driver's environment. PATH is made up for them instead."""
+        return [name for name, value in self.env.items() if value is None and name != "PATH"]
+
     @field_validator("command")
     @classmethod
     def _is_a_command_line(cls, command: str) -> str:

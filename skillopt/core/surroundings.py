@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from skillopt.core.digest import digest
 from skillopt.core.files import File, files_digest
@@ -24,6 +25,11 @@ class Layout:
     # replace a file of the project or the task is not made.
     links: tuple[tuple[str, str], ...] = ()
     tools: tuple[str, ...] = ()  # offered beside `runner.tools`, and spelled like those
+
+    @property
+    def workspace_links(self) -> tuple[tuple[PurePosixPath, PurePosixPath], ...]:
+        """Without those in the home."""
+        return tuple((PurePosixPath(path), PurePosixPath(to)) for path, to in self.links if not path.startswith("~/"))
 
 
 @dataclass(frozen=True)

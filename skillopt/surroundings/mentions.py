@@ -44,23 +44,23 @@ def mentions_in(text: str) -> tuple[Mention, ...]:
 
 
 def _mentions(text: str) -> Iterator[Mention]:
+    for line, in_prose, is_sample in _lines(text):
+        yield from _in_line(line, in_prose=in_prose, is_sample=is_sample)
+
+
+def without_blocks(text: str) -> str:
+    """The prose and the shell commands."""
+    return "\n".join(line for line, _, is_sample in _lines(text) if not is_sample)
+
+
+def _lines(text: str) -> Iterator[tuple[str, bool, bool]]:
+    """Each but the fences, with whether it is prose, and whether it is a sample of some program's source."""
     fence, language = "", ""
     for line in text.splitlines():
         if (mark := _FENCE.match(line)) and (not fence or (mark["mark"].startswith(fence) and not mark["language"])):
             fence, language = ("", "") if fence else (mark["mark"], mark["language"].lower())
         else:
-            yield from _in_line(line, in_prose=not fence, is_sample=language not in _SHELLS)
-
-
-def without_blocks(text: str) -> str:
-    """The prose and the shell commands."""
-    kept, fence, language = [], "", ""
-    for line in text.splitlines():
-        if (mark := _FENCE.match(line)) and (not fence or (mark["mark"].startswith(fence) and not mark["language"])):
-            fence, language = ("", "") if fence else (mark["mark"], mark["language"].lower())
-        elif language in _SHELLS:
-            kept.append(line)
-    return "\n".join(kept)
+            yield line, not fence, language not in _SHELLS
 
 
 def _in_line(line: str, *, in_prose: bool, is_sample: bool) -> Iterator[Mention]:

@@ -117,9 +117,8 @@ class Recipe:
         return Built.of(folder, made, start.as_posix())
 
     def _fill(self, workspace: Path, git_objects: Path) -> None:
-        links = [(PurePosixPath(path), PurePosixPath(to)) for path, to in self._spec.layout.links if path[:2] != "~/"]
         skill = self._skill or PurePosixPath(".skillopt")
-        placement = Placement(skill / SKILL_ENTRY, (skill,), tuple(links))
+        placement = Placement(skill / SKILL_ENTRY, (skill,), self._spec.layout.workspace_links)
         Workspace(workspace, git_objects).prepare(self._spec, self._bundles, placement)
 
     def _start(self, workspace: Path) -> PurePosixPath:

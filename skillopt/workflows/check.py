@@ -119,12 +119,12 @@ def summarise(found: SkillReadiness, draft_command: str) -> str:
 
 
 def _environment(found: SkillReadiness) -> list[str]:
-    files, plugin = found.files, found.layout.plugin
+    files, plugin, programs = found.files, found.layout.plugin, found.programs
     around = plural(len(files), "file") + (f", in the plugin {plugin.name}" if plugin else "")
     return [
         *([f"Tools   {', '.join(found.tools)}"] if found.tools else []),
         *([f"Nearby  {around}, which trials get too and --json lists"] if files else []),
-        *([f"Runs    the programs in {some(found.programs)}, read-only"] if found.programs else []),
+        *([f"Runs    the programs in {some(programs)}, read-only"] if programs else []),
     ]
 
 

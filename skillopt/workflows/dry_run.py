@@ -12,6 +12,6 @@ from skillopt.workflows.surroundings import shortfalls, surroundings_of
 def rehearsed(inputs: Inputs, store: Path | None, *hidden: Path | None) -> Inputs:
     """Refuses what the run would, and adds the warnings that it would give."""
     require_packable(inputs, store, *hidden)
-    unseen = [(store or DEFAULT_STORE).resolve(), *inputs.answer_key, *filter(None, hidden)]
+    unseen = [(store or DEFAULT_STORE).resolve(), *filter(None, hidden)]
     lacking = shortfalls(inputs, surroundings_of(inputs, unseen))
     return replace(inputs, warnings=(*inputs.warnings, *map(str, lacking)))

@@ -60,6 +60,11 @@ class Inputs:
         return self.source.parent
 
     @property
+    def program_folders(self) -> list[Path]:
+        """Where a .venv or node_modules is looked for."""
+        return [folder for folder in (self.project_root, self.folder) if folder]
+
+    @property
     def place(self) -> str:
         return self.target.place(self.source, self.project_root)
 

@@ -29,7 +29,7 @@ def unmet_needs(inputs: Inputs, surroundings: Surroundings) -> list[Problem]:
             sorted({name for each in needs.values() for name in getattr(each, kind)})
             for kind in ("programs", "python_modules", "node_modules")
         )
-        folders = [*filter(None, [inputs.project_root]), inputs.folder]
+        folders = inputs.program_folders
         lacking = agent.lacking(runner, folders, programs, python, node) if programs or python or node else set()
     subject = f"the {inputs.target.kind}"
     return [

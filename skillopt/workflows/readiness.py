@@ -44,8 +44,8 @@ class SkillReadiness:
     @property
     def programs(self) -> list[str]:
         """The folders of the user's own programs that a trial can read."""
-        inputs, runner = self.inputs, self.inputs.config.runner
-        return AGENTS[runner.agent].provided(runner, [*filter(None, [inputs.project_root]), inputs.folder])
+        runner = self.inputs.config.runner
+        return AGENTS[runner.agent].provided(runner, self.inputs.program_folders)
 
 
 def readiness_of(path: Path | None, arguments: Arguments) -> SkillReadiness:
@@ -55,7 +55,7 @@ def readiness_of(path: Path | None, arguments: Arguments) -> SkillReadiness:
     if inputs.evals and not inputs.tasks:
         raise no_tasks_error(inputs.folder, inputs.evals)
     inputs, broken = _with_tasks_that_run(inputs)
-    surroundings = surroundings_of(inputs, [Path(arguments.store or DEFAULT_STORE).resolve(), *inputs.answer_key])
+    surroundings = surroundings_of(inputs, [Path(arguments.store or DEFAULT_STORE).resolve()])
     problems = [*broken, *_refusals(inputs), *shortfalls(inputs, surroundings)]
     if not inputs.tasks:
         inputs = replace(inputs, warnings=(*inputs.warnings, str(problems[0])))
@@ -84,8 +84,7 @@ def _refusals(inputs: Inputs) -> Iterator[Problem]:
     if not inputs.tasks:
         yield refusal(no_tasks_error(inputs.folder, None))
         return
-    passed_on = [name for name, value in inputs.config.runner.env.items() if value is None and name != "PATH"]
-    if unset := [name for name in passed_on if name not in os.environ]:
+    if unset := [name for name in inputs.config.runner.passed_on_names if name not in os.environ]:
         yield Problem(
             f"runner.env passes on {some(unset)}, which is not set", "export it, or give it a value", stops=True
         )

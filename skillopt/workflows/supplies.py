@@ -15,7 +15,6 @@ from skillopt.workflows.request import RunRequest
 
 def supplies_of(request: RunRequest, store: Store, agents: Sequence[Agent], surroundings: Surroundings) -> Supplies:
     inputs = request.inputs
-    folders = [folder for folder in (inputs.project_root, inputs.folder) if folder]
 
     def is_there(lack: Lack, number: int) -> bool:
         """The settings that supply the other kinds are part of a trial's key."""
@@ -23,7 +22,7 @@ def supplies_of(request: RunRequest, store: Store, agents: Sequence[Agent], surr
         if lack.kind == "file":
             return is_within(Path(lack.name), agent.settings.mounts) and Path(lack.name).exists()
         asked = [[lack.name] * (lack.kind == kind) for kind in ("program", "Python module", "Node module")]
-        return any(asked) and not agent.lacking(agent.settings, folders, *asked)
+        return any(asked) and not agent.lacking(agent.settings, inputs.program_folders, *asked)
 
     artifacts = filter(None, (inputs.artifact, request.after))
     files = [file for each in artifacts for file in (File(each.entry, each.text.encode(errors="replace")), *each.files)]

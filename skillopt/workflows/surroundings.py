@@ -17,7 +17,7 @@ from skillopt.workflows.needs import unmet_needs
 
 
 def surroundings_of(inputs: Inputs, hidden: Sequence[Path]) -> Surroundings:
-    """Nothing at or under `hidden` is part of them."""
+    """Neither the answer key nor anything at or under `hidden` is part of them."""
     runner, skill = inputs.config.runner, inputs.artifact
     if not has_surroundings(inputs.target, runner) or not skill_entries(inputs.folder):
         return Surroundings()

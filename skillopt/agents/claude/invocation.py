@@ -10,6 +10,7 @@ from skillopt.agents.claude.cli import QUIET_ENV
 from skillopt.agents.claude.sandbox import Sandbox
 from skillopt.agents.claude.setup import ClaudeSetup
 from skillopt.core.artifact import SKILL_ENTRY
+from skillopt.trial.build import skill_folder
 from skillopt.trial.spec import TrialSpec
 from skillopt.trial.workspace import Placement
 
@@ -35,13 +36,9 @@ def session_id(spec: TrialSpec) -> str:
 
 def placement(setup: ClaudeSetup, spec: TrialSpec) -> Placement:
     """Where the CLI looks for each kind of artifact."""
-    links = tuple((PurePosixPath(path), PurePosixPath(to)) for path, to in spec.layout.links if path[:2] != "~/")
-    if plugin := spec.layout.plugin:
-        folder = PurePosixPath(plugin.skill_folder)
-        return Placement(folder / SKILL_ENTRY, (folder,), links)
-    if spec.target == "skill":
-        folder = PurePosixPath(setup.runner.skill_dir, spec.name)
-        return Placement(folder / SKILL_ENTRY, (folder, _SKILLS / spec.name), links)
+    if folder := skill_folder(setup.runner, spec):
+        listed = () if spec.layout.plugin else (_SKILLS / spec.name,)
+        return Placement(folder / SKILL_ENTRY, (folder, *listed), spec.layout.workspace_links)
     entries = {"instructions": spec.place, "subagent": f".claude/agents/{spec.name}.md", "prompt": _SYSTEM_PROMPT}
     return Placement(PurePosixPath(entries[spec.target]))
 

@@ -130,7 +130,7 @@ def _checked(runner: RunnerConfig) -> RunnerConfig:
 
 
 def passed_on(runner: RunnerConfig) -> dict[str, str]:
-    names = [name for name, value in runner.env.items() if value is None and name != "PATH"]
+    names = runner.passed_on_names
     if missing := [name for name in names if name not in os.environ]:
         raise InputError(f"runner.env passes on {', '.join(missing)}, which is not set. Export it, or give it a value.")
     return {name: os.environ[name] for name in names}
