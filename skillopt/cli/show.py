@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from skillopt.core.results import Forecast
+    from skillopt.core.forecast import Forecast
 
 Result = TypeVar("Result", bound="BaseModel")
 
@@ -19,6 +19,6 @@ def show(result: Result, as_json: bool, in_words: Callable[[Result], None]) -> N
 
 
 def show_forecast(forecast: "Forecast", as_json: bool) -> None:
-    from skillopt.report.terminal import print_forecast
+    from skillopt.report.forecast import print_forecast
 
     show(forecast, as_json, print_forecast)

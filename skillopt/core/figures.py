@@ -93,8 +93,15 @@ class Candidate(BaseModel):
     runs: int = 0
 
 
+class Mixture(BaseModel):
+    """A version that the search ran only to test several edits at once."""
+
+    id: str
+    edits: list[str]  # the ids of the candidates whose own edits it holds
+
+
 class Change(BaseModel):
-    """One task (0 to 1) or dimension (1 to 5) in the verdict."""
+    """One task or finding (0 to 1), or dimension (1 to 5) in the verdict."""
 
     name: str
     before: float | None
@@ -108,7 +115,15 @@ class Change(BaseModel):
     in_scope: bool = True  # False: a tuned task that only the regression gate looked at
 
 
+class Look(BaseModel):
+    """One test of all the runs that a verdict had by then."""
+
+    pairs: int  # of runs, one on each side
+    test: int  # its number among all the tests on these tasks
+
+
 class Verdict(BaseModel):
+    claim: Literal["better"] = "better"
     outcome: Literal["improved", "regressed", "inconclusive"]
     scope: Literal["held_out", "these_tasks"]
     gain: float | None  # None: no task was scored on both sides
@@ -122,9 +137,14 @@ class Verdict(BaseModel):
     runs_per_task: int
     tasks: list[Change]
     dimensions: list[Change]
+    findings: list[Change] = []  # those that were met less often, named "task: finding"
+    looks: int = 1  # one more for each top-up
+    look_sizes: list[Look] = []  # empty: it had no runs, or is from a release that had no top-ups
+    generalizes: bool = False  # the gain is proven across tasks too, on tasks that no search saw
+    style_only: bool = False  # the answers grew longer, and findings and checks show no gain
     model_written_tasks: int = 0
     source_tasks: int = 0  # a task and those drafted from it count as one
-    across_tasks_p_value: float | None = None  # a guide to other tasks; decides nothing
+    across_tasks_p_value: float | None = None  # decides `generalizes`
     runs_needed: int | None = None  # per task and side, to settle an inconclusive verdict
     undecided: bool = False  # inconclusive because runs are missing that could change the outcome
     summary: str  # the claim, in one sentence

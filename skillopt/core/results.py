@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from skillopt.core.artifact import SKILL_ENTRY
 from skillopt.core.failures import OVER_BUDGET
-from skillopt.core.figures import Candidate, DimensionStats, Hypothesis, TaskStats, Verdict
+from skillopt.core.figures import Candidate, DimensionStats, Hypothesis, Mixture, TaskStats, Verdict
 from skillopt.core.stored import Stored
 
 FORMAT_VERSION = 1
@@ -36,6 +36,16 @@ class Failures(BaseModel):
     reason: str
     trials: int
     detail: str  # the cause and, where there is one, the fix
+
+
+class FindingRate(BaseModel):
+    """How often one side met an expected finding."""
+
+    task: str
+    text: str
+    met: int
+    runs: int  # in which it was scored
+    side: Literal["before", "after", "skill"]
 
 
 class SkippedTask(BaseModel):
@@ -69,6 +79,7 @@ class RunResult(Stored):
     scripted: bool = False  # the model was a script: no figure here says anything about a real one
     trials: TrialCounts
     failures: list[Failures] = []
+    findings: list[FindingRate] = []
     skipped_tasks: list[SkippedTask] = []
     cost_usd: float | None  # of all that the result rests on, reused or not, and of failed attempts; None: unknown
     costs: Costs
@@ -130,6 +141,7 @@ class OptimizeResult(CompareResult):
     finalist: str
     adopted: bool  # whether the output holds the finalist
     candidates: list[Candidate]
+    mixtures: list[Mixture] = []
     hypotheses: list[Hypothesis]
     out_dir: str
     entry: str = SKILL_ENTRY  # the name of the entry file in the output
@@ -144,17 +156,3 @@ class OptimizeResult(CompareResult):
 
     def candidate(self, candidate_id: str) -> Candidate:
         return next(each for each in self.candidates if each.id == candidate_id)
-
-
-class Forecast(BaseModel):
-    """What --dry-run shows."""
-
-    tasks: dict[str, int]  # by split
-    trials: dict[str, int]  # by purpose; upper limits
-    usd_per_trial: float | None  # None: a price is unknown
-    estimated_cost_usd: float | None
-    max_usd: float
-    detectable_gain: float | None = None
-    scope: str | None = None
-    skipped_tasks: list[SkippedTask] = []
-    warnings: list[str]

@@ -38,6 +38,9 @@ class Score:
     record: TrialRecord | None = None  # tokens, time and cost; None when skipped
     judgment: Judgment | None = None  # each finding and check; None unless scored
     may_pass: bool = False  # it was skipped, and repeating the command may give it a score
+    findings: Mapping[str, bool] = field(default_factory=dict)  # whether each that was scored is met, by its text
+    finding_worth: float = 0.0  # what each of them adds to the quality
+    answer_chars: int | None = None  # the length of the agent's final answer
 
 
 @dataclass(frozen=True)

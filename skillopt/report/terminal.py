@@ -10,7 +10,7 @@ from rich.table import Table
 
 from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
-from skillopt.core.results import CompareResult, EvalResult, Forecast, OptimizeResult, RunResult, SkippedTask, Usage
+from skillopt.core.results import CompareResult, EvalResult, OptimizeResult, RunResult, SkippedTask, Usage
 from skillopt.core.text import count, dollars, percent, plural, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
 from skillopt.store.store import DEFAULT_STORE
@@ -72,27 +72,6 @@ def print_eval(result: EvalResult) -> None:
         console.print("\nBefore is no skill; after is this one.")
         _print_verdict(console, result.vs_no_skill, with_next_step=False)
     _print_totals(console, result)
-
-
-def print_forecast(forecast: Forecast) -> None:
-    console = plain_console()
-    for warning in forecast.warnings:
-        console.print(f"warning: {warning}", style="yellow")
-    console.print(f"Tasks: {_counts(forecast.tasks)}")
-    if forecast.skipped_tasks:
-        console.print(f"Left out, as broken: {some(each.task for each in forecast.skipped_tasks)}")
-    console.print(f"Trials: up to {sum(forecast.trials.values())} ({_counts(forecast.trials)})")
-    console.print(
-        f"Estimated cost: {dollars(forecast.estimated_cost_usd)}, at {dollars(forecast.usd_per_trial)} "
-        f"for a typical trial. Cap: {dollars(forecast.max_usd)}."
-    )
-    if forecast.detectable_gain is not None:
-        tasks = "held-out tasks" if forecast.scope == "held_out" else "the tasks that it is tuned on"
-        console.print(
-            f"Smallest gain that the verdict is likely to detect, on {tasks}: about {forecast.detectable_gain:.2f} "
-            "on the 0-1 scale, at typical noise."
-        )
-    console.print("Dry run: nothing was spent. Trials that are already in the store would cost nothing.")
 
 
 def _print_comparison(console: Console, result: CompareResult) -> None:
@@ -172,7 +151,3 @@ def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     for row in rows:
         table.add_row(*row)
     return table
-
-
-def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{number} {name}" for name, number in counts.items())

@@ -66,7 +66,18 @@ class Plan:
     verdict_trials: int
     scope: Scope
     verdict_tasks: tuple[str, ...]
-    detectable_gain: float  # found 4 times in 5, if runs of one task vary by ASSUMED_NOISE
+    detectable_gain: float  # found 4 times in 5
+    edits: int  # proposals, each at the price of a reflection
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is known of a suite's runs, or else assumed."""
+
+    noise: float = ASSUMED_NOISE  # between runs of one task
+    quality: float = 0.6  # the original's
+    reflection_trials: float = 0.5  # the price of a reflection, in trials
+    attempt: int = 1
 
 
 def default_width(slots: int) -> int:
@@ -74,7 +85,7 @@ def default_width(slots: int) -> int:
     return max(2, min(MOST_WIDTH, slots // 2))
 
 
-def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int) -> Plan:
+def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int, outlook: Outlook) -> Plan:
     use = roles(tasks, config)
     appetite = POLICIES[config.search.policy].appetite(use, config, width)
     baseline, step = appetite.baseline, appetite.proposal
@@ -84,7 +95,8 @@ def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int) 
         minimum += 1
     search_trials = max(0, min(appetite.most, affordable - verdict_reserve(count, affordable)))
     size = verdict_size(count, affordable - search_trials)
-    return Plan(minimum, search_trials, size.trials, use.scope, use.verdict, size.detectable_gain(ASSUMED_NOISE))
+    detectable = size.detectable_gain(outlook.noise)
+    return Plan(minimum, search_trials, size.trials, use.scope, use.verdict, detectable, search_trials // 8)
 
 
 def improve(

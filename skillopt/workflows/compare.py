@@ -6,7 +6,8 @@ from pathlib import Path
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
-from skillopt.core.results import CompareResult, Forecast, Usage
+from skillopt.core.forecast import Forecast
+from skillopt.core.results import CompareResult, Usage
 from skillopt.farm.ray_job import announce_result, durable_paths
 from skillopt.measure.cells import Arm
 from skillopt.store.store import DEFAULT_STORE

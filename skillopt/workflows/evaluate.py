@@ -8,7 +8,8 @@ from statistics import fmean
 
 from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
-from skillopt.core.results import EvalResult, Forecast
+from skillopt.core.forecast import Forecast
+from skillopt.core.results import EvalResult
 from skillopt.core.tasks import Task
 from skillopt.farm.ray_job import announce_result, durable_paths
 from skillopt.measure.cells import Arm, Cell, Score, Stage

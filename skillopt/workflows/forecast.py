@@ -3,7 +3,7 @@
 import math
 
 from skillopt.core.errors import InputError
-from skillopt.core.results import Forecast
+from skillopt.core.forecast import Forecast
 from skillopt.measure.ledger import Ledger, estimate
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.request import Kind

@@ -9,13 +9,14 @@ from skillopt.config.settings import Config
 from skillopt.core.artifact import SKILL_ENTRY, Artifact
 from skillopt.core.errors import InputError
 from skillopt.core.figures import EvaluationStats, IterationStats
-from skillopt.core.results import Forecast, OptimizeResult, Usage
+from skillopt.core.forecast import Forecast
+from skillopt.core.results import OptimizeResult, Usage
 from skillopt.core.text import some
 from skillopt.farm.farm import DEFAULT_SLOTS
 from skillopt.farm.ray_job import announce_result, durable_paths
 from skillopt.measure.ledger import Ledger
 from skillopt.reflect.proposer import ModelProposer
-from skillopt.search.improve import Improvement, Plan, default_width, improve, plan
+from skillopt.search.improve import Improvement, Outlook, Plan, default_width, improve, plan
 from skillopt.search.roles import searched_tasks
 from skillopt.store.records import SpendEntry
 from skillopt.store.store import DEFAULT_STORE
@@ -99,7 +100,7 @@ def _plan_within_budget(inputs: Inputs, ledger: Ledger) -> Plan:
             f"skillopt.edit matches no text file, so nothing could be changed. Add {inputs.artifact.entry}."
         )
     width = config.search.width or default_width(config.farm.slots or DEFAULT_SLOTS)
-    found = plan(inputs.tasks, config, width=width, affordable=ledger.affordable())
+    found = plan(inputs.tasks, config, width=width, affordable=ledger.affordable(), outlook=Outlook())
     require_budget(inputs, ledger, found.minimum_trials, "a baseline, one proposal and the verdict")
     return found
 

@@ -26,6 +26,7 @@ from skillopt.report.tracking import mirror
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
 from skillopt.workflows.failures import failures
+from skillopt.workflows.findings import finding_rates
 from skillopt.workflows.identity import Identity, identify, standing_result, with_cap
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.preflight import Preflight
@@ -69,6 +70,7 @@ class Session:
             "scripted": run.scripted,
             "trials": self.grid.counts,
             "failures": failures(self.grid.scores.values(), has_search=run.kind == "optimize"),
+            "findings": finding_rates(self.grid.scores.values(), run.skill_digest),
             "cost_usd": _rounded(add_costs(*costs.values())),
             "costs": Costs(**{role: _rounded(usd) for role, usd in costs.items()}),
             "lost_usd": _rounded(account.spending.lost_usd),

@@ -7,7 +7,7 @@ from typer.main import get_command
 
 import skillopt
 from skillopt.cli.app import app
-from skillopt.core.results import Forecast
+from skillopt.core.forecast import Forecast
 from skillopt.judge.agreement import Calibration
 from skillopt.workflows.versions.records import History
 

@@ -15,7 +15,7 @@ from benchmarks.search.worlds import World
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InfrastructureError
-from skillopt.search.improve import improve, plan
+from skillopt.search.improve import Outlook, improve, plan
 from skillopt.search.protocols import Proposal
 from tests.support.search import Script, suite
 from tests.support.user_files import refusal
@@ -77,7 +77,7 @@ def test_nothing_is_printed_or_written(policy, capfd, tmp_path, monkeypatch):
 )
 def test_the_planned_minimum_covers_a_proposal_and_a_verdict(policy, tasks):
     config = Config.model_validate({"search": {"policy": policy}})
-    minimum = plan(tasks, config, width=4, affordable=100).minimum_trials
+    minimum = plan(tasks, config, width=4, affordable=100, outlook=Outlook()).minimum_trials
     script = Script(better_with_each_word, "pqrs", budget=minimum)
     verdict = script.improve(tasks, width=4, search={"policy": policy}).verdict
     assert verdict.outcome == "improved"
@@ -86,7 +86,7 @@ def test_the_planned_minimum_covers_a_proposal_and_a_verdict(policy, tasks):
 
 @pytest.mark.parametrize(("names", "budget", "runs"), [("abcd", 120, 4), ("abcd", 400, 13), ("abcdefgh", 150, 2)])
 def test_about_a_third_goes_to_the_verdict(names, budget, runs):
-    planned = plan(suite(names), Config(), width=4, affordable=budget)
+    planned = plan(suite(names), Config(), width=4, affordable=budget, outlook=Outlook())
     assert planned.verdict_trials == 2 * len(names) * runs
     assert 0.6 * budget < planned.search_trials <= budget - planned.verdict_trials
     assert planned.detectable_gain == pytest.approx(2.8 * 0.1 * (2 / len(names) / runs) ** 0.5)
