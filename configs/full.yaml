@@ -68,6 +68,8 @@ quality_dimensions:
     definition: The answer is clear, ordered and as short as it can be.
 
 scoring:
+  findings_weight:          # the share of a judged score that comes from findings met: 0.75, or 0 under classic or
+                            # with a rubric other than the one above. 0 scores by the dimensions alone.
   checks_weight: 0.5        # the checks' share of quality, in a task that is also judged
   quality_weight: 0.75      # these two blend quality with the static score: see docs/statistics.md
   static_weight: 0.25

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 DEFAULT_MODEL = "claude-cli/sonnet"
 CLI_ALIASES = ("sonnet", "opus", "haiku")
 MAX_GUIDANCE = 10_000  # characters
+DEFAULT_FINDINGS_WEIGHT = 0.75
 
 TargetKind = Literal["skill", "instructions", "subagent", "prompt"]
 
@@ -102,6 +103,7 @@ class ScoringConfig(Settings):
     quality_weight: float = Field(0.75, ge=0, le=1)
     static_weight: float = Field(0.25, ge=0, le=1)
     checks_weight: float = Field(0.5, ge=0, le=1)
+    findings_weight: float | None = Field(None, ge=0, le=1)  # None: see Config.findings_weight
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
@@ -135,11 +137,16 @@ class PolicyRules:
     edits_other_files: bool  # else the entry file alone
     pools_noise: bool  # lower bounds use the variance of all tasks and Student's t, not the published formula
     adopts_unproven: bool  # the output holds the finalist whatever the verdict
+    weighs_findings: bool  # else a judged score is the published composite, unless the user sets a weight
 
 
 _RULES = {
-    "race": PolicyRules(holds_out_tests=True, edits_other_files=True, pools_noise=True, adopts_unproven=False),
-    "classic": PolicyRules(holds_out_tests=False, edits_other_files=False, pools_noise=False, adopts_unproven=True),
+    "race": PolicyRules(
+        holds_out_tests=True, edits_other_files=True, pools_noise=True, adopts_unproven=False, weighs_findings=True
+    ),
+    "classic": PolicyRules(
+        holds_out_tests=False, edits_other_files=False, pools_noise=False, adopts_unproven=True, weighs_findings=False
+    ),
 }
 
 
@@ -196,6 +203,14 @@ class Config(Settings):
     budget: BudgetConfig = BudgetConfig()
     farm: FarmConfig = FarmConfig()
     mlflow: MlflowConfig = MlflowConfig()
+
+    @property
+    def findings_weight(self) -> float:
+        """The one in force. A rubric is the user's own by its content, since a stored config sets every field."""
+        if self.scoring.findings_weight is not None:
+            return self.scoring.findings_weight
+        has_own_rubric = self.quality_dimensions != DEFAULT_DIMENSIONS
+        return DEFAULT_FINDINGS_WEIGHT if self.search.rules.weighs_findings and not has_own_rubric else 0.0
 
     @field_validator("quality_dimensions")
     @classmethod

@@ -17,12 +17,21 @@ def composite(scores: Mapping[str, float], weights: Mapping[str, float]) -> floa
     )
 
 
-def quality(composite: float | None, pass_rate: float | None, checks_weight: float) -> float:
-    """The judge's composite blended with the checks' pass rate; either stands alone when the other is missing."""
-    if composite is not None and pass_rate is not None:
-        return (1 - checks_weight) * composite + checks_weight * pass_rate
-    if composite is not None:
-        return composite
+def share(outcomes: Sequence[bool]) -> float | None:
+    return sum(outcomes) / len(outcomes) if outcomes else None
+
+
+def judged(composite: float, met_rate: float | None, findings_weight: float) -> float:
+    """The composite blended with the share of findings met, where any was scored."""
+    return composite if met_rate is None else (1 - findings_weight) * composite + findings_weight * met_rate
+
+
+def quality(judged: float | None, pass_rate: float | None, checks_weight: float) -> float:
+    """The judged score blended with the checks' pass rate; either stands alone when the other is missing."""
+    if judged is not None and pass_rate is not None:
+        return (1 - checks_weight) * judged + checks_weight * pass_rate
+    if judged is not None:
+        return judged
     if pass_rate is not None:
         return pass_rate
     raise ValueError("a trial needs a judgment or a check to have a quality")

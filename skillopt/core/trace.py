@@ -88,6 +88,12 @@ def is_told(step: TraceStep) -> bool:
     return step.kind == "answer" or (step.kind == "text" and step.name != "subagent")
 
 
+def final_answer(trace: pa.Table) -> str | None:
+    steps = zip(trace["kind"].to_pylist(), trace["output"].to_pylist(), strict=True)
+    answers: list[str] = [output for kind, output in steps if kind == "answer"]
+    return answers[-1] if answers else None
+
+
 def data_bytes(trace: pa.Table) -> int:
     """How much of a trace is kept files and pictures."""
     return sum(map(len, trace["data"].to_pylist())) if "data" in trace.column_names else 0

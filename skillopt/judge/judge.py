@@ -8,8 +8,8 @@ from skillopt.config.settings import Config
 from skillopt.core.costs import add_costs
 from skillopt.core.digest import digest
 from skillopt.core.failures import Failure
-from skillopt.core.formulas import composite, quality
-from skillopt.core.judgment import CheckResult, DimensionScore, FindingResult, Judgment
+from skillopt.core.formulas import composite, quality, share
+from skillopt.core.judgment import DimensionScore, FindingResult, Judgment, Weights
 from skillopt.core.tasks import Task
 from skillopt.core.trace import TraceStep, data_bytes, to_steps
 from skillopt.core.trials import TrialResult
@@ -39,6 +39,7 @@ def needs_judge_model(config: Config, task: Task) -> bool:
 class Judge:
     def __init__(self, config: Config, route: Route | None) -> None:
         self._config = config
+        self._weights = Weights(config.findings_weight, config.scoring.checks_weight)
         self._model = Model(route) if route else None
 
     def warm_up(self) -> None:
@@ -52,8 +53,8 @@ class Judge:
     def score_checks(self, task: Task, result: TrialResult) -> Judgment:
         """The whole judgment of a task that needs no model, or of a trial whose agent failed."""
         checks = run_checks(task, to_steps(result.trace), result.record.skill_loaded)
-        failed = result.record.status == "agent_failed"
-        return Judgment(quality=0.0 if failed else self._quality(None, checks), checks=checks)
+        failed, pass_rate = result.record.status == "agent_failed", share([check.passed for check in checks])
+        return Judgment(quality=0.0 if failed else quality(None, pass_rate, self._weights.checks), checks=checks)
 
     def most_usd(self, task: Task, result: TrialResult) -> float:
         """What one attempt at judging may cost."""
@@ -125,7 +126,7 @@ class Judge:
         judged = composite({name: dimension.score for name, dimension in graded.items()}, weights)
         checks = run_checks(task, steps, result.record.skill_loaded)
         return Judgment(
-            quality=self._quality(judged, checks),
+            quality=judged,
             composite=judged,
             dimensions={name: graded[name] for name in weights},
             findings=[
@@ -135,11 +136,7 @@ class Judge:
             cost_usd=reply.cost_usd,
             model=reply.model,
             overage=reply.overage,
-        )
-
-    def _quality(self, judged: float | None, checks: Sequence[CheckResult]) -> float:
-        pass_rate = sum(check.passed for check in checks) / len(checks) if checks else None
-        return quality(judged, pass_rate, self._config.scoring.checks_weight)
+        ).rescored(self._weights)
 
 
 def _finding(task: Task, grade: FindingGrade, shown: Submission) -> FindingResult:

@@ -40,7 +40,7 @@ class Score:
     may_pass: bool = False  # it was skipped, and repeating the command may give it a score
     findings: Mapping[str, bool] = field(default_factory=dict)  # whether each that was scored is met, by its text
     finding_worth: float = 0.0  # what each of them adds to the quality
-    answer_chars: int | None = None  # the length of the agent's final answer
+    answer_chars: int | None = None  # the length of the agent's final answer; only in a verdict's scored runs
 
 
 @dataclass(frozen=True)

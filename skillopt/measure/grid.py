@@ -8,6 +8,7 @@ from skillopt.core.errors import InfrastructureError
 from skillopt.core.failures import OVER_BUDGET
 from skillopt.core.results import TrialCounts
 from skillopt.core.text import plural
+from skillopt.core.trace import final_answer
 from skillopt.core.trials import TrialRecord
 from skillopt.farm.farm import DEFAULT_SLOTS, Farm
 from skillopt.judge.judge import Judge
@@ -21,6 +22,7 @@ from skillopt.measure.ledger import Role
 from skillopt.measure.specs import TrialSpecs
 from skillopt.measure.stalls import give_up_lasting
 from skillopt.measure.supplies import Supplies, lack_error, lack_warning
+from skillopt.measure.weighting import settle_weights, weighs_findings
 from skillopt.measure.work import Work
 from skillopt.store.records import RunRecord, TrialEntry
 
@@ -61,6 +63,13 @@ class Grid:
         self._attempts = Attempts(
             specs, books, farm, judge, allowance_usd=allowance, before_spending=probes.before_spending
         )
+        self._weights = settle_weights(books.store, run)
+        if self._weights.findings != run.config.findings_weight and weighs_findings(run.config, specs.tasks.values()):
+            books.progress.warn(
+                f"Run {run.run_id} keeps the scoring.findings_weight of {self._weights.findings:g} that it started "
+                f"with. For a search at {run.config.findings_weight:g}, set another search.seed, which reuses stored "
+                "trials."
+            )
 
     def affordable(self) -> int:
         return self._ledger.affordable()
@@ -130,7 +139,8 @@ class Grid:
         trial_id = self._unless_supplied(self._specs.trial_id(cell), cell)
         while self._needs_larger_allowance(trial_id):
             trial_id = self._unless_supplied(larger_allowance_key(trial_id), cell)
-        work = Work(cell, trial_id, judgment_key(self._run.config, self._specs.tasks[cell.task], trial_id))
+        key = judgment_key(self._run.config, self._specs.tasks[cell.task], trial_id)
+        work = Work(cell, trial_id, key, self._weights)
         entry = self._store.entry(self._run.run_id, TrialEntry, trial_id) if steers else None
         if entry and entry.status == "skipped":
             # Another run may since have finished what this one skipped; the replay must not see that.
@@ -184,6 +194,8 @@ class Grid:
             self._progress.warn_once(f"lacks {lack.name}", lack_warning(lack, task), first=True)
 
     def _close(self, work: Work, stage: Stage) -> None:
+        if work.judgment and work.cell.purpose != "search":  # it takes reading the trace, and only a verdict asks
+            work.answer_chars = self._answer_chars(work.id)
         self.scores[work.cell] = work.score
         if work.skip != OVER_BUDGET:
             self._ledger.charge_trial(work.agent_usd, work.judge_usd)
@@ -195,6 +207,11 @@ class Grid:
             self.counts.executed += 1
         else:
             self.counts.reused += 1
+
+    def _answer_chars(self, trial_id: str) -> int | None:
+        result = self._store.trial(trial_id)
+        answer = final_answer(result.trace) if result else None
+        return None if answer is None else len(answer)
 
     def _journal(self, work: Work, stage: Stage) -> None:
         earlier = self._store.entry(self._run.run_id, TrialEntry, work.id)

@@ -24,6 +24,7 @@ NOT_IN_RUN_KEY: dict[str, Any] = {
     **dict.fromkeys(("skill", "target", "evals", "project_root", "task_suite", "runner", "farm", "mlflow"), True),
     "judge": {"api_base"},
     "skillopt": {"api_base"},
+    "scoring": {"findings_weight"},  # a verdict's trials are stored under the run's key, and rescoring must be free
 }
 
 
@@ -112,7 +113,7 @@ def suite_key(tasks: Iterable[Task]) -> str:
 
 
 def grading(config: Config) -> tuple[object, object]:
-    """The judge and all that it goes by."""
+    """The judge and all that it goes by. The findings' weight is applied to a stored judgment afterwards."""
     weights = {name: dimension.weight for name, dimension in config.quality_dimensions.items()}
     return config.judge.model, (system_prompt(config.quality_dimensions), weights, config.scoring.checks_weight)
 

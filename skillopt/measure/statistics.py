@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from skillopt.config.settings import Config
 from skillopt.core import formulas
@@ -27,14 +28,21 @@ def evaluation_stats(
         cycle=stage.cycle,
         role=stage.role,
         candidate=candidate.id,
-        tasks=tasks,
+        **over_tasks(tasks),
         dimensions=_dimension_stats(scores),
-        quality_lcb_mean=_mean_of_known([task.lcb for task in tasks]),
-        blended_mean=_mean_of_known([task.blended for task in tasks]),
         static_score=static.static,
         overfit_penalty=static.overfit,
         trials_skipped=sum(score.quality is None for score in scores),
     )
+
+
+def over_tasks(tasks: list[TaskStats]) -> dict[str, Any]:
+    """The fields of an evaluation that follow from its tasks' figures."""
+    return {
+        "tasks": tasks,
+        "quality_lcb_mean": _mean_of_known([task.lcb for task in tasks]),
+        "blended_mean": _mean_of_known([task.blended for task in tasks]),
+    }
 
 
 def qualities(scores: Sequence[Score]) -> dict[str, list[float]]:

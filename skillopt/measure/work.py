@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from skillopt.core.costs import add_costs
-from skillopt.core.judgment import Judgment
+from skillopt.core.judgment import Judgment, Weights
 from skillopt.core.trials import TrialRecord
 from skillopt.measure.cells import Cell, Score, Stage
 from skillopt.store.records import TrialEntry
@@ -14,12 +14,14 @@ class Work:
     cell: Cell
     id: str
     judgment_key: str
+    weights: Weights
     record: TrialRecord | None = None
     judgment: Judgment | None = None
     skip: str = ""
     skip_detail: str = ""  # empty when the skip is replayed
     may_pass: bool = False  # trying it again may cure the skip
     executed: bool = False  # by this invocation
+    answer_chars: int | None = None
 
     @property
     def settled(self) -> bool:
@@ -38,9 +40,18 @@ class Work:
         if self.skip:
             return Score(self.cell, "skipped", None, reason=self.skip, trial_id=self.id, may_pass=self.may_pass)
         if self.judgment:
-            dimensions = {name: found.score for name, found in self.judgment.dimensions.items()}
+            judgment = self.judgment.rescored(self.weights)
             return Score(
-                self.cell, "scored", self.judgment.quality, dimensions, "", self.id, self.record, self.judgment
+                self.cell,
+                "scored",
+                judgment.quality,
+                {name: found.score for name, found in judgment.dimensions.items()},
+                trial_id=self.id,
+                record=self.record,
+                judgment=judgment,
+                findings=judgment.scored_findings,
+                finding_worth=judgment.finding_worth(self.weights),
+                answer_chars=self.answer_chars,
             )
         assert self.record
         return Score(self.cell, "agent_failed", 0.0, reason=self.record.reason, trial_id=self.id, record=self.record)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from skillopt.core.errors import InputError
+from skillopt.core.figures import Verdict
 from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
@@ -19,8 +20,14 @@ def result_of(store: Store, run: RunRecord) -> Result | None:
     return store.get(EvalResult, run.run_id)
 
 
+def verdict_of(result: Result | None) -> Verdict | None:
+    if isinstance(result, EvalResult):
+        return result.vs_no_skill
+    return result.verdict if result else None
+
+
 def trial_entries(store: Store, run_id: str) -> list[TrialEntry]:
-    """Without the skips that were made up for later."""
+    """Each trial's last: without the skips that were made up for later, and the scores before a rescoring."""
     return list({entry.trial_id: entry for entry in store.entries(run_id, TrialEntry)}.values())
 
 

@@ -19,8 +19,8 @@ from skillopt.measure.keys import second_opinion_key
 from skillopt.measure.ledger import estimate
 from skillopt.models.model import run_calls
 from skillopt.models.route import ModelError
-from skillopt.report.stored import find_run
-from skillopt.store.records import RunRecord, TaskRecord, TrialEntry
+from skillopt.report.stored import find_run, trial_entries
+from skillopt.store.records import RunRecord, TaskRecord
 from skillopt.store.store import Store
 
 _AT_ONCE = 8
@@ -63,7 +63,7 @@ def _sample(store: Store, run: RunRecord, count: int) -> list[_Judged]:
     tasks = {record.name: record.as_task() for record in store.entries(run.run_id, TaskRecord)}
     taken: Counter[str] = Counter()
     ranked = []
-    for entry in sorted(store.entries(run.run_id, TrialEntry), key=lambda entry: entry.trial_id):
+    for entry in sorted(trial_entries(store, run.run_id), key=lambda entry: entry.trial_id):
         judgment = store.get(Judgment, entry.judgment_key) if entry.judgment_key else None
         if judgment and judgment.dimensions:
             taken[entry.task] += 1

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from skillopt.config.settings import Config
 from skillopt.core.tasks import Task
 from skillopt.core.text import plural, some
 from skillopt.suite.splits import MIN_TASKS_TO_SPLIT
@@ -52,9 +53,15 @@ def describe(found: SkillReadiness) -> dict[str, Any]:
             }
             for task in inputs.tasks
         ],
-        "config": inputs.config.model_dump(mode="json", exclude={"runner": {"env"}, "task_suite": True}),
+        "config": _settings(inputs.config),
         "warnings": list(inputs.warnings),
     }
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    settings = config.model_dump(mode="json", exclude={"runner": {"env"}, "task_suite": True})
+    settings["scoring"]["findings_weight"] = config.findings_weight
+    return settings
 
 
 def describe_survey(survey: Survey) -> dict[str, Any]:
@@ -91,6 +98,8 @@ def summarise(found: SkillReadiness, draft_command: str) -> str:
     if drafted := sum(task.model_written for task in tasks):
         counts.append(f"{drafted} of them model-written")
     rubric = ", ".join(f"{name} {dimension.weight:g}" for name, dimension in config.quality_dimensions.items())
+    if config.findings_weight:
+        rubric += f"; findings met are {config.findings_weight:.0%} of a judged score"
     size = f"{plural(len(skill.text.splitlines()), 'line')}, {plural(len(skill.files), 'other file')}"
     lines = [
         f"Skill   {skill.name}: {size}"

@@ -7,6 +7,7 @@ from skillopt.core.artifact import Artifact
 from skillopt.core.results import CompareResult, OptimizeResult
 from skillopt.core.scripted import is_scripted
 from skillopt.measure.keys import grading, runner_settings, suite_key
+from skillopt.measure.weighting import findings_weight_of, weighs_findings
 from skillopt.search.roles import roles
 from skillopt.store.records import RunRecord, TaskRecord, without_secrets
 from skillopt.store.store import Store
@@ -64,6 +65,9 @@ def _difference(store: Store, run: RunRecord, inputs: Inputs, project: str) -> s
     names = set(roles(stored, run.config).verdict)
     if suite_key(task for task in inputs.tasks if task.name in names) != run.verdict_tasks:
         return "the tasks are"
+    weight = findings_weight_of(store, run.run_id)
+    if config.findings_weight != weight and weighs_findings(config, inputs.tasks):
+        return f"scoring.findings_weight ({config.findings_weight:g}, against {weight:g}) is"
     return ""
 
 

@@ -80,6 +80,10 @@ def test_keys_are_as_released(settings, keys):
     assert keys_of(Config.model_validate(settings)) == keys
 
 
+def test_the_findings_weight_is_in_no_key():
+    assert keys_of(Config.model_validate({"scoring": {"findings_weight": 0.3}})) == DEFAULT_KEYS
+
+
 def test_the_key_of_a_judgment_by_checks_alone_is_as_released():
     config = Config.model_validate({"judge": {"model": "none"}})
     assert judgment_key(config, TASK, "t") == "026907e6173b8d742286b9f3df190852"

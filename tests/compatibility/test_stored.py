@@ -18,7 +18,9 @@ from skillopt.core.figures import EvaluationStats, IterationStats
 from skillopt.core.judgment import Judgment
 from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.core.trace import to_steps
+from skillopt.measure.weighting import findings_weight_of
 from skillopt.reflect.replies import ReflectionRecord
+from skillopt.report.stored import trial_entries
 from skillopt.store.records import Epoch, Probe, RunRecord, SpendEntry, TaskRecord, TrialEntry, Waste
 from skillopt.store.store import STORE_FORMAT, Store
 from skillopt.workflows.versions.records import KeptText, Replacement
@@ -108,10 +110,13 @@ def test_its_trials_and_judgments_are_not_paid_for_again(as_before_the_run):
     with Store(as_before_the_run.store) as store:
         (stored,) = store.all(EvalResult)
 
-    result = skillopt.evaluate("greeter", progress=False)
+    rescored = skillopt.evaluate("greeter", progress=False)
+    result = skillopt.evaluate("greeter", progress=False, overrides=["scoring.findings_weight=0"])
 
     assert (result.run_id, result.tasks) == (stored.run_id, stored.tasks)
     assert (result.trials.reused, result.spent_now_usd) == (4, 0)
+    assert (rescored.run_id, rescored.trials.reused, rescored.spent_now_usd) == (stored.run_id, 4, 0)
+    assert rescored.quality == pytest.approx(0.25 * stored.quality)  # the original meets no finding
 
 
 def test_its_optimization_is_repeated_for_nothing(as_before_the_run):
@@ -122,6 +127,10 @@ def test_its_optimization_is_repeated_for_nothing(as_before_the_run):
     assert (result.run_id, result.verdict, result.candidates) == (stored.run_id, stored.verdict, stored.candidates)
     assert (result.trials.executed, result.spent_now_usd) == (0, 0)
     assert RULE in (as_before_the_run.out / "SKILL.md").read_text()
+    with Store(as_before_the_run.store) as store:
+        assert findings_weight_of(store, result.run_id) == 0
+        for entry in trial_entries(store, result.run_id):
+            assert entry.quality == store.get(Judgment, entry.judgment_key).composite
 
 
 def test_opening_it_brings_it_to_the_present_format(project):

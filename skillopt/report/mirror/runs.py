@@ -9,7 +9,7 @@ from skillopt.core.figures import EvaluationStats
 from skillopt.core.judgment import Judgment
 from skillopt.core.results import EvalResult
 from skillopt.core.trials import TrialRecord
-from skillopt.report.stored import Result
+from skillopt.report.stored import Result, verdict_of
 from skillopt.store.records import RunRecord, TrialEntry
 
 FIXED_DIMENSIONS = ("autonomy", "safety")
@@ -85,9 +85,11 @@ def parent_run(run: RunRecord, result: Result | None) -> RunContent:
     content.metrics["cost_usd"] = result.cost_usd
     if isinstance(result, EvalResult):
         content.metrics["quality"] = result.quality
-    if verdict := result.vs_no_skill if isinstance(result, EvalResult) else result.verdict:
+    if verdict := verdict_of(result):
         content.tags |= {"verdict": verdict.outcome, "scope": verdict.scope, "mlflow.note.content": verdict.summary}
-        figures = verdict.model_dump(include={"gain", "ci_low", "ci_high", "p_value"})
+        content.tags |= {"generalizes": str(verdict.generalizes).lower(), "style_only": str(verdict.style_only).lower()}
+        figures = verdict.model_dump(include={"gain", "ci_low", "ci_high", "p_value", "looks"})
+        figures["findings_met_less_often"] = len(verdict.findings)
         content.metrics |= {f"verdict_{figure}": value for figure, value in figures.items()}
     return content
 
