@@ -50,23 +50,26 @@ def paired_difference(pairs: Sequence[Pair]) -> Difference:
         if len(gains) == 1:
             return Difference(gain, math.inf, 1)
         return Difference(gain, max(math.sqrt(variance(gains) / len(gains)), least), len(gains) - 1)
-    # The variance of the summed gains, as parts with their degrees of freedom (Welch-Satterthwaite).
+    # The variance of the summed gains, as parts with their degrees of freedom. Welch's (1947) formula for those of
+    # the whole does not collapse at two runs a cell, as Satterthwaite's does.
     parts = [(variance(cell) / len(cell), len(cell) - 1) for cell in cells if len(cell) > 1]
     parts.append((pooled * singles, pooled_df))
     seen = math.fsum(part for part, _ in parts)
     total = max(seen, (least * len(pairs)) ** 2)
     parts.append((total - seen, pooled_df))
-    df = 1 / math.fsum((part / total) ** 2 / part_df for part, part_df in parts) if total else pooled_df
+    df = 1 / math.fsum((part / total) ** 2 / (part_df + 2) for part, part_df in parts) - 2 if total else pooled_df
     return Difference(gain, math.sqrt(total) / len(pairs), min(df, pooled_df))
 
 
 def _least_error(cells: Sequence[Sequence[float]], gains: Sequence[float]) -> float:
     """Runs that all agree do not prove that there is no noise: allow for one run a side landing a step away.
 
+    The step is the mean change of a task, weighted by itself so that tasks that stood still do not shrink it.
     A uniform gain is then significant from four runs a side, as it is under an exact permutation test.
     """
     pass_fail = all(score in (0, 1) for cell in cells for score in cell)
-    step = 1.0 if pass_fail else max(abs(gain) for gain in gains)
+    moved = math.fsum(map(abs, gains))
+    step = 1.0 if pass_fail else math.fsum(gain**2 for gain in gains) / moved if moved else 0.0
     return math.sqrt(2) * step / (sum(len(cell) for cell in cells) / 2)
 
 

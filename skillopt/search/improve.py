@@ -21,7 +21,8 @@ from skillopt.search.roles import roles
 from skillopt.search.runs import Reserve, Runs
 from skillopt.verdict.advice import at_an_end, price
 from skillopt.verdict.gate import task_subject
-from skillopt.verdict.sizing import Scope, smallest_verdict, verdict_reserve, verdict_size
+from skillopt.verdict.looks import Design
+from skillopt.verdict.sizing import AMPLE_PAIRS, Scope, first_grid, smallest_verdict, verdict_reserve, verdict_size
 from skillopt.verdict.verdict import reach_verdict, unchanged
 
 MOST_WIDTH = 16
@@ -96,7 +97,7 @@ def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int, 
     search_trials = max(0, min(appetite.most, affordable - verdict_reserve(count, affordable)))
     size = verdict_size(count, affordable - search_trials)
     detectable = size.detectable_gain(outlook.noise)
-    return Plan(minimum, search_trials, size.trials, use.scope, use.verdict, detectable, search_trials // 8)
+    return Plan(minimum, search_trials, 2 * size.pairs, use.scope, use.verdict, detectable, search_trials // 8)
 
 
 def improve(
@@ -161,18 +162,17 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
     chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))
     before, after = policy.runs.qualities(original), policy.runs.qualities(finalist)
     tuned = [name for name in use.searched if name not in chosen and name in before and name in after]
-    verdict = reach_verdict(
-        Arm(original),
-        Arm(finalist),
+    design = Design(
+        (Arm(original), Arm(finalist)),
         [task for task in tasks if task.name in chosen],
-        runs=size.runs,
-        trials=trials,
-        attempt=attempt,
-        scope=use.scope,
-        cycle=policy.cycle,
+        min(size.pairs, first_grid(size.tasks, max(1, trials.affordable() // 2))),
+        spare_pairs=lambda: trials.affordable() // 2,
+        test=attempt,
+        most_pairs=max(size.pairs, AMPLE_PAIRS),
         tuned=[task_subject(name, (before[name], after[name])) for name in tuned],
-        left_out=len(use.verdict) - size.tasks,
+        cycle=policy.cycle,
     )
+    verdict = reach_verdict(design, trials, "search", use.scope, left_out=len(use.verdict) - size.tasks)
     if use.scope == "held_out" and len(tuned) < len(use.searched):
         verdict.notes.append(
             f"Only {len(tuned)} of the {len(use.searched)} search tasks had runs of both versions to check for a drop."

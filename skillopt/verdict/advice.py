@@ -9,6 +9,7 @@ from skillopt.core.figures import Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.text import dollars, plural
 from skillopt.measure.cells import Score
+from skillopt.verdict.sizing import top_up_trials
 
 Setting = Literal["search", "comparison"]
 
@@ -21,6 +22,8 @@ def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> st
     if verdict.outcome == "regressed":
         return "Keep the earlier version, and read the runs that scored lower to see what the change broke."
     if verdict.outcome == "improved":
+        if verdict.style_only:
+            return "Read a few answers of each side in the report, at no cost, before you take the change."
         if setting == "comparison":
             return "Keep the change."
         return "Review the edits with `skillopt diff`, then adopt them with `skillopt apply`."
@@ -28,21 +31,27 @@ def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> st
         return _make_up(scores)
     tasks = sum(task.in_scope for task in verdict.tasks)
     if verdict.runs_needed is None and verdict.gain:
-        return "One run a side cannot show the noise. Raise the budget and run again" + price(scores, 4 * tasks, "Two")
-    if verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
-        return "Any difference is too small to prove at a sensible cost. " + (
+        return f"One run a side cannot show the noise. {_top_up(verdict, scores)}"
+    is_lost = setting == "search" and verdict.gain < 0
+    if is_lost or verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
+        why = "The finalist looks no better" if is_lost else "Any difference is too small to prove at a sensible cost"
+        return f"{why}. " + (
             at_an_end(scores)
             or f"Both score about {verdict.after:.2f}, so there is room that this change did not use. The report "
             f"shows what the runs missed, at no cost. Then try another edit{price(scores, len(scores), 'Testing it')}"
         )
-    versions = "the two versions" if setting == "comparison" else "your version and the finalist in the output folder"
+    lacking = 2 * (tasks * verdict.runs_needed - verdict.look_sizes[-1].pairs)
     return (
-        f"If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about {verdict.runs_needed} runs "
-        f"per task and side would show it: run `skillopt compare` on {versions} with "
-        f"`--set optimization.runs_per_task={verdict.runs_needed}`"
-        + price(scores, 2 * tasks * verdict.runs_needed, "That")
-        + " If that proves a gain, `skillopt apply` takes it." * (setting == "search" and verdict.gain > 0)
+        f"{_top_up(verdict, scores)} If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about "
+        f"{lacking} more trials would show it 4 times in 5{price(scores, lacking, 'They')}"
     )
+
+
+def _top_up(verdict: Verdict, scores: Sequence[Score]) -> str:
+    trials, usd = top_up_trials(verdict.look_sizes[-1].pairs), _trial_prices(scores)
+    amount = math.ceil(trials * mean(usd)) if any(usd) else "USD"
+    what = f"about {trials} trials, for up to ${amount}" if any(usd) else f"more; try {trials} trials"
+    return f"`skillopt verdict --more {amount}` keeps these runs and adds {what}."
 
 
 def at_an_end(scores: Sequence[Score]) -> str:

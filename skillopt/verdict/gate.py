@@ -1,5 +1,6 @@
-"""The regression gate: which tasks and dimensions dropped past their threshold, and not by chance."""
+"""The regression gate: which tasks, dimensions and findings dropped past their threshold, and not by chance."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,11 +8,13 @@ from typing import Literal
 from skillopt.core.figures import Change
 from skillopt.core.formulas import mean
 from skillopt.measure.paired import ROUNDING, Difference, Pair, holm, paired_difference
+from skillopt.verdict.levels import ALPHA
 
-ALPHA = 0.05
 TASK_THRESHOLD = 0.1
 DIMENSION_THRESHOLD = 1.0
 DIMENSION_SPAN = 4.0
+FINDING_THRESHOLD = 0.5  # of the runs
+SUSPICION = 1.0  # the standard errors of a drop that is worth more runs
 # With "worse overall" at ALPHA / 2, these keep false alarms under ALPHA, with a margin for scores far from normal.
 FIRST_LOOK_ALPHA = 0.005
 SECOND_LOOK_ALPHA = 0.015
@@ -21,13 +24,14 @@ Status = Literal["improved", "unchanged", "regressed", "suspect", "unscored"]
 
 @dataclass(frozen=True)
 class Subject:
-    """One task or dimension, with its scores on the tasks that have some on both sides."""
+    """One task, dimension or finding, with its scores on the tasks that have some on both sides."""
 
     name: str
     pairs: Sequence[Pair]
     difference: Difference | None
     threshold: float
     span: float
+    task: str = ""  # whose runs show more of it; empty for a dimension
 
     @property
     def dropped(self) -> bool:
@@ -42,9 +46,35 @@ class Subject:
     def p_drop(self) -> float:
         return self.difference.p_drop if self.difference else 1.0
 
+    @property
+    def varies(self) -> bool:
+        return len({score for pair in self.pairs for scores in pair for score in scores}) > 1
+
+    def spread(self, noise: float) -> float:
+        """Of one run, given that of a task's score."""
+        return noise
+
+
+class FindingSubject(Subject):
+    @property
+    def p_drop(self) -> float:
+        """Fisher's exact test: the chance that so few of all the runs that met it fall on the later side."""
+        ((before, after),) = self.pairs
+        met = round(sum(before) + sum(after))
+        ways = (math.comb(len(after), n) * math.comb(len(before), met - n) for n in range(round(sum(after)) + 1))
+        return sum(ways) / math.comb(len(before) + len(after), met)
+
+    def spread(self, noise: float) -> float:
+        rate = mean([score for scores in self.pairs[0] for score in scores])
+        return math.sqrt(rate * (1 - rate))
+
 
 def task_subject(name: str, pair: Pair) -> Subject:
-    return Subject(name, [pair], paired_difference([pair]) if all(pair) else None, TASK_THRESHOLD, 1.0)
+    return Subject(name, [pair], paired_difference([pair]) if all(pair) else None, TASK_THRESHOLD, 1.0, name)
+
+
+def finding_subject(task: str, text: str, pair: Pair) -> Subject:
+    return FindingSubject(f"{task}: {text}", [pair], paired_difference([pair]), FINDING_THRESHOLD, 1.0, task)
 
 
 def dimension_subject(name: str, pairs: Sequence[Pair]) -> Subject:
@@ -58,14 +88,16 @@ def confirmed_drops(subjects: Sequence[Subject], alpha: float) -> list[Subject]:
     return [subject for subject, sure in zip(subjects, significant, strict=True) if sure and subject.dropped]
 
 
-def by_suspicion(subjects: Sequence[Subject]) -> list[Subject]:
-    """The tasks that dropped, the largest drop first; one seen on few runs counts for less."""
+def by_suspicion(subjects: Sequence[Subject], noise: float) -> list[str]:
+    """The tasks that dropped or lost a finding, the surest drop first. `noise` is that between runs of a task."""
 
-    def weighted_gain(subject: Subject) -> float:
+    def errors_down(subject: Subject) -> float:
         ((before, after),) = subject.pairs
-        return float((mean(after) - mean(before)) / (1 / len(before) + 1 / len(after)) ** 0.5)
+        error = max(subject.spread(noise), ROUNDING) * math.sqrt(1 / len(before) + 1 / len(after))
+        return (mean(before) - mean(after)) / error
 
-    return sorted((subject for subject in subjects if subject.dropped), key=weighted_gain)
+    dropped = sorted((subject for subject in subjects if subject.dropped), key=errors_down, reverse=True)
+    return list(dict.fromkeys(subject.task for subject in dropped if errors_down(subject) >= SUSPICION))
 
 
 def status_of(

@@ -1,22 +1,46 @@
-"""The runs of a verdict: a first look at every task, and a second at those that seem to have dropped."""
+"""The runs of one look: a grid over every task, and more of those that seem to have dropped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from skillopt.core.failures import OVER_BUDGET
+from skillopt.core.figures import Look
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Cell, Score, Stage, Trials
 from skillopt.verdict.gate import Subject
+from skillopt.verdict.levels import bar_for
 from skillopt.verdict.missing import can_be_made_up, filled, missing
-from skillopt.verdict.reading import PURPOSES, Reading, read
+from skillopt.verdict.reading import Reading, read
+from skillopt.verdict.sides import PURPOSES
 
 SECOND_LOOK_RUNS = (5, 8)  # fewest that are worth sharing between suspects, and most
 MOST_SUSPECTS = 4
 
 
 @dataclass(frozen=True)
+class Design:
+    """All that is settled before a look's first run. A pair is one run of a task on each side."""
+
+    arms: tuple[Arm, Arm]
+    tasks: Sequence[Task]
+    pairs: int  # dealt to the tasks in turn, those of earlier looks included
+    spare_pairs: Callable[[], int]  # what is left once those have run
+    test: int
+    most_pairs: int = 0  # to which the grid grows with the spare pairs that no suspect needs
+    earlier: Sequence[Look] = ()
+    tuned: Sequence[Subject] = ()  # what the search saw of other tasks: it can raise a suspicion, never confirm one
+    steady_runs: int = 0
+    cycle: int = 0
+
+    def looks(self, pairs: int) -> list[Look]:
+        return [*self.earlier, Look(pairs=pairs, test=self.test)]
+
+
+@dataclass(frozen=True)
 class Looks:
-    scores: list[Score]
+    sizes: list[Look]
+    grid: list[Score]
+    scores: list[Score]  # with the second look's
     seen: Reading  # from the runs that have a score
     worst: Reading  # with every missing run against the change
     best: Reading
@@ -29,54 +53,61 @@ class Looks:
         return not (agree and (self.is_thorough or self.seen.outcome == "regressed"))
 
 
-def take_looks(
-    arms: tuple[Arm, Arm],
-    tasks: Sequence[Task],
-    runs: int,
-    tuned: Sequence[Subject],
-    trials: Trials,
-    stage: Stage,
-    alpha: float,
-) -> Looks:
-    judged = {task.name for task in tasks if not task.is_trigger_case}
-    first = trials.run(_cells(arms, [task.name for task in tasks], range(runs)), stage)
-    gaps, spare_pairs = missing(first), trials.affordable() // 2
+def take_looks(design: Design, trials: Trials) -> Looks:
+    judged, stage = {task.name for task in design.tasks if not task.is_trigger_case}, Stage(design.cycle, "verdict")
+    grid = trials.run(_grid(design, range(design.pairs)), stage)
+    gaps, spare, bar = missing(grid), design.spare_pairs(), bar_for(design.looks(design.pairs))
 
-    suspects = due = _worth_a_look(read(first, (), alpha).suspects(tuned), spare_pairs)
+    suspects = due = _worth_a_look(read(grid, (), bar).suspects(design.tuned), spare)
     if gaps:
-        due = _worth_a_look(read(filled(first, judged, favour="original"), (), alpha).suspects(tuned), spare_pairs)
-    looked_at = suspects if any(map(can_be_made_up, gaps)) else due  # making a run up is cheaper than a second look
-    second = _second_look(arms, looked_at, range(runs, runs + spare_pairs), trials, stage)
+        due = _worth_a_look(read(filled(grid, judged, favour="original"), (), bar).suspects(design.tuned), spare)
+    is_unfinished = any(map(can_be_made_up, gaps))
+    looked_at = suspects if is_unfinished else due  # making a run up is cheaper than a second look
+    again = _second_look(design, looked_at, spare)
+    rest = range(design.pairs, min(design.most_pairs, design.pairs + (0 if gaps else spare - len(again) // 2)))
+    cells = list(dict.fromkeys([*again, *_grid(design, rest)]))
+    scores = dict(zip(cells, trials.run(cells, stage) if cells else (), strict=True))
+    # These take what the budget leaves, so a run that it does not reach is not missing.
+    second, added = (
+        [scores[cell] for cell in wanted if scores[cell].reason != OVER_BUDGET]
+        for wanted in (again, _grid(design, rest))
+    )
+    grid += added
 
-    seen = worst = best = read(first, second, alpha)
-    if gaps or missing(second):
+    sizes = design.looks(design.pairs + len(added) // 2)
+    bar = bar_for(sizes, design.steady_runs)
+    seen = worst = best = read(grid, second, bar)
+    if missing(grid) or missing(second):
         worst, best = (
-            read(filled(first, judged, favour=side), filled(second, judged, favour=side), alpha) for side in PURPOSES
+            read(filled(grid, judged, favour=side), filled(second, judged, favour=side), bar) for side in PURPOSES
         )
-    return Looks([*first, *second], seen, worst, best, set(due) <= set(looked_at) and len(seen.pairs) == len(tasks))
+    everything = list({score.cell: score for score in (*grid, *second)}.values())
+    is_thorough = set(due) <= set(looked_at) and len(seen.pairs) == len(design.tasks)
+    return Looks(sizes, grid, everything, seen, worst, best, is_thorough)
 
 
-def _cells(arms: tuple[Arm, Arm], tasks: Sequence[str], runs: range) -> list[Cell]:
-    """Interleaved, and taking turns to go first, so that drift or the end of the budget hits both alike."""
-    both = list(zip(arms, PURPOSES, strict=True))
-    return [
-        Cell(arm, task, run, purpose)
-        for run in runs
-        for position, task in enumerate(tasks)
-        for arm, purpose in (both[::-1] if (run + position) % 2 else both)
-    ]
+def _grid(design: Design, pairs: range) -> list[Cell]:
+    places = (divmod(number, len(design.tasks)) for number in pairs)
+    return [cell for run, at in places for cell in _pair(design.arms, design.tasks[at].name, run, run + at)]
 
 
-def _worth_a_look(suspects: Sequence[Subject], spare_pairs: int) -> list[str]:
+def _pair(arms: tuple[Arm, Arm], task: str, run: int, turn: int) -> list[Cell]:
+    """The sides take turns to go first, so that drift or the end of the budget hits both alike."""
+    cells = [Cell(arm, task, run, purpose) for arm, purpose in zip(arms, PURPOSES, strict=True)]
+    return cells[::-1] if turn % 2 else cells
+
+
+def _worth_a_look(suspects: Sequence[str], spare_pairs: int) -> Sequence[str]:
     count = max(1, min(MOST_SUSPECTS, spare_pairs // SECOND_LOOK_RUNS[0])) if spare_pairs >= 3 else 0
-    return [subject.name for subject in suspects[:count]]
+    return suspects[:count]
 
 
-def _second_look(
-    arms: tuple[Arm, Arm], names: Sequence[str], spare: range, trials: Trials, stage: Stage
-) -> list[Score]:
-    """It takes what the budget leaves, so a run that the budget does not reach is not missing."""
-    if not names:
-        return []
-    scores = trials.run(_cells(arms, names, spare[: min(SECOND_LOOK_RUNS[1], len(spare) // len(names))]), stage)
-    return [score for score in scores if score.reason != OVER_BUDGET]
+def _second_look(design: Design, names: Sequence[str], spare_pairs: int) -> list[Cell]:
+    runs = min(SECOND_LOOK_RUNS[1], spare_pairs // len(names)) if names else 0
+    had = {task.name: len(range(at, design.pairs, len(design.tasks))) for at, task in enumerate(design.tasks)}
+    return [
+        cell
+        for run in range(runs)
+        for at, name in enumerate(names)
+        for cell in _pair(design.arms, name, had.get(name, 0) + run, run + at)
+    ]

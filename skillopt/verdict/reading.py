@@ -1,41 +1,49 @@
 """What one set of scores says: the overall difference, and the drops that the gate confirms."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from skillopt.measure.cells import Cell, Score
-from skillopt.measure.paired import Difference, Pair, paired_difference
+from skillopt.core.formulas import mean
+from skillopt.measure.cells import Score
+from skillopt.measure.paired import Difference, Pair, paired_difference, pooled_variance
 from skillopt.verdict import gate
-from skillopt.verdict.gate import ALPHA, Subject
+from skillopt.verdict.doubts import extra_failures, failure_doubt
+from skillopt.verdict.gate import Subject
+from skillopt.verdict.levels import ALPHA, Bar
+from skillopt.verdict.sides import PURPOSES, pairs_by_task
 
 Outcome = Literal["improved", "regressed", "inconclusive"]
-PURPOSES: tuple[Literal["original", "finalist"], ...] = ("original", "finalist")
 
 
 @dataclass(frozen=True)
 class Reading:
     tasks: list[Subject]
     dimensions: list[Subject]
-    second: dict[str, Subject]  # by task, from the second look's runs alone
+    findings: list[Subject]  # those that some runs met and others missed
+    second: dict[str, Subject]  # by task or finding, from the second look's runs alone
     regressed: list[Subject]
     pairs: list[Pair]  # of the tasks that were scored on both sides
     overall: Difference | None
-    alpha: float
+    bar: Bar
 
     @property
     def is_better(self) -> bool:
         complete = len(self.pairs) == len(self.tasks)
-        return self.overall is not None and complete and self.overall.interval(self.alpha)[0] > 0
+        return self.overall is not None and complete and self.overall.interval(self.bar.alpha)[0] > 0
 
     @property
     def outcome(self) -> Outcome:
-        if self.regressed or (self.overall is not None and self.overall.p_drop < ALPHA / 2):
+        if self.regressed or (self.overall is not None and self.overall.p_drop < ALPHA / 2 * self.bar.gate_share):
             return "regressed"
         return "improved" if self.is_better else "inconclusive"
 
-    def suspects(self, tuned: Sequence[Subject]) -> list[Subject]:
-        return [] if self.regressed else gate.by_suspicion([*self.tasks, *tuned])
+    def suspects(self, tuned: Sequence[Subject]) -> list[str]:
+        """The tasks that are worth a second look."""
+        noise = math.sqrt(pooled_variance(side for pair in self.pairs for side in pair)[0])
+        return [] if self.regressed else gate.by_suspicion([*self.tasks, *tuned, *self.findings], noise)
 
     def statuses(self) -> list[gate.Status]:
         """Of the tasks, then of the dimensions."""
@@ -44,32 +52,49 @@ class Reading:
         return [gate.status_of(subject, self.regressed, second, better_overall=better) for subject, second in looks]
 
 
-def read(first_look: Sequence[Score], second_look: Sequence[Score], alpha: float) -> Reading:
-    tasks, dimensions = _task_subjects(first_look), _dimension_subjects(first_look)
-    second = _task_subjects(second_look)
-    regressed = gate.confirmed_drops([*tasks, *dimensions], gate.FIRST_LOOK_ALPHA)
-    regressed += gate.confirmed_drops(second, gate.SECOND_LOOK_ALPHA)
+def read(first_look: Sequence[Score], second_look: Sequence[Score], bar: Bar) -> Reading:
+    tasks, dimensions, findings = _tasks(first_look), _dimensions(first_look), _findings(first_look)
+    doubted, on_trial = {each.name for each in findings if each.dropped}, {each.name for each in tasks}
+    varying = [each for each in findings if each.varies]  # no other can show a drop, so none other counts as a test
+    tasks_again = _tasks(second_look)
+    findings_again = [each for each in _findings(second_look) if each.name in doubted or each.task not in on_trial]
+    families = (
+        ([*tasks, *dimensions], gate.FIRST_LOOK_ALPHA),
+        (varying, gate.FIRST_LOOK_ALPHA),
+        (tasks_again, gate.SECOND_LOOK_ALPHA),
+        ([each for each in findings_again if each.varies], gate.SECOND_LOOK_ALPHA),
+    )
+    regressed = [each for family, alpha in families for each in gate.confirmed_drops(family, alpha * bar.gate_share)]
     pairs = [subject.pairs[0] for subject in tasks if subject.difference]
-    overall = paired_difference(pairs) if pairs else None
-    return Reading(tasks, dimensions, {each.name: each for each in second}, regressed, pairs, overall, alpha)
+    second = {each.name: each for each in (*tasks_again, *findings_again)}
+    return Reading(tasks, dimensions, varying, second, regressed, pairs, _overall(pairs, first_look, bar), bar)
 
 
-def _task_subjects(scores: Sequence[Score]) -> list[Subject]:
-    pairs = _pairs([(score.cell, score.quality) for score in scores])
-    return [gate.task_subject(name, pair) for name, pair in pairs.items()]
+def _overall(pairs: Sequence[Pair], scores: Sequence[Score], bar: Bar) -> Difference | None:
+    if not pairs:
+        return None
+    found = paired_difference(pairs)
+    if found.gain <= 0:
+        return found
+    after = [score for _, side in pairs for score in side]
+    doubt = failure_doubt(mean(after), len(after), extra_failures(scores), bar.steady_runs)
+    return replace(found, error=math.hypot(found.error, doubt))
 
 
-def _dimension_subjects(scores: Sequence[Score]) -> list[Subject]:
-    return [
-        gate.dimension_subject(name, [*_pairs([(score.cell, score.dimensions.get(name)) for score in scores]).values()])
-        for name in dict.fromkeys(name for score in scores for name in score.dimensions)
-    ]
+def _tasks(scores: Sequence[Score]) -> list[Subject]:
+    return [gate.task_subject(name, pair) for name, pair in pairs_by_task(scores, lambda each: each.quality).items()]
 
 
-def _pairs(values: Sequence[tuple[Cell, float | None]]) -> dict[str, tuple[list[float], list[float]]]:
-    pairs: dict[str, tuple[list[float], list[float]]] = {}
-    for cell, value in values:
-        sides = pairs.setdefault(cell.task, ([], []))
-        if value is not None:
-            sides[PURPOSES.index(cell.purpose)].append(value)
-    return pairs
+def _dimensions(scores: Sequence[Score]) -> list[Subject]:
+    def subject(name: str) -> Subject:
+        return gate.dimension_subject(name, [*pairs_by_task(scores, lambda each: each.dimensions.get(name)).values()])
+
+    return list(map(subject, dict.fromkeys(name for score in scores for name in score.dimensions)))
+
+
+def _findings(scores: Sequence[Score]) -> list[Subject]:
+    outcomes: defaultdict[tuple[str, str], tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for score in scores:
+        for text, met in score.findings.items():
+            outcomes[score.cell.task, text][PURPOSES.index(score.cell.purpose)].append(float(met))
+    return [gate.finding_subject(task, text, pair) for (task, text), pair in outcomes.items() if all(pair)]

@@ -1,4 +1,4 @@
-"""The verdict: two arms on new runs, in numbers fixed beforehand."""
+"""The verdict: two arms on new runs, in numbers that do not follow the gain."""
 
 import math
 from collections.abc import Sequence
@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Arm, Stage, Trials
+from skillopt.measure.cells import Arm, Trials
 from skillopt.measure.paired import Difference, across_tasks_p_value, t_quantile
 from skillopt.verdict import gate
 from skillopt.verdict.advice import Setting
-from skillopt.verdict.gate import ALPHA, Subject
-from skillopt.verdict.looks import take_looks
+from skillopt.verdict.doubts import is_style_only
+from skillopt.verdict.gate import Subject
+from skillopt.verdict.levels import level
+from skillopt.verdict.looks import Design, Looks, take_looks
 from skillopt.verdict.missing import sure_status
 from skillopt.verdict.reading import Reading
-from skillopt.verdict.sizing import Scope, verdict_size
+from skillopt.verdict.sizing import Scope, first_grid
 from skillopt.verdict.wording import explained
 
 COMPARISON_PAIRS = 32
@@ -24,41 +26,23 @@ def compare_arms(
     before: Arm, after: Arm, tasks: Sequence[Task], *, runs: int, trials: Trials, attempt: int = 1
 ) -> Verdict:
     """Compares two arms on every task. Tasks that seem to have dropped get more runs, if the budget allows."""
-    return reach_verdict(before, after, tasks, runs=runs, trials=trials, attempt=attempt, setting="comparison")
+    design = Design((before, after), tasks, runs * len(tasks), lambda: trials.affordable() // 2, attempt)
+    return reach_verdict(design, trials, "comparison", "these_tasks")
 
 
 def comparison_runs(task_count: int, affordable: int) -> int:
     """Runs per task and side when the user names no number."""
     wanted = max(3, min(8, math.ceil(COMPARISON_PAIRS / task_count)))
-    return min(wanted, verdict_size(task_count, affordable).runs)
+    return max(1, min(wanted, first_grid(task_count, affordable // 2) // task_count))
 
 
-def level(attempt: int) -> float:
-    """Shrinks so fast that all attempts together claim a false gain under 5% of the time."""
-    return ALPHA / attempt**2
-
-
-def reach_verdict(
-    before: Arm,
-    after: Arm,
-    tasks: Sequence[Task],
-    *,
-    runs: int,
-    trials: Trials,
-    attempt: int,
-    setting: Setting = "search",
-    scope: Scope = "these_tasks",
-    cycle: int = 0,
-    tuned: Sequence[Subject] = (),
-    left_out: int = 0,
-) -> Verdict:
-    """`tuned` holds what the search saw of tasks outside the scope. It can raise a suspicion, never confirm one."""
-    alpha = level(attempt)
-    looks = take_looks((before, after), tasks, runs, tuned, trials, Stage(cycle, "verdict"), alpha)
-    seen, worst, best, undecided = looks.seen, looks.worst, looks.best, looks.undecided
-    overall, pairs = seen.overall, seen.pairs
+def reach_verdict(design: Design, trials: Trials, setting: Setting, scope: Scope, left_out: int = 0) -> Verdict:
+    """`left_out` counts the tasks that the budget did not cover."""
+    looks = take_looks(design, trials)
+    seen, undecided, tasks = looks.seen, looks.undecided, design.tasks
+    overall, pairs, alpha = seen.overall, seen.pairs, seen.bar.alpha
     low, high = overall.interval(alpha) if overall else (None, None)
-    statuses = map(sure_status, seen.statuses(), worst.statuses(), best.statuses())
+    statuses = map(sure_status, seen.statuses(), looks.worst.statuses(), looks.best.statuses())
     changes = list(map(gate.change, [*seen.tasks, *seen.dimensions], statuses))
     verdict = Verdict(
         outcome="inconclusive" if undecided else seen.outcome,
@@ -69,20 +53,27 @@ def reach_verdict(
         ci_high=high,
         p_value=overall.p_value if overall else None,
         alpha=alpha,
-        attempt=attempt,
+        attempt=looks.sizes[0].test,
+        looks=len(looks.sizes),
+        look_sizes=looks.sizes,
         before=mean([mean(scores) for scores, _ in pairs]) if pairs else None,
         after=mean([mean(scores) for _, scores in pairs]) if pairs else None,
-        runs_per_task=runs,
-        tasks=changes[: len(tasks)] + _tuned_changes(tuned, seen, best),
+        runs_per_task=looks.sizes[-1].pairs // len(tasks),
+        tasks=changes[: len(tasks)] + _tuned_changes(design.tuned, seen, looks.best),
         dimensions=changes[len(tasks) :],
+        findings=_lost_findings(looks),
         model_written_tasks=sum(task.model_written for task in tasks),
         source_tasks=len({task.drafted_from or task.name for task in tasks}),
         across_tasks_p_value=across_tasks_p_value(pairs),
         summary="",
         next_step="",
     )
-    if verdict.outcome == "inconclusive" and overall and not undecided:
-        verdict.runs_needed = _runs_needed(overall, runs, alpha)
+    if verdict.outcome == "improved":
+        is_tuned, across = setting == "search" and scope == "these_tasks", verdict.across_tasks_p_value
+        verdict.generalizes = not is_tuned and across is not None and across < alpha
+        verdict.style_only = is_style_only(looks.grid)
+    elif verdict.outcome == "inconclusive" and overall and not undecided:
+        verdict.runs_needed = _runs_needed(overall, looks.sizes[-1].pairs / len(tasks), alpha)
     return explained(verdict, setting, left_out, looks.scores)
 
 
@@ -118,9 +109,20 @@ def _tuned_changes(tuned: Sequence[Subject], seen: Reading, best: Reading) -> li
     return changes
 
 
-def _runs_needed(overall: Difference, runs: int, alpha: float) -> int | None:
+def _lost_findings(looks: Looks) -> list[Change]:
+    seen, sure = looks.seen, {subject.name for subject in looks.best.regressed}
+    in_grid = {subject.name: subject for subject in seen.findings}
+    changes = []
+    for subject in {**seen.second, **in_grid}.values():
+        status = gate.status_of(subject, seen.regressed, seen.second)
+        if isinstance(subject, gate.FindingSubject) and status in ("regressed", "suspect"):
+            changes.append(gate.change(subject, status if subject.name in sure else "suspect"))
+    return changes
+
+
+def _runs_needed(overall: Difference, runs: float, alpha: float) -> int | None:
     """To find a difference of the observed size 4 times in 5."""
     if not overall.gain or math.isinf(overall.error):
         return None
     factor = t_quantile(math.inf, 1 - alpha / 2) + t_quantile(math.inf, 0.8)
-    return max(runs + 1, math.ceil(runs * (factor * overall.error / overall.gain) ** 2))
+    return max(int(runs) + 1, math.ceil(runs * (factor * overall.error / overall.gain) ** 2))

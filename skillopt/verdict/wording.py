@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from skillopt.core.figures import Change, Verdict
 from skillopt.measure.cells import Score
 from skillopt.verdict.advice import Setting, next_step
+from skillopt.verdict.doubts import extra_failures, failures, growth
+from skillopt.verdict.levels import ALPHA
 from skillopt.verdict.missing import missing
 
 NAMES_SHOWN = 5
@@ -16,7 +18,12 @@ def explained(verdict: Verdict, setting: Setting, left_out: int, scores: Sequenc
     """Fills in the summary, the notes and the next step. `left_out` counts tasks that the budget did not cover."""
     words = {
         "summary": _summary(verdict, setting, scores),
-        "notes": [*_missing_notes(verdict, scores), *_model_notes(scores), *_notes(verdict, setting, left_out)],
+        "notes": [
+            *_doubts(verdict, scores),
+            *_missing_notes(verdict, scores),
+            *_model_notes(scores),
+            *_notes(verdict, setting, left_out),
+        ],
         "next_step": next_step(verdict, setting, scores),
     }
     return verdict.model_copy(update=words)
@@ -31,10 +38,13 @@ def _summary(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> str
         f"{100 * (1 - verdict.alpha):.4g}% interval {verdict.ci_low:+.3f} to {verdict.ci_high:+.3f})"
     )
     if verdict.outcome == "improved":
-        return f"Better on {where}: {figures}."
+        reach = "and likely on others like them" if verdict.generalizes else "but not shown to hold on other tasks"
+        return f"Better on {where}, {reach}: {figures}."
     if verdict.outcome == "regressed":
         if dropped := _having("regressed", [*verdict.tasks, *verdict.dimensions]):
             return f"Worse on {_names(dropped)}; on {where}, {figures}."
+        if lost := _having("regressed", verdict.findings):
+            return f"Worse: it loses {_counted(len(lost), 'expected finding')}; on {where}, {figures}."
         return f"Worse on {where}: {figures}."
     if unscored := _having("unscored", verdict.tasks):
         return f"Inconclusive on {where}: {_names(unscored)} could not be scored on both sides; elsewhere {figures}."
@@ -61,13 +71,24 @@ def _notes(verdict: Verdict, setting: Setting, left_out: int) -> list[str]:
         for kind, items in (("Task", verdict.tasks), ("Dimension", verdict.dimensions))
         for item in _having("regressed", items)
     ]
+    notes += [
+        f"A finding regressed: met in {item.before:.0%} of runs before and {item.after:.0%} after. {item.name}"
+        for item in _having("regressed", verdict.findings)
+    ]
     if suspects := _having("suspect", [*verdict.tasks, *verdict.dimensions]):
         notes.append(f"Scored lower, on too few runs to tell from chance: {_names(suspects)}.")
+    if suspects := _having("suspect", verdict.findings):
+        notes.append(f"Met less often, on too few runs to tell from chance: {_names(suspects, '; ')}")
     if unscored := _having("unscored", verdict.tasks):
         notes.append(f"Not scored on both sides, which rules out a claim of improvement: {_names(unscored)}.")
     if left_out:
         notes.append(f"The budget did not cover {_counted(left_out, 'other task')}, left out at random beforehand.")
-    if verdict.attempt > 1:
+    if verdict.looks > 1:
+        notes.append(
+            f"This is look {verdict.looks} at these runs, so a gain must reach p < {verdict.alpha:.2g}. All looks and "
+            f"verdicts on these tasks together claim a false gain under {ALPHA:.0%} of the time."
+        )
+    elif verdict.attempt > 1:
         notes.append(
             f"This is verdict {verdict.attempt} on these tasks, so a gain must reach p < {verdict.alpha:.2g}: "
             "trying again must not turn luck into proof."
@@ -80,6 +101,19 @@ def _notes(verdict: Verdict, setting: Setting, left_out: int) -> list[str]:
     if setting == "search" and verdict.scope == "these_tasks" and verdict.outcome == "improved":
         notes.append("The runs were new but the tasks were not, so the gain may not carry over to other tasks.")
     return notes
+
+
+def _doubts(verdict: Verdict, scores: Sequence[Score]) -> Iterator[str]:
+    if verdict.style_only:
+        yield (
+            f"Warning: the gain is in the judge's style dimensions alone, and the answers grew "
+            f"{growth(scores) - 1:.0%} longer. Findings and checks show no gain, and judges often favour length."
+        )
+    if extra_failures(scores) and (verdict.gain or 0) > 0:
+        yield (
+            f"The agent failed in {_counted(failures(scores, 'finalist'), 'run')} after and "
+            f"{failures(scores, 'original')} before, so a gain needs more evidence, and the interval is wider."
+        )
 
 
 def _missing_notes(verdict: Verdict, scores: Sequence[Score]) -> Iterator[str]:
@@ -108,9 +142,9 @@ def _having(status: str, changes: Sequence[Change]) -> list[Change]:
     return [item for item in changes if item.status == status]
 
 
-def _names(changes: Sequence[Change]) -> str:
+def _names(changes: Sequence[Change], between: str = ", ") -> str:
     worst_first = sorted(changes, key=lambda item: item.gain or 0.0)
-    shown = ", ".join(item.name for item in worst_first[:NAMES_SHOWN])
+    shown = between.join(item.name for item in worst_first[:NAMES_SHOWN])
     return shown if len(changes) <= NAMES_SHOWN else f"{shown} and {len(changes) - NAMES_SHOWN} more"
 
 

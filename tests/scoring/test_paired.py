@@ -14,8 +14,10 @@ NOISY = [([0.5, 0.7, 0.6], [0.9, 0.5, 0.7]), ([0.2, 0.4, 0.3], [0.3, 0.5, 0.55])
 def test_one_task_is_welchs_test():
     before, after = [0.5, 0.7, 0.6, 0.65], [0.9, 0.5, 0.7, 0.8, 0.95]
     ours, theirs = paired_difference([(before, after)]), stats.ttest_ind(after, before, equal_var=False)
-    assert ours.p_value == approx(theirs.pvalue)
-    assert ours.interval(0.05) == approx(tuple(theirs.confidence_interval()))
+    assert ours.gain / ours.error == approx(theirs.statistic)
+    old, new = stats.tvar(before) / 4, stats.tvar(after) / 5
+    assert ours.df == approx((old + new) ** 2 / (old**2 / 5 + new**2 / 6) - 2)  # his formula of 1947
+    assert ours.p_value == approx(2 * stats.t.sf(theirs.statistic, ours.df))
 
 
 def test_differences_between_tasks_are_not_noise():

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from skillopt.verdict.verdict import comparison_runs, level
+from skillopt.verdict.levels import level
+from skillopt.verdict.verdict import comparison_runs
 from tests.support.search import Script, compare_texts, suite
 
 
@@ -38,7 +39,9 @@ def test_a_uniform_gain_is_improved():
     assert verdict.outcome == "improved"
     assert (verdict.before, verdict.after, verdict.gain) == approx((0.6, 0.7, 0.1))
     assert 0 < verdict.ci_low < 0.1 < verdict.ci_high
-    assert verdict.summary.startswith("Better on these 3 tasks: quality went from 0.60 to 0.70 (+0.100, 95% interval")
+    assert verdict.summary.startswith(
+        "Better on these 3 tasks, and likely on others like them: quality went from 0.60 to 0.70 (+0.100, 95% interval"
+    )
     assert len(script.cells()) == 24
 
 
@@ -113,13 +116,13 @@ def test_a_dimension_blocks_when_it_drops_by_over_a_point(safety, outcome):
 
 def test_a_repeat_is_held_to_a_stricter_stated_level():
     def quality(cell):
-        return 0.5 + 0.1 * (cell.run % 2) + 0.055 * (cell.candidate == "new")
+        return 0.5 + 0.1 * (cell.run % 2) + 0.08 * (cell.candidate == "new")
 
     first, second = (compare(quality, attempt=attempt)[0] for attempt in (1, 2))
     assert (first.outcome, second.outcome) == ("improved", "inconclusive")
     assert "98.75% interval" in second.summary
     assert "verdict 2" in second.notes[0]
-    assert f"runs_per_task={second.runs_needed}" in second.next_step
+    assert f"about {6 * second.runs_needed - 24} more trials" in second.next_step
     assert compare(quality, attempt=2, runs=second.runs_needed)[0].outcome == "improved"
     assert sum(level(attempt) / 2 for attempt in range(1, 1000)) < 0.05
 

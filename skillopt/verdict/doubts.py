@@ -1,0 +1,54 @@
+"""What a higher score can hide: rare failures, and a judge that rewards length."""
+
+import math
+from collections.abc import Sequence
+
+from skillopt.core.formulas import mean
+from skillopt.measure.cells import Score
+from skillopt.measure.paired import paired_difference
+from skillopt.verdict.levels import ALPHA
+from skillopt.verdict.sides import pairs_by_task
+
+UNSEEN_FAILURES = 0.8  # so many runs' worth of failures may be missing from a sample by luck
+MOST_UNSEEN_RATE = 0.05  # a few runs must still be able to prove a large gain
+LONGER = 1.05  # times the earlier length
+
+
+def failure_doubt(quality: float, runs: int, extra_failures: int = 0, steady_runs: int = 0) -> float:
+    """What is added to the standard error of a gain, since a failure costs a whole score and is seldom seen.
+
+    A side that has failed more often probably fails more often still, so each extra failure adds to it.
+    """
+    unseen = min(MOST_UNSEEN_RATE, UNSEEN_FAILURES / (runs + (0 if extra_failures else steady_runs)))
+    return quality * math.hypot(unseen, math.sqrt(extra_failures) / runs)
+
+
+def failures(scores: Sequence[Score], purpose: str) -> int:
+    return sum(score.status == "agent_failed" and score.cell.purpose == purpose for score in scores)
+
+
+def extra_failures(scores: Sequence[Score]) -> int:
+    return max(0, failures(scores, "finalist") - failures(scores, "original"))
+
+
+def growth(scores: Sequence[Score]) -> float:
+    """The length of the answers after, as a multiple of that before; 1 if it is not known."""
+    pairs = [pair for pair in pairs_by_task(scores, lambda score: score.answer_chars).values() if all(pair)]
+    before, after = (math.fsum(mean(pair[side]) for pair in pairs) for side in (0, 1))
+    return after / before if before else 1.0
+
+
+def is_style_only(scores: Sequence[Score]) -> bool:
+    """Whether the answers grew longer, and nothing but the judge's dimensions shows a gain."""
+    if growth(scores) < LONGER or not any(score.dimensions for score in scores):
+        return False
+    pairs = [pair for pair in pairs_by_task(scores, _substance).values() if all(pair)]
+    return not pairs or 1 - paired_difference(pairs).p_drop > ALPHA
+
+
+def _substance(score: Score) -> float | None:
+    """The share of its findings and checks that a run met."""
+    if score.status == "agent_failed":
+        return 0.0
+    met = [*score.findings.values(), *(check.passed for check in (score.judgment.checks if score.judgment else ()))]
+    return mean(met) if met else None
