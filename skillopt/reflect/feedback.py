@@ -8,7 +8,7 @@ from statistics import fmean
 
 from skillopt.config.settings import Dimension
 from skillopt.core.failures import REASONS
-from skillopt.core.judgment import Judgment
+from skillopt.core.judgment import FindingResult, Judgment
 from skillopt.core.quoting import Quote, clip
 from skillopt.core.tasks import Task
 from skillopt.core.text import plural
@@ -46,6 +46,13 @@ class Run:
 
 
 @dataclass(frozen=True)
+class FindingRuns:
+    text: str
+    scored: int
+    misses: tuple[FindingResult, ...]
+
+
+@dataclass(frozen=True)
 class TaskRuns:
     task: Task
     runs: tuple[Run, ...]  # worst first
@@ -57,6 +64,21 @@ class TaskRuns:
     @property
     def judgments(self) -> list[Judgment]:
         return [run.judgment for run in self.runs if run.judgment]
+
+    @property
+    def findings(self) -> list[FindingRuns]:
+        """Those that some run scored, in the task's order."""
+        by_finding = zip(*(judgment.findings for judgment in self.judgments if judgment.findings), strict=True)
+        return [
+            FindingRuns(results[0].finding, len(results), tuple(result for result in results if not result.met))
+            for graded in by_finding
+            if (results := [result for result in graded if not result.unscored])
+        ]
+
+    @property
+    def unmet(self) -> list[FindingRuns]:
+        """In the order that the feedback lists them, by which an assignment names one."""
+        return [finding for finding in self.findings if finding.misses]
 
     @property
     def misloads(self) -> int:
@@ -119,20 +141,16 @@ def task_feedback(number: int, runs: TaskRuns) -> Quote:
         lines.append("The skill rightly stayed out.")
     for reason, count in failures.items():
         lines.append(f"AGENT FAILED in {count} of {total} runs: {REASONS[reason].cause}")
-    lines += [*_findings(runs.judgments), *_checks(runs.judgments), *_dimensions(runs.judgments)]
+    lines += [*_findings(runs), *_checks(runs.judgments), *_dimensions(runs.judgments)]
     return Quote(f"feedback on task {number}", "\n".join(lines))
 
 
-def _findings(judgments: Sequence[Judgment]) -> list[str]:
+def _findings(runs: TaskRuns) -> list[str]:
     """Those that were met are only counted: their text shows nothing to mend, and invites pasting."""
-    lines, met = [], 0
-    for graded in zip(*(judgment.findings for judgment in judgments if judgment.findings), strict=True):
-        results = [result for result in graded if not result.unscored]
-        if misses := [result for result in results if not result.met]:
-            lines.append(f"UNMET in {len(misses)} of {len(results)} runs: {_remark(results[0].finding)}")
-            lines.append(f"  Judge: {_remark(misses[0].evidence)}")
-        elif results:
-            met += 1
+    lines, met = [], len(runs.findings) - len(runs.unmet)
+    for finding in runs.unmet:
+        lines.append(f"UNMET in {len(finding.misses)} of {finding.scored} runs: {_remark(finding.text)}")
+        lines.append(f"  Judge: {_remark(finding.misses[0].evidence)}")
     return [*lines, f"Met in every run: {plural(met, 'finding')}."] if met else lines
 
 
