@@ -44,8 +44,8 @@ class FindingRate(BaseModel):
     task: str
     text: str
     met: int
-    runs: int  # in which it was scored
-    side: Literal["before", "after", "skill"]
+    runs: int  # in which it was scored; a run whose agent failed is in `failures` instead
+    side: Literal["before", "after", "skill"]  # skill: the user's own, on a task that no verdict ran
 
 
 class SkippedTask(BaseModel):

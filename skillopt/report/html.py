@@ -13,8 +13,9 @@ from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.report import charts
 from skillopt.report.changes import FileDiff, file_diffs
 from skillopt.report.conversations import Conversations
-from skillopt.report.lineage import edits_behind
-from skillopt.report.stored import Result, find_run, result_of, trial_entries
+from skillopt.report.findings import finding_rows, runs_met
+from skillopt.report.lineage import edits_behind, edits_in_mixtures
+from skillopt.report.stored import Result, find_run, result_of, trial_entries, verdict_of
 from skillopt.store.records import RunRecord, SpendEntry, TrialEntry
 from skillopt.store.store import Store
 
@@ -30,6 +31,8 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
     page = {
         "run": run,
         "result": result,
+        "verdict": verdict_of(result),
+        "findings": finding_rows(result) if result else [],
         "sides": _SIDES[run.kind],
         "charts": charts,
         "conversations": Conversations(store, run_id, entries),
@@ -45,21 +48,22 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {name: getattr(text, name) for name in _FILTERS}
+    templates.filters |= {name: getattr(text, name) for name in _FILTERS} | {"runs_met": runs_met}
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         templates.get_template("report.html").stream(page).dump(file, "utf-8")
 
 
 def _result_parts(store: Store, result: Result | None, run: RunRecord) -> dict[str, Any]:
-    parts: dict[str, Any] = {"verdict": None, "usages": [], "diff": [], "edits": []}
+    parts: dict[str, Any] = {"usages": [], "diff": [], "edits": [], "mixtures": {}}
     if isinstance(result, EvalResult):
-        parts |= {"verdict": result.vs_no_skill, "usages": [result.usage]}
+        parts["usages"] = [result.usage]
     if isinstance(result, CompareResult):
-        parts |= {"verdict": result.verdict, "usages": [result.before, result.after]}
+        parts["usages"] = [result.before, result.after]
     if isinstance(result, OptimizeResult):
         finalist = run.manifest_of(result.candidate(result.finalist))
         parts |= {"diff": _diff(store, run, finalist), "edits": edits_behind(result, result.finalist)}
+        parts["mixtures"] = edits_in_mixtures(result)
     elif run.compared:
         parts["diff"] = _diff(store, run, run.compared)
     return parts

@@ -11,12 +11,15 @@ from rich.table import Table
 from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
 from skillopt.core.results import CompareResult, EvalResult, OptimizeResult, RunResult, SkippedTask, Usage
-from skillopt.core.text import count, dollars, percent, plural, score, seconds, signed, some
+from skillopt.core.text import count, dollars, one_line, percent, plural, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
+from skillopt.report.findings import FindingRow, finding_rows, runs_met
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.shipping import report_in
 
 _COLOURS = {"improved": "green", "regressed": "red", "inconclusive": "yellow"}
+_FINDINGS_SHOWN = 5
+_FINDING_CHARACTERS = 100
 
 
 def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
@@ -60,6 +63,7 @@ def print_eval(result: EvalResult) -> None:
     console.print(_table(["task", "runs", "mean", "lower bound", "loaded"][:columns], [row[:columns] for row in rows]))
     if result.dimensions:
         console.print("Dimensions (1-5): " + ", ".join(f"{each.name} {each.mean:.1f}" for each in result.dimensions))
+    _print_missed(console, [row for row in finding_rows(result) if row.after])
     console.print(f"Quality: {score(result.quality)}", style="bold")
     used = result.usage
     loading = (
@@ -70,11 +74,16 @@ def print_eval(result: EvalResult) -> None:
     console.print(f"Per run: {count(used.tokens)} tokens, {seconds(used.seconds)}, {dollars(used.cost_usd)}.{loading}")
     if result.vs_no_skill:
         console.print("\nBefore is no skill; after is this one.")
+        _print_changed(console, finding_rows(result))
         _print_verdict(console, result.vs_no_skill, with_next_step=False)
     _print_totals(console, result)
 
 
 def _print_comparison(console: Console, result: CompareResult) -> None:
+    if result.verdict.runs_per_task:
+        _print_changed(console, finding_rows(result))
+    else:  # the search found nothing to test
+        _print_missed(console, finding_rows(result))
     _print_verdict(console, result.verdict, with_next_step=True)
     if result.after.runs and result.before != result.after:
         console.print(_usage_changes(result.before, result.after))
@@ -102,6 +111,26 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
     if with_next_step:
         console.print(f"Next: {verdict.next_step}")
     console.print()
+
+
+def _print_missed(console: Console, rows: Sequence[FindingRow]) -> None:
+    missed = sorted((row for row in rows if row.share_met < 1), key=lambda row: row.share_met)
+    _print_findings(console, "missed most", [(f"met in {runs_met(row.after or row.before)}", row) for row in missed])
+
+
+def _print_changed(console: Console, rows: Sequence[FindingRow]) -> None:
+    """Losses first, so that gains cannot crowd them out."""
+    changed = sorted((row for row in rows if row.change), key=lambda row: (row.change > 0, -abs(row.change)))
+    lines = [(f"met in {runs_met(row.before)} -> {runs_met(row.after)}", row) for row in changed]
+    _print_findings(console, "that changed", lines)
+
+
+def _print_findings(console: Console, which: str, lines: Sequence[tuple[str, FindingRow]]) -> None:
+    if lines:
+        part = f" ({_FINDINGS_SHOWN} of {len(lines)}; the report has more)" if len(lines) > _FINDINGS_SHOWN else ""
+        console.print(f"Findings {which}{part}:")
+    for figures, row in lines[:_FINDINGS_SHOWN]:
+        console.print(f"  {figures}  {row.task}: {one_line(row.text, _FINDING_CHARACTERS)}")
 
 
 def _usage_changes(before: Usage, after: Usage) -> str:

@@ -11,11 +11,14 @@ _SIDES: dict[str, Literal["before", "after", "skill"]] = {"original": "before", 
 
 
 def finding_rates(scores: Iterable[Score], original_digest: str) -> list[FindingRate]:
-    """Of a search's own runs, only the original's count."""
+    """A task has a verdict's two sides or, failing that, the original's other runs. Only judged runs count."""
+    judged = [score for score in scores if score.findings]
+    compared = {score.cell.task for score in judged if score.cell.purpose != "search"}
     outcomes: defaultdict[tuple[str, str, str], list[bool]] = defaultdict(list)
-    for score in scores:
+    for score in judged:
         cell = score.cell
-        if cell.purpose != "search" or (cell.arm.artifact and cell.arm.artifact.digest == original_digest):
+        is_original = cell.arm.artifact is not None and cell.arm.artifact.digest == original_digest
+        if cell.purpose != "search" or (is_original and cell.task not in compared):
             for text, met in score.findings.items():
                 outcomes[cell.task, text, cell.purpose].append(met)
     return [

@@ -7,8 +7,8 @@ from html.parser import HTMLParser
 import pytest
 
 from skillopt.config.settings import Config
-from skillopt.core.figures import Change, DimensionStats, TaskStats
-from skillopt.core.results import CompareResult, Costs, EvalResult, Usage
+from skillopt.core.figures import Change, DimensionStats, Mixture, TaskStats
+from skillopt.core.results import CompareResult, Costs, EvalResult, FindingRate, Usage
 from skillopt.core.trace import TraceStep
 from skillopt.report import conversations
 from skillopt.report.html import write_report
@@ -100,6 +100,42 @@ def test_the_page_is_labelled_self_contained_and_free_of_secrets(page):
     assert page.tags.count("svg") == 6
     assert not re.findall(r'(?:src|href)="(?!#|data:)', page.source)
     assert "hunter2" not in page.source
+
+
+def test_a_verdict_without_them_shows_no_findings_looks_or_warning(page):
+    assert not re.search("Finding by finding|looks|style only|holds across tasks|mixture", page.text)
+
+
+def test_findings_looks_and_mixtures_are_shown(store):
+    run = stored_optimization(store)
+    fell = stored_run.change("disk-full: Names the disk", 1.0, 0.0, "regressed")
+    result = finish_run(store, run, findings=[fell], looks=2, generalizes=True, style_only=True)
+    counts = {"Gives the time": (0, 2), "<u>Pages</u> the owner": (0, 1), "Names the disk": (2, 1)}
+    result.findings = [
+        FindingRate(task="disk-full", text=text, met=met, runs=2, side=side)
+        for text, both in counts.items()
+        for side, met in zip(("before", "after"), both, strict=True)
+    ]
+    result.findings.append(FindingRate(task="tuned", text="Is short", met=3, runs=4, side="skill"))
+    for candidate in result.candidates[1:]:
+        candidate.score, candidate.runs, candidate.task_means = None, 0, {}
+    loser, best = (candidate.id for candidate in result.candidates[1:])
+    result.mixtures = [Mixture(id="0123abcd", edits=[loser, best])]
+    store.put(run.run_id, result)
+    add_trial(store, run.run_id, "disk-full", candidate="0123abcd")
+
+    page = report(store)
+
+    assert re.search("holds across tasks .* Warning: style only.* over 2 looks", page.section("verdict").text)
+    findings = page.section("findings").text
+    assert "disk-full: Names the disk 1.00 0.00 -1.00" in findings
+    assert findings.endswith(
+        "Task Finding original finalist disk-full Names the disk 2 of 2 1 of 2 "
+        "disk-full <u>Pages</u> the owner 0 of 2 1 of 2 tuned Is short 3 of 4 – disk-full Gives the time 0 of 2 2 of 2"
+    )
+    edits = f"Ask for brevity ({loser}); Add a step: find the first error ({best})"
+    assert f"mixture 0123abcd run 1 The original with these edits: {edits}" in page.section("trials").text
+    assert f"{best} {result.original} 1 – 0 accepted" in page.section("search").text
 
 
 def test_what_users_and_models_wrote_stays_text(store):

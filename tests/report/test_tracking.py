@@ -24,6 +24,7 @@ from tests.support import stored_run
 from tests.support.mlflow_reader import EVALUATION_METRICS, PARENT_METRICS, TASK_FIGURES, TRIAL_METRICS, Mirrored
 from tests.support.project import Project, assert_all_end, descendants
 from tests.support.stored_run import FINALIST, add_trial, conversation, start_run, stored_optimization, version_id
+from tests.support.world import World
 
 AWKWARD = ("fix (a)", "fix [a]", "fix _a_", "../up//x", "cafe\u0301", "磁盘", "long" * 100)
 DOWN = "http://me:s3cret%21@127.0.0.1:9"
@@ -84,6 +85,8 @@ def test_the_parent_has_the_search_by_iteration_and_the_verdict(mirrored):
     assert set(parent.data.metrics) >= PARENT_METRICS
     assert mirrored.history(parent, "best_score_on_valset") == [(0, 0.4), (1, 0.9)]
     assert (parent.data.tags["verdict"], parent.data.metrics["verdict_gain"]) == ("improved", 0.5)
+    assert (parent.data.tags["generalizes"], parent.data.tags["style_only"]) == ("false", "false")
+    assert (parent.data.metrics["verdict_looks"], parent.data.metrics["verdict_findings_met_less_often"]) == (1, 0)
     assert {run.data.tags.get("mlflow.parentRunId") for run in mirrored.runs} == {None, parent.info.run_id}
     assert {run.info.status for run in mirrored.runs} == {"FINISHED"}
 
@@ -147,6 +150,38 @@ def test_a_copy_that_was_cut_short_is_completed_exactly_once(mirrored, store, mo
         assert [len(trace.data.spans) for trace in copy.traces(run)] == [7]
         assert copy.history(run, "total_tokens") == [(0, 1234)]
     assert copy.history(copy.of_type("optimize")[0], "iteration") == [(0, 0), (1, 1)]
+
+
+def copied(store, run_id, root, experiment):
+    from skillopt.report.mirror.copier import Copier
+
+    request = MirrorRequest(store=root, run_id=run_id, settings=MlflowConfig(experiment=experiment))
+    Copier(store, run_id, request).finish("FINISHED")
+    return Mirrored(request.uri, experiment)
+
+
+def test_a_rescored_eval_gets_its_new_figures_and_no_new_runs(mirrored, store, monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path, tasks=1)
+    qualities = []
+    for weight in (0, 0.75):  # the second is lower, and of two values at one step MLflow shows the higher
+        result = world.run("evaluate", f"scoring.findings_weight={weight}")
+        with Store(world.store) as source:
+            copy = copied(source, result.run_id, store.root, "rescored")
+        (parent,), (stats,), trials = map(copy.of_type, ("eval", "evaluation", "trial"))
+        assert (parent.data.metrics["quality"], parent.data.tags["findings_weight"]) == (result.quality, f"{weight}")
+        assert stats.data.metrics["task_note-0_mean"] == result.quality
+        assert stats.data.metrics["quality_lcb_mean"] == result.tasks[0].lcb
+        assert sum(run.data.metrics["quality_composite"] for run in trials) == pytest.approx(2 * result.quality)
+        qualities.append(result.quality)
+    assert qualities[1] < qualities[0]
+
+
+def test_a_later_look_replaces_the_verdict_even_with_a_lower_gain(mirrored, store):
+    run = start_run(store, "topped")
+    for looks, gain in ((1, 0.5), (2, 0.2)):
+        stored_run.finish_run(store, run, looks=looks, gain=gain)
+        (parent,) = copied(store, "topped", store.root, "topped").runs
+        assert parent.data.metrics["verdict_gain"] == gain
 
 
 def test_a_huge_trace_without_spans_is_cut_and_keeps_its_order(mirrored, store):
