@@ -41,7 +41,7 @@ class CheckResult(BaseModel):
 class Judgment(Stored):
     stored_as = "Judgment"
 
-    quality: float  # 0 to 1. Runs with other weights share a stored judgment, so each reads it through `rescored`.
+    quality: float  # 0 to 1. It is stored without the findings' share, which each run adds with `rescored`.
     composite: float | None = None  # None: no model judged it
     dimensions: dict[str, DimensionScore] = {}
     findings: list[FindingResult] = []

@@ -39,7 +39,8 @@ def needs_judge_model(config: Config, task: Task) -> bool:
 class Judge:
     def __init__(self, config: Config, route: Route | None) -> None:
         self._config = config
-        self._weights = Weights(config.findings_weight, config.scoring.checks_weight)
+        # The findings' weight is not in a judgment's key, so it must not be in what is stored there.
+        self._weights = Weights(findings=0.0, checks=config.scoring.checks_weight)
         self._model = Model(route) if route else None
 
     def warm_up(self) -> None:
