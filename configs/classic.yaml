@@ -13,7 +13,7 @@ skillopt:
   max_iterations: 3
   reflection_minibatch_size: 2
   pass_traces_to_reflection: true
-scoring:
+scoring:                    # findings_weight is 0 under classic: the published score is the dimensions' alone
   quality_weight: 0.75
   static_weight: 0.25
 judge:
