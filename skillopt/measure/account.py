@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 
+from skillopt.config.settings import BudgetConfig
 from skillopt.core.costs import add_costs
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.failures import REASONS
@@ -15,7 +16,7 @@ from skillopt.core.text import plural
 from skillopt.measure.ledger import Prices, Role
 from skillopt.models.model import Reply, T
 from skillopt.models.route import ModelError
-from skillopt.store.records import RoleSpending, Spending
+from skillopt.store.records import RoleSpending, Spending, TrialEntry
 from skillopt.store.store import Store
 
 CUT_OFF_SLACK = 0.25  # of the cap: how much of what kills and usage limits cut off is paid on top of it
@@ -38,8 +39,17 @@ class Hold:
 
 
 class Account:
-    def __init__(self, store: Store, run_id: str, expected: Prices, *, cap_usd: float, planned_usd: float) -> None:
-        """`planned_usd` is the cap that the run started with."""
+    def __init__(
+        self,
+        store: Store,
+        run_id: str,
+        expected: Prices,
+        *,
+        cap_usd: float,
+        planned_usd: float,
+        trial_usd: float | None = None,
+    ) -> None:
+        """`planned_usd` is the cap that the run started with, and `trial_usd` the allowance if the user set one."""
         self.spending = store.get(Spending, run_id) or Spending()
         self.spent_now: float | None = 0.0
         self._store = store
@@ -47,6 +57,7 @@ class Account:
         self._expected = expected
         self._cap_usd = cap_usd
         self._planned_usd = planned_usd
+        self._trial_usd = trial_usd
         self._holds = 0
         self._reserved_usd = 0.0
         killed_usd, self.spending.running_usd = self.spending.running_usd, 0.0
@@ -58,12 +69,12 @@ class Account:
         return self._cap_usd + min(self.spending.cut_off_usd, CUT_OFF_SLACK * self._cap_usd)
 
     def reserve(self, role: Role, most_usd: float, *, is_probe: bool = False) -> Hold | None:
-        """None: ask again when an attempt has ended. A lone attempt needs only what it is likely to cost."""
+        """None: ask again when an attempt has ended. The newest needs only what it is likely to cost."""
         hold = Hold(role, most_usd if is_probe else max(most_usd, self._of(role).dearest_usd), is_probe)
         left = self.limit_usd - self.spending.usd - self._reserved_usd
-        if left < hold.usd and self._holds:
-            return None
         if left < min(hold.usd, self._likely(hold)):
+            if self._holds:
+                return None
             raise self.run_short(hold.usd)
         self._holds += 1
         self._reserved_usd += hold.usd
@@ -125,6 +136,13 @@ class Account:
     def _of(self, role: Role) -> RoleSpending:
         return self.spending.roles.setdefault(role, RoleSpending())
 
+    def _dearest_trial(self, cap_usd: float) -> float:
+        """Under that cap. An agent that used up its allowance may use up a larger one."""
+        agent, judge = (self._of(role).dearest_usd or self._expected.usd[role] for role in _ROLES_OF_A_TRIAL)
+        if any(entry.reason == "trial_budget" for entry in self._store.entries(self._run_id, TrialEntry)):
+            agent = max(agent, BudgetConfig(max_usd=cap_usd, trial_usd=self._trial_usd).trial_allowance)
+        return agent + judge
+
     def _save(self) -> None:
         self._store.put(self._run_id, self.spending)
 
@@ -133,9 +151,10 @@ class Account:
         spending = self.spending
         spending.ran_short = True
         self._save()
-        trial_usd = sum(self._of(role).dearest_usd or self._expected.usd[role] for role in _ROLES_OF_A_TRIAL)
-        needed_usd = spending.usd + trials_left * trial_usd + reserve_usd
-        enough = math.ceil(max(self._planned_usd + spending.lost_usd, needed_usd, self._cap_usd + 0.01))
+        enough, tried = math.ceil(max(self._planned_usd + spending.lost_usd, self._cap_usd + 0.01)), 0
+        while enough > tried:  # a higher cap can raise the allowance, and with it the price
+            tried, trial_usd = enough, self._dearest_trial(enough)
+            enough = max(tried, math.ceil(spending.usd + trials_left * trial_usd + reserve_usd))
         left = f" {plural(trials_left, 'trial')} left in this step may cost ${trials_left * trial_usd:.2f}."
         lost = f", ${spending.lost_usd:.2f} of it on attempts that gave no result" if spending.lost_usd else ""
         cause = f" The last failure: {spending.last_failure}" if spending.last_failure else ""
