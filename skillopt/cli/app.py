@@ -7,7 +7,7 @@ from types import FrameType
 
 import typer
 
-from skillopt.cli import calibrate, check, demo, doctor, draft, fetch, measure, report, run, versions
+from skillopt.cli import calibrate, check, demo, doctor, draft, fetch, measure, report, run, verdict, versions
 from skillopt.cli.streams import guard_streams
 from skillopt.core.errors import InfrastructureError, InputError, SkillOptError
 
@@ -34,6 +34,7 @@ app.command("doctor")(doctor.doctor)
 app.command("draft-tasks", short_help="Grow a small suite with model-written tasks.")(draft.draft_tasks)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)
+app.command("verdict", short_help="Show a verdict, or add runs to an inconclusive one.")(verdict.verdict)
 app.command("report", short_help="Write a run's HTML report.")(report.report)
 app.command("history", short_help="List every version of a skill.")(versions.history)
 app.command("diff", short_help="Show the change between two versions.")(versions.diff)

@@ -8,7 +8,7 @@ from skillopt.measure.ledger import Ledger, Role
 from skillopt.measure.limits import UsageLimits
 from skillopt.measure.progress import Progress
 from skillopt.store.claims import Claims
-from skillopt.store.records import RunRecord
+from skillopt.store.records import RunRecord, TopUp
 from skillopt.store.store import Store
 
 
@@ -28,7 +28,16 @@ class Books:
 
 def open_books(run: RunRecord, store: Store, ledger: Ledger, progress: Progress, *, wait: bool = False) -> Books:
     """For the process that holds the run."""
-    cap_usd = run.config.budget.max_usd
-    account = Account(store, run.run_id, ledger.expected, cap_usd=cap_usd, planned_usd=ledger.planned_usd)
+    budget, planned_usd = run.config.budget, ledger.planned_usd
+    account = Account(
+        store, run.run_id, ledger.expected, cap_usd=budget.max_usd, planned_usd=planned_usd, trial_usd=budget.trial_usd
+    )
     limits, answerers = UsageLimits(progress, wait=wait), Answerers(progress)
     return Books(store, ledger, account, Claims(store, run.run_id), limits, answerers, progress)
+
+
+def open_top_up_books(plan: TopUp, store: Store, ledger: Ledger, progress: Progress, *, wait: bool) -> Books:
+    """A top-up has an account of its own, so that neither it nor its run spends the other's money."""
+    account = Account(store, plan.key, ledger.expected, cap_usd=plan.usd, planned_usd=plan.usd)
+    limits, answerers = UsageLimits(progress, wait=wait), Answerers(progress)
+    return Books(store, ledger, account, Claims(store, plan.run_id), limits, answerers, progress)

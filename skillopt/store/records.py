@@ -1,13 +1,15 @@
 """The store's own records."""
 
 import re
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
-from skillopt.config.settings import Config, TargetKind
+from skillopt.config.settings import Config, RunnerConfig, TargetKind
 from skillopt.core.artifact import SKILL_ENTRY, Manifest
 from skillopt.core.figures import Candidate
+from skillopt.core.results import CompareResult, OptimizeResult
 from skillopt.core.stored import Stored
 from skillopt.core.tasks import Conversation, Task
 
@@ -25,6 +27,21 @@ class Origin(BaseModel):
     @property
     def versions(self) -> list[str]:
         return [version for version, _ in self.programs]
+
+
+class Provenance(BaseModel):
+    """Where a run's latest command found its inputs, so that a top-up can read them again. It holds no secret."""
+
+    source: Path  # the entry file that gave the tasks
+    config_file: Path | None = None
+    file_settings: dict[str, Any] = {}  # what that file set, by dotted key
+    evals: Path | None = None  # None: they were not named, but found
+    project_root: Path | None = None
+    sides: list[Path] = []  # A and B of a comparison
+    other_runner: RunnerConfig | None = None  # B's, if it differs
+    out: Path | None = None
+    tasks: dict[str, str] = {}  # their digests, by name
+    surroundings: str | None = None  # their digest
 
 
 class RunRecord(Stored):
@@ -54,6 +71,7 @@ class RunRecord(Stored):
     verdict_tasks: str = ""  # their digest
     scripted: bool = False
     origin: Origin | None = None  # None in format 1
+    provenance: Provenance | None = None  # None: stored by a release that had no top-ups
 
     @property
     def original(self) -> Manifest:
@@ -66,6 +84,25 @@ class RunRecord(Stored):
 
     def manifest_of(self, candidate: Candidate) -> Manifest:
         return self.original.edited(candidate.text, candidate.files)
+
+
+class TopUp(Stored):
+    """A run's latest top-up. It is stored before its first trial, so that no result can change its size or level."""
+
+    stored_as = "TopUp"
+
+    run_id: str
+    test: int  # its number among all the tests on these tasks
+    trials: int  # the most that it adds
+    usd: float
+    earlier: OptimizeResult | CompareResult = Field(union_mode="left_to_right")  # the result that it adds to
+    earlier_entries: int  # how many of the run's TrialEntry records that rests on
+    done: bool = False  # until then, repeating the command resumes it
+
+    @property
+    def key(self) -> str:
+        """What its own spending and probe are stored under."""
+        return f"{self.run_id}/top-up-{self.test}"
 
 
 class TaskRecord(Stored):

@@ -27,6 +27,7 @@ class Arguments:
     store: Path | str | None = None
     cases: Sequence[str] = ()
     skip_broken: bool = False
+    config_file: Path | None = None  # where a `config` that is no path once came from
 
     def read(
         self,
@@ -48,4 +49,5 @@ class Arguments:
             allow_no_tasks=allow_no_tasks,
             cases=as_list(self.cases),
             skip_broken=self.skip_broken,
+            config_file=self.config_file,
         )

@@ -9,7 +9,7 @@ from skillopt.core.results import OptimizeResult
 from skillopt.core.text import dollars, plural, some
 from skillopt.measure.keys import TrialContext, agent_key, run_key
 from skillopt.report.stored import result_of, trial_entries
-from skillopt.store.records import Epoch, Origin, RunRecord, Spending
+from skillopt.store.records import Epoch, Origin, RunRecord, Spending, TopUp
 from skillopt.store.store import Store
 from skillopt.workflows.request import RunRequest
 
@@ -51,7 +51,8 @@ def _identify(request: RunRequest, store: Store, agents: Sequence[Agent], given:
     at_this_version = [run for run in same if run.origin and run.origin.versions == _versions(agents)]
     earlier = _to_resume(request, store, at_this_version) or _to_resume(request, store, same)
     if earlier and (origin := earlier.origin):
-        kept = agents if standing_result(request, store, earlier) else _at_versions(agents, origin)
+        stands = standing_result(request, store, earlier) or is_topped_up(store, earlier)
+        kept = agents if stands else _at_versions(agents, origin)
         if kept:
             origin = origin.model_copy(update={"caps_usd": list(dict.fromkeys([*origin.caps_usd, cap]))})
             notice = "" if _versions(kept) == _versions(agents) else _kept(origin, agents)
@@ -76,7 +77,13 @@ def with_cap(config: Config, max_usd: float) -> Config:
 def standing_result(request: RunRequest, store: Store, run: RunRecord) -> OptimizeResult | None:
     """That of a finished optimization, unless its verdict has gaps that this version of the search can fill."""
     result = store.get(OptimizeResult, run.run_id)
-    return None if result and result.has_gaps and run.method == request.method else result
+    is_open = result and result.has_gaps and run.method == request.method and not is_topped_up(store, run)
+    return None if is_open else result
+
+
+def is_topped_up(store: Store, run: RunRecord) -> bool:
+    """From the start of its first top-up, only `skillopt verdict` changes its result."""
+    return store.get(TopUp, run.run_id) is not None
 
 
 def _to_resume(request: RunRequest, store: Store, runs: Sequence[RunRecord]) -> RunRecord | None:
@@ -97,7 +104,7 @@ def _to_resume(request: RunRequest, store: Store, runs: Sequence[RunRecord]) -> 
 def _needs_more(store: Store, run: RunRecord) -> bool:
     """A search that is merely unfinished is better planned anew for a higher cap, and loses no trial by that."""
     if result := result_of(store, run):
-        return result.has_gaps
+        return result.has_gaps and not is_topped_up(store, run)
     return run.kind != "optimize" or (store.get(Spending, run.run_id) or Spending()).ran_short
 
 

@@ -1,7 +1,7 @@
 """Everything that a command reads from the user's files, found and validated in one place."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skillopt.agents.kinds import AGENTS, require_abilities, unread_settings
@@ -42,6 +42,7 @@ class Inputs:
     warnings: tuple[str, ...]
     config_file: Path | None = None
     evals: Path | None = None  # the file or folder that was named or found
+    named_evals: Path | None = None  # the same, unless it was found
     eval_sources: tuple[Path, ...] = ()  # the files and case folders read from there
     other_runner: RunnerConfig | None = None  # that of a comparison's B, if it differs
     problems: tuple[Problem, ...] = ()  # one for each broken task; `warnings` has each as `str(problem)`
@@ -54,6 +55,10 @@ class Inputs:
         running = {task.name for task in self.tasks}
         skipped = ((each.task, each) for each in self.problems if each.task and each.task not in running)
         return [SkippedTask(task=name, cause=each.cause, fix=each.fix) for name, each in skipped]
+
+    def with_saved_results(self) -> "Inputs":
+        """They are the user's files all the same, even one that has the name of the report."""
+        return replace(self, artifact=replace(self.artifact, files=(*self.artifact.files, *self.saved_results)))
 
     @property
     def folder(self) -> Path:
@@ -80,13 +85,15 @@ def load_inputs(
     allow_no_tasks: bool = False,
     cases: Sequence[str] = (),
     skip_broken: bool = False,
+    config_file: Path | None = None,
 ) -> Inputs:
     """Arguments come before the config's own `skill`, `evals` and `project_root`.
 
     A broken task is refused. With `skip_broken` it is left out instead, and with `allow_missing_fixtures` it is kept.
+    `config_file` is where a `config` that is no path once came from.
     """
     source, warnings = (config, list[str]()) if config else find_config(skill_given=path is not None)
-    config_file = source if isinstance(source, Path) else None
+    config_file = source if isinstance(source, Path) else config_file
     settings = load_config(source, overrides)
     path = path or settings.skill or (Path() if Path(SKILL_ENTRY).is_file() else None)
     if path is None:
@@ -98,7 +105,8 @@ def load_inputs(
 
     nearby = [folder, *([config_file.parent] if config_file else []), *([project_root] if project_root else [])]
     name = real(folder).name.removesuffix(OUTPUT_SUFFIX) if target.is_folder else entry.stem
-    evals = evals or settings.evals or find_evals(nearby)
+    named_evals = evals or settings.evals
+    evals = named_evals or find_evals(nearby)
     discovered = None if evals or not target.is_folder else discover_evals(folder, name, warnings)
     evals = evals or discovered
     trigger_sets = trigger_sets_beside(discovered, name) if discovered else []
@@ -153,6 +161,7 @@ def load_inputs(
         warnings=tuple(warnings),
         config_file=config_file,
         evals=evals,
+        named_evals=named_evals,
         eval_sources=tuple(sources.read),
         problems=problems,
         is_saved_result=suite.is_saved_result,

@@ -5,7 +5,6 @@ from typing import Any
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.files import File
-from skillopt.core.results import OptimizeResult
 from skillopt.core.scripted import is_scripted
 from skillopt.farm.farm import Farm
 from skillopt.measure.keys import suite_key
@@ -15,6 +14,8 @@ from skillopt.store.records import RunRecord, TaskRecord, without_secrets
 from skillopt.store.store import Store
 from skillopt.targets.target import MAX_ENTRY_BYTES
 from skillopt.workflows.identity import Identity
+from skillopt.workflows.numbering import after_top_ups, verdict_attempt
+from skillopt.workflows.provenance import provenance_of
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import find_retest
 
@@ -32,7 +33,8 @@ def record_run(request: RunRequest, store: Store, identity: Identity, farm: Farm
     }
     if after:
         here |= {"compared_text": after.text, "compared_files": after.manifest.hashes, "compared_digest": after.digest}
-    run = (store.get(RunRecord, run_id) or _first_record(request, store, run_id, project, farm)).model_copy(update=here)
+    run = store.get(RunRecord, run_id) or _first_record(request, store, run_id, project, farm)
+    run = run.model_copy(update=here | {"provenance": provenance_of(request, identity.context, run.provenance)})
     for file in _files_to_keep(inputs.artifact, after):
         store.put_blob(file.data)
     store.put(run_id, run.model_copy(update={"config": without_secrets(run.config)}))
@@ -61,23 +63,14 @@ def _first_record(request: RunRequest, store: Store, run_id: str, project: str, 
         scripted=is_scripted(),
     )
     if request.after:
-        run.attempt = find_retest(store, inputs, request.after, project).attempt
+        run.compared_text, run.compared_files = request.after.text, dict(request.after.manifest.hashes)
+        run.attempt = max(find_retest(store, inputs, request.after, project).attempt, after_top_ups(store, run))
     if request.kind == "optimize":
         on_trial = set(roles(inputs.tasks, inputs.config).verdict)
         run.verdict_tasks = suite_key(task for task in inputs.tasks if task.name in on_trial)
         run.attempt = verdict_attempt(store, artifact.name, run.verdict_tasks)
         run.width = inputs.config.search.width or default_width(farm.slots)
     return run
-
-
-def verdict_attempt(store: Store, skill_name: str, verdict_tasks: str) -> int:
-    """One more than the number of verdicts that have already been given on these tasks. Rehearsals count apart."""
-    earlier = (
-        store.get(OptimizeResult, run.run_id)
-        for run in store.all(RunRecord)
-        if (run.skill_name, run.verdict_tasks, run.scripted) == (skill_name, verdict_tasks, is_scripted())
-    )
-    return 1 + sum(result is not None and result.finalist != result.original for result in earlier)
 
 
 def _files_to_keep(artifact: Artifact, after: Artifact | None) -> list[File]:

@@ -22,10 +22,19 @@ class RunRequest:
     store: Path
     fresh: bool
     progress: bool
-    hidden: Sequence[Path] = ()  # from trials, beside the store and the answer key
+    hidden: Sequence[Path] = ()  # from trials, beside the store and the answer key: `sides`, then `out`
     after: Artifact | None = None  # a comparison's B
     vs_no_skill: bool = False
     wait: bool = False  # for a usage limit to end
+
+    @property
+    def sides(self) -> Sequence[Path]:
+        """A and B of a comparison."""
+        return self.hidden[:2] if self.after else ()
+
+    @property
+    def out(self) -> Path | None:
+        return next(iter(self.hidden[len(self.sides) :]), None)
 
     @property
     def variant(self) -> object:

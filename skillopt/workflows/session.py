@@ -21,13 +21,14 @@ from skillopt.measure.grid import Grid
 from skillopt.measure.keys import TrialContext, suite_key
 from skillopt.measure.ledger import Ledger, Role, estimate, models_by_role
 from skillopt.measure.progress import Progress
+from skillopt.measure.weighting import findings_weight_of
 from skillopt.models.route import Route
 from skillopt.report.tracking import mirror
-from skillopt.store.records import RunRecord
+from skillopt.store.records import RunRecord, TopUp
 from skillopt.store.store import Store
 from skillopt.workflows.failures import failures
 from skillopt.workflows.findings import finding_rates
-from skillopt.workflows.identity import Identity, identify, standing_result, with_cap
+from skillopt.workflows.identity import Identity, identify, is_topped_up, standing_result, with_cap
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.preflight import Preflight
 from skillopt.workflows.recording import record_run
@@ -118,13 +119,15 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         judge = Judge(config, routes.get("judge"))
         farm = Farm(config.farm, identity.agents, judge)
         run = record_run(request, store, identity, farm)
+        if is_topped_up(store, run):
+            run = _as_topped_up(store, run, progress)
         planned = with_cap(config, identity.origin.caps_usd[0])
         ledger = Ledger(planned, estimate(planned, roles, inputs.other_runner), max(identity.origin.caps_usd))
         books = open_books(run, store, ledger, progress, wait=request.wait)
         _announce(request, run, ledger, farm, progress)
         for problem in shortfalls(inputs, surroundings):
             progress.warn(str(problem))
-        stack.enter_context(_tracked(store, run, progress))
+        stack.enter_context(mirrored(store, run, progress))
         stack.enter_context(farm)
 
         searched = inputs.artifact if request.kind == "optimize" else None
@@ -142,7 +145,10 @@ def open_session(request: RunRequest) -> Iterator[Session]:
 
 def _say_what_is_stored(request: RunRequest, store: Store, identity: Identity, progress: Progress) -> None:
     run, origin = store.get(RunRecord, identity.run_id), identity.origin
-    if run and standing_result(request, store, run):
+    if run and (top_up := store.get(TopUp, run.run_id)):
+        unfinished = f" To finish its top-up: skillopt verdict {run.run_id} --more {top_up.usd:g}"
+        progress.say(f"Run {run.run_id} has been topped up, and its result stands.{'' if top_up.done else unfinished}")
+    elif run and standing_result(request, store, run):
         progress.say(
             f"Run {run.run_id} has finished, and its result stands. For a new search, set another search.seed, which "
             "reuses stored trials, or pass --fresh."
@@ -159,6 +165,20 @@ def _say_what_is_stored(request: RunRequest, store: Store, identity: Identity, p
         progress.say(identity.notice)
     if identity.warning:
         progress.warn(identity.warning)
+
+
+def scoring_as_stored(config: Config, store: Store, run_id: str) -> Config:
+    """With the findings' weight that the run's figures have."""
+    scoring = config.scoring.model_copy(update={"findings_weight": findings_weight_of(store, run_id)})
+    return config.model_copy(update={"scoring": scoring})
+
+
+def _as_topped_up(store: Store, run: RunRecord, progress: Progress) -> RunRecord:
+    """Its result stands, so its trials must not be rescored."""
+    kept = scoring_as_stored(run.config, store, run.run_id)
+    if kept.findings_weight != run.config.findings_weight:
+        progress.say(f"It keeps the scoring.findings_weight of {kept.findings_weight:g} that it was topped up with.")
+    return run.model_copy(update={"config": kept})
 
 
 def _announce(request: RunRequest, run: RunRecord, ledger: Ledger, farm: Farm, progress: Progress) -> None:
@@ -194,7 +214,7 @@ def price_warnings(ledger: Ledger) -> list[str]:
 
 
 @contextmanager
-def _tracked(store: Store, run: RunRecord, progress: Progress) -> Iterator[None]:
+def mirrored(store: Store, run: RunRecord, progress: Progress) -> Iterator[None]:
     with mirror(store, run.run_id, run.config.mlflow) as tracking:
         yield
     if tracking.warning:

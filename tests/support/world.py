@@ -10,6 +10,7 @@ import re
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from itertools import count
+from types import SimpleNamespace
 
 import skillopt
 from skillopt.core.failures import Failure
@@ -19,6 +20,7 @@ from skillopt.core.trials import TrialRecord, TrialResult
 from skillopt.farm.events import Failed, Finished, Judged, Started, Withdrawn
 from skillopt.models.route import Completion, ModelError
 from skillopt.store.store import Store
+from skillopt.workflows.top_up.command import add_runs
 from tests.support.project import DIMENSIONS
 
 MODEL = "anthropic/claude-sonnet-4-6"
@@ -65,9 +67,12 @@ class World:
         for module in ("attempts", "limits"):
             monkeypatch.setattr(f"skillopt.measure.{module}.time", self)
         monkeypatch.setattr("skillopt.models.model.RETRY_WAITS_S", (0, 0, 0, 0))
-        monkeypatch.setattr("skillopt.workflows.session.Farm", lambda _, agents, judge: _Farm(self, judge))
+        for module in ("session", "top_up.command"):
+            monkeypatch.setattr(f"skillopt.workflows.{module}.Farm", lambda _, agents, judge: _Farm(self, judge))
         monkeypatch.setattr("skillopt.workflows.session.Store", lambda root: _MortalStore(root, self))
-        for module in ("session", "preflight"):
+        mortal = SimpleNamespace(existing=lambda root: _MortalStore(root, self))
+        monkeypatch.setattr("skillopt.workflows.top_up.command.Store", mortal)
+        for module in ("session", "preflight", "top_up.command"):
             monkeypatch.setattr(f"skillopt.workflows.{module}.route_to", lambda *_: _Route(self))
 
     def write_skill(self, folder, *habits, tasks=4):
@@ -84,6 +89,10 @@ class World:
         settings = [*SETTINGS, *overrides]
         paths = [self.root / "writer", *[self.root / after] * (kind == "compare")]
         return getattr(skillopt, kind)(*paths, store=self.store, overrides=settings, progress=False, **options)
+
+    def top_up(self, usd, run_id=None, *, faults=None, **options):
+        self.lift(faults)
+        return add_runs(run_id, usd, store_dir=self.store, visible=False, **options)
 
     def lift(self, faults=None):
         self.faults = faults or Faults()

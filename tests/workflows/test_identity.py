@@ -11,7 +11,7 @@ from skillopt.measure.keys import TrialContext, deciding_settings
 from skillopt.measure.specs import TrialSpecs
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.workflows.recording import verdict_attempt
+from skillopt.workflows.numbering import verdict_attempt
 
 TASK = Task("t", "Do it.")
 SKILL = Artifact("s", "text")

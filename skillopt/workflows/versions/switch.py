@@ -14,6 +14,7 @@ from skillopt.core.results import CompareResult, OptimizeResult
 from skillopt.core.text import some
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
+from skillopt.workflows.numbering import latest_test
 from skillopt.workflows.versions.history import find_version, history_of
 from skillopt.workflows.versions.records import KeptText, Replacement, Swap
 from skillopt.workflows.versions.tracked import Tracked
@@ -83,12 +84,12 @@ def _run_that_made(tracked: Tracked, version: str) -> tuple[RunRecord, OptimizeR
 
 
 def _with_later_comparison(store: Store, run: RunRecord, result: OptimizeResult) -> OptimizeResult:
-    """An inconclusive verdict advises `compare`; the latest such comparison then stands in for it."""
+    """A comparison that repeats an inconclusive verdict stands in for it, if it is the latest test."""
     retests = [each.verdict for each in store.all(CompareResult) if each.proof and each.proof.retests == run.run_id]
-    later = [verdict for verdict in retests if verdict.attempt > run.attempt]
+    later = [verdict for verdict in retests if latest_test(verdict) > latest_test(result.verdict)]
     if result.verdict.outcome != "inconclusive" or not later:
         return result
-    return result.model_copy(update={"verdict": max(later, key=lambda verdict: verdict.attempt)})
+    return result.model_copy(update={"verdict": max(later, key=latest_test)})
 
 
 def _unproven(version: str, result: OptimizeResult) -> Iterator[str]:

@@ -124,14 +124,17 @@ def _located(folder: Path) -> Path:
     return file.parent.resolve() / file.name
 
 
-def _whereabouts(run: RunRecord, store: Store) -> Path | None:
-    folder = Path(run.skill_dir)
+def relocated(path: Path, run: RunRecord, store: Store) -> Path:
+    """Where a path that the run recorded is now."""
     project = Path(run.store_root or store.root).parent
-    if uploads := [each for each in (folder, *folder.parents) if each.name.startswith(_RAY_UPLOAD)]:
-        folder = folder.relative_to(uploads[0])  # the job was submitted from the current folder
-    elif folder.is_relative_to(project):
-        # A project that was moved or copied took its store along: never write to where it used to be.
-        folder = store.root.parent / folder.relative_to(project)
+    if uploads := [each for each in (path, *path.parents) if each.name.startswith(_RAY_UPLOAD)]:
+        return path.relative_to(uploads[0])  # the job was submitted from the current folder
+    # A project that was moved or copied took its store along: never write to where it used to be.
+    return store.root.parent / path.relative_to(project) if path.is_relative_to(project) else path
+
+
+def _whereabouts(run: RunRecord, store: Store) -> Path | None:
+    folder = relocated(Path(run.skill_dir), run, store)
     with suppress(InputError):
         return _located(folder if run.entry == SKILL_ENTRY else folder / run.entry)
     return None
