@@ -51,14 +51,13 @@ def evaluate(
     from skillopt.report.terminal import print_eval
     from skillopt.workflows import evaluate as workflow
     from skillopt.workflows.arguments import Arguments
-    from skillopt.workflows.dry_run import rehearsed
+    from skillopt.workflows.dry_run import eval_command, rehearsed
 
     if dry_run:
-        inputs = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken).read(
-            skill_dir
-        )
-        inputs = rehearsed(inputs, store, out)
-        show_forecast(workflow.forecast_evaluate(inputs, vs_no_skill), as_json)
+        arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
+        inputs, first = rehearsed(arguments.read(skill_dir), store, out), eval_command(skill_dir, arguments)
+        found = workflow.forecast_evaluate(inputs, vs_no_skill, out, store, fresh=fresh, eval_command=first)
+        show_forecast(found, as_json)
         return
     result = workflow.evaluate(
         skill_dir,
@@ -113,14 +112,16 @@ def compare(
     from skillopt.report.terminal import print_compare
     from skillopt.workflows import compare as workflow
     from skillopt.workflows.arguments import Arguments
-    from skillopt.workflows.dry_run import rehearsed
+    from skillopt.workflows.dry_run import eval_command, rehearsed
     from skillopt.workflows.pairing import read_pair
 
     if dry_run:
         arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
-        inputs, _ = read_pair(before, after, arguments, set_a or (), set_b or ())
+        inputs, second = read_pair(before, after, arguments, set_a or (), set_b or ())
         inputs = rehearsed(inputs, store, out, after)
-        show_forecast(workflow.forecast_compare(inputs), as_json)
+        first = eval_command(before, arguments)
+        found = workflow.forecast_compare(inputs, (before, after), second, out, store, fresh=fresh, eval_command=first)
+        show_forecast(found, as_json)
         return
     result = workflow.compare(
         before,

@@ -46,15 +46,15 @@ def run(
     """Improve a skill, test the result, and write it to PATH_Optimized. Repeat the command to resume."""
     from skillopt.report.terminal import print_optimize
     from skillopt.workflows.arguments import Arguments
-    from skillopt.workflows.dry_run import rehearsed
-    from skillopt.workflows.optimize import forecast_optimize, guidance_setting, optimize
+    from skillopt.workflows.dry_run import eval_command, rehearsed
+    from skillopt.workflows.optimize import guidance_setting, optimize
+    from skillopt.workflows.planning import forecast_optimize
 
     if dry_run:
-        inputs = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken).read(
-            skill_dir, guidance_setting(guidance)
-        )
-        inputs = rehearsed(inputs, store, out)
-        show_forecast(forecast_optimize(inputs, out, store), as_json)
+        arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
+        inputs = rehearsed(arguments.read(skill_dir, guidance_setting(guidance)), store, out)
+        first = eval_command(skill_dir, arguments)
+        show_forecast(forecast_optimize(inputs, out, store, fresh=fresh, eval_command=first), as_json)
         return
     result = optimize(
         skill_dir,

@@ -45,6 +45,10 @@ class Progress:
     def warn(self, message: str, *, first: bool = False) -> None:
         """`first`: it leads the result's warnings."""
         self.warnings.insert(0 if first else len(self.warnings), message)
+        self.show_warning(message)
+
+    def show_warning(self, message: str) -> None:
+        """Without keeping it for the result."""
         self._console.print(f"warning: {message}", style="yellow")
 
     def warn_once(self, topic: str, message: str, *, first: bool = False) -> None:

@@ -11,15 +11,19 @@ from skillopt.core.results import CompareResult, Usage
 from skillopt.farm.ray_job import announce_result, durable_paths
 from skillopt.measure.cells import Arm
 from skillopt.store.store import DEFAULT_STORE
+from skillopt.verdict.sizing import VerdictSize
 from skillopt.verdict.verdict import compare_arms, comparison_runs
 from skillopt.workflows.arguments import Arguments, as_path
-from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
+from skillopt.workflows.comparison_size import AT_TYPICAL_PRICES, ComparisonSize, kept_runs
+from skillopt.workflows.forecast import EVAL_COMMAND, forecast, require_budget, unspent_ledger
 from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.measured import Measured
 from skillopt.workflows.output import require_writable, write_measurement
 from skillopt.workflows.pairing import read_pair
+from skillopt.workflows.precedent import Precedent, precedent
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import find_retest
-from skillopt.workflows.session import open_session
+from skillopt.workflows.session import Session, open_session
 from skillopt.workflows.staging import without_failing_setups
 from skillopt.workflows.usage import usage
 
@@ -52,10 +56,11 @@ def compare(
     require_writable(out_dir)
     hidden = [*paths, *([out_dir] if out_dir else [])]
     inputs = without_failing_setups(inputs, store_dir or DEFAULT_STORE, hidden, progress=progress)
-    forecast_compare(inputs)  # refuses a cap that is too low
     arms = Arm(inputs.artifact), Arm(second, agent=1 if inputs.other_runner else 0)
 
     request = RunRequest("compare", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, second, wait=wait)
+    known = precedent(request)
+    _runs_within_budget(inputs, known)  # refuses a cap that is too low
     with open_session(request) as session:
 
         def used(purpose: str, artifact: Artifact) -> Usage:
@@ -65,7 +70,7 @@ def compare(
         retest = find_retest(session.store, inputs, second, session.context.project or "")
         if retest.warning:
             session.progress.warn(retest.warning)
-        runs = _runs(replace(inputs, config=session.planned))
+        runs = _settled_runs(session, inputs, known.measured)
         session.progress.expected_trials = 2 * runs * len(inputs.tasks)
         verdict = compare_arms(*arms, inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt)
         result = CompareResult(
@@ -85,14 +90,39 @@ def compare(
     return result
 
 
-def forecast_compare(inputs: Inputs) -> Forecast:
-    per_side = _runs(inputs) * len(inputs.tasks)
-    expected = forecast(inputs, unspent_ledger("compare", inputs), {"before": per_side, "after": per_side})
-    return expected.model_copy(update={"skipped_tasks": inputs.skipped_tasks})
+def forecast_compare(
+    inputs: Inputs,
+    paths: tuple[Path, Path],
+    second: Artifact,
+    out: Path | None,
+    store: Path | None,
+    *,
+    fresh: bool = False,
+    eval_command: str = EVAL_COMMAND,
+) -> Forecast:
+    hidden = [*paths, *([out] if out else [])]
+    known = precedent(RunRequest("compare", inputs, store or DEFAULT_STORE, fresh, False, hidden, second), confirm=True)
+    tasks, runs = len(inputs.tasks), _runs_within_budget(inputs, known)
+    trials = {"before": tasks * runs, "after": tasks * runs}
+    shown = forecast("compare", inputs, known, trials, eval_command=eval_command)
+    return shown.model_copy(update={"detectable_gain": VerdictSize(tasks, runs).detectable_gain(known.measured.noise)})
 
 
-def _runs(inputs: Inputs) -> int:
-    ledger, tasks = unspent_ledger("compare", inputs), len(inputs.tasks)
-    runs = max(inputs.config.optimization.runs_per_task or comparison_runs(tasks, ledger.affordable()), _FEWEST_RUNS)
-    require_budget(inputs, ledger, 2 * runs * tasks, f"{runs} runs of each task on both sides")
+def _runs_within_budget(inputs: Inputs, known: Precedent) -> int:
+    runs = _runs(known.planned(inputs), known.comparison_runs, known.measured)
+    require_budget("compare", inputs, known, 2 * runs * len(inputs.tasks), f"{runs} runs of each task on both sides")
     return runs
+
+
+def _settled_runs(session: Session, inputs: Inputs, measured: Measured) -> int:
+    store, run_id = session.store, session.run.run_id
+    runs = _runs(replace(inputs, config=session.planned), kept_runs(store, run_id), measured)
+    return store.add(run_id, ComparisonSize(runs=runs)).runs
+
+
+def _runs(inputs: Inputs, kept: int | None, measured: Measured) -> int:
+    if kept:
+        return kept
+    ledger = unspent_ledger("compare", inputs, None if kept == AT_TYPICAL_PRICES else measured)
+    runs = inputs.config.optimization.runs_per_task or comparison_runs(len(inputs.tasks), ledger.affordable())
+    return max(runs, _FEWEST_RUNS)

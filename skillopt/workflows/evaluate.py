@@ -18,15 +18,15 @@ from skillopt.search.static import static_score
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.verdict.verdict import compare_arms
 from skillopt.workflows.arguments import Arguments, as_path
-from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
+from skillopt.workflows.forecast import DEFAULT_EVAL_RUNS, EVAL_COMMAND, forecast, require_budget
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import require_writable, write_measurement
+from skillopt.workflows.precedent import Precedent, precedent
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import open_session
 from skillopt.workflows.staging import without_failing_setups
 from skillopt.workflows.usage import usage
 
-_DEFAULT_RUNS = 2
 _STAGE = Stage(0, "baseline")
 
 
@@ -52,14 +52,12 @@ def evaluate(
     require_writable(out_dir)
     hidden = [out_dir] if out_dir else []
     inputs = without_failing_setups(inputs, store_dir or DEFAULT_STORE, hidden, progress=progress)
-    expected_trials = sum(forecast_evaluate(inputs, vs_no_skill).trials.values())
     asked, paired = inputs.tasks, _paired_tasks(inputs) if vs_no_skill else {}
-    inputs = replace(inputs, tasks=tuple(paired.get(task.name, task) for task in asked))
+    request = _request(inputs, out_dir, store_dir, vs_no_skill=vs_no_skill, fresh=fresh)
+    expected_trials = sum(_trials_within_budget(inputs, vs_no_skill, precedent(request)).values())
+    request, inputs = replace(request, progress=progress, wait=wait), request.inputs
     artifact, arm, runs = inputs.artifact, Arm(inputs.artifact), _runs(inputs)
 
-    request = RunRequest(
-        "eval", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, vs_no_skill=vs_no_skill, wait=wait
-    )
     with open_session(request) as session:
         session.progress.expected_trials = expected_trials
         grid = session.grid
@@ -91,17 +89,40 @@ def evaluate(
     return result
 
 
-def forecast_evaluate(inputs: Inputs, vs_no_skill: bool) -> Forecast:
-    runs, ledger = _runs(inputs), unspent_ledger("eval", inputs)
+def forecast_evaluate(
+    inputs: Inputs,
+    vs_no_skill: bool,
+    out: Path | None = None,
+    store: Path | None = None,
+    *,
+    fresh: bool = False,
+    eval_command: str = EVAL_COMMAND,
+) -> Forecast:
+    paired = _paired_tasks(inputs) if vs_no_skill else {}
+    shared = [(task.name, run) for task in inputs.tasks if task.name not in paired for run in range(_runs(inputs))]
+    known = precedent(_request(inputs, out, store, vs_no_skill=vs_no_skill, fresh=fresh), shared, confirm=True)
+    trials = _trials_within_budget(inputs, vs_no_skill, known)
+    return forecast("eval", inputs, known, trials, eval_command=eval_command)
+
+
+def _request(inputs: Inputs, out: Path | None, store: Path | None, *, vs_no_skill: bool, fresh: bool) -> RunRequest:
+    paired = _paired_tasks(inputs) if vs_no_skill else {}
+    inputs = replace(inputs, tasks=tuple(paired.get(task.name, task) for task in inputs.tasks))
+    hidden = [out] if out else []
+    return RunRequest("eval", inputs, store or DEFAULT_STORE, fresh, False, hidden, vs_no_skill=vs_no_skill)
+
+
+def _trials_within_budget(inputs: Inputs, vs_no_skill: bool, known: Precedent) -> dict[str, int]:
+    runs = _runs(inputs)
     trials = {"skill": len(inputs.tasks) * runs}
     if vs_no_skill:
         trials["no skill"] = len(_paired_tasks(inputs)) * runs
-    require_budget(inputs, ledger, sum(trials.values()), f"{runs} runs of each task")
-    return forecast(inputs, ledger, trials).model_copy(update={"skipped_tasks": inputs.skipped_tasks})
+    require_budget("eval", inputs, known, sum(trials.values()), f"{runs} runs of each task")
+    return trials
 
 
 def _runs(inputs: Inputs) -> int:
-    return inputs.config.optimization.runs_per_task or _DEFAULT_RUNS
+    return inputs.config.optimization.runs_per_task or DEFAULT_EVAL_RUNS
 
 
 def _paired_tasks(inputs: Inputs) -> dict[str, Task]:

@@ -7,25 +7,24 @@ from pathlib import Path
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import SKILL_ENTRY, Artifact
-from skillopt.core.errors import InputError
 from skillopt.core.figures import EvaluationStats, IterationStats
-from skillopt.core.forecast import Forecast
 from skillopt.core.results import OptimizeResult, Usage
 from skillopt.core.text import some
-from skillopt.farm.farm import DEFAULT_SLOTS
 from skillopt.farm.ray_job import announce_result, durable_paths
-from skillopt.measure.ledger import Ledger
 from skillopt.reflect.proposer import ModelProposer
-from skillopt.search.improve import Improvement, Outlook, Plan, default_width, improve, plan
+from skillopt.search.improve import Improvement, improve
+from skillopt.search.protocols import Observer
 from skillopt.search.roles import searched_tasks
 from skillopt.store.records import SpendEntry
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.guard import Guard
 from skillopt.workflows.arguments import Arguments, as_path
-from skillopt.workflows.forecast import forecast, require_budget, unspent_ledger
+from skillopt.workflows.early_word import EarlyWord
 from skillopt.workflows.identity import standing_result
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import choose_out_dir, write_output
+from skillopt.workflows.planning import prospect_within_budget
+from skillopt.workflows.precedent import precedent
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import Session, open_session
 from skillopt.workflows.staging import without_failing_setups
@@ -57,17 +56,18 @@ def optimize(
         inputs.target, inputs.source, inputs.config, inputs.answer_key, out_dir, store_dir
     )
     inputs = without_failing_setups(inputs, store_dir, [out_dir], progress=progress)
-    first_plan = _plan_within_budget(inputs, unspent_ledger("optimize", inputs))
-
     request = RunRequest("optimize", inputs, store_dir, fresh, progress, hidden=[out_dir], wait=wait)
+    by_store = prospect_within_budget(inputs, precedent(request))
+
     with open_session(request) as session:
         session.progress.say(f"Output: {out_dir}{why_there}")
         if stored := standing_result(request, session.store, session.run):
             result = _repeated(stored, out_dir)
         else:
             session.progress.say(f"May edit: {some(inputs.scope.editable_in(inputs.artifact))} (skillopt.edit).")
-            session.progress.expected_trials = first_plan.search_trials + first_plan.verdict_trials
-            found = _improve(session, inputs)
+            early_word = EarlyWord(session, by_store)
+            early_word.before_spending()
+            found = _improve(session, inputs, _Journal(session, early_word))
             session.progress.say(f"The search ended because {found.ended_because}.")
             result = _result(session, inputs, found, out_dir)
             session.store.put(result.run_id, result)
@@ -82,30 +82,7 @@ def guidance_setting(guidance: str | None) -> list[str]:
     return [] if guidance is None else [f"skillopt.guidance={json.dumps(guidance, ensure_ascii=False)}"]
 
 
-def forecast_optimize(inputs: Inputs, out: Path | None, store: Path | None) -> Forecast:
-    # Only to refuse what the run would.
-    choose_out_dir(inputs.target, inputs.source, inputs.config, inputs.answer_key, out, store or DEFAULT_STORE)
-    ledger = unspent_ledger("optimize", inputs)
-    found = _plan_within_budget(inputs, ledger)
-    trials = {"search": found.search_trials, "verdict": found.verdict_trials}
-    expected = forecast(inputs, ledger, trials, reflections=found.search_trials // 8)
-    own = {"detectable_gain": found.detectable_gain, "scope": found.scope, "skipped_tasks": inputs.skipped_tasks}
-    return expected.model_copy(update=own)
-
-
-def _plan_within_budget(inputs: Inputs, ledger: Ledger) -> Plan:
-    config = inputs.config
-    if not inputs.scope.editable_in(inputs.artifact):
-        raise InputError(
-            f"skillopt.edit matches no text file, so nothing could be changed. Add {inputs.artifact.entry}."
-        )
-    width = config.search.width or default_width(config.farm.slots or DEFAULT_SLOTS)
-    found = plan(inputs.tasks, config, width=width, affordable=ledger.affordable(), outlook=Outlook())
-    require_budget(inputs, ledger, found.minimum_trials, "a baseline, one proposal and the verdict")
-    return found
-
-
-def _improve(session: Session, inputs: Inputs) -> Improvement:
+def _improve(session: Session, inputs: Inputs, observer: Observer) -> Improvement:
     proposer = ModelProposer(
         inputs.config,
         Guard(inputs.target, inputs.artifact, searched_tasks(inputs.tasks, inputs.config)),
@@ -122,7 +99,7 @@ def _improve(session: Session, inputs: Inputs) -> Improvement:
         attempt=session.run.attempt,
         trials=session.grid,
         proposer=proposer,
-        observer=_Journal(session),
+        observer=observer,
     )
 
 
@@ -170,6 +147,7 @@ class _Journal:
     """Keeps what the search reports, for MLflow and the report."""
 
     session: Session
+    early_word: EarlyWord
     evaluations: int = 0
 
     def evaluated(self, stats: EvaluationStats) -> None:
@@ -182,3 +160,5 @@ class _Journal:
         spend = SpendEntry(iteration=stats.iteration, cost_usd=ledger.counted, trials=ledger.trials, best_score=best)
         session.store.append(session.run.run_id, key, stats)
         session.store.append(session.run.run_id, key, spend)
+        if stats.iteration == 0:
+            self.early_word.after_baseline()

@@ -12,10 +12,10 @@ from skillopt.core.surroundings import Layout
 from skillopt.core.text import plural, some
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.suite.selection import runnable
-from skillopt.workflows.arguments import Arguments
+from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.inputs import Inputs, no_tasks_error
-from skillopt.workflows.optimize import forecast_optimize
 from skillopt.workflows.packing import require_packable
+from skillopt.workflows.planning import require_startable
 from skillopt.workflows.surroundings import shortfalls, surroundings_of
 
 
@@ -56,7 +56,7 @@ def readiness_of(path: Path | None, arguments: Arguments) -> SkillReadiness:
         raise no_tasks_error(inputs.folder, inputs.evals)
     inputs, broken = _with_tasks_that_run(inputs)
     surroundings = surroundings_of(inputs, [Path(arguments.store or DEFAULT_STORE).resolve()])
-    problems = [*broken, *_refusals(inputs), *shortfalls(inputs, surroundings)]
+    problems = [*broken, *_refusals(inputs, as_path(arguments.store)), *shortfalls(inputs, surroundings)]
     if not inputs.tasks:
         inputs = replace(inputs, warnings=(*inputs.warnings, str(problems[0])))
     problems.sort(key=lambda problem: not problem.stops)
@@ -80,7 +80,7 @@ def _with_tasks_that_run(inputs: Inputs) -> tuple[Inputs, list[Problem]]:
     return inputs, [replace(problem, fix=problem.fix + way_on) for problem in inputs.problems]
 
 
-def _refusals(inputs: Inputs) -> Iterator[Problem]:
+def _refusals(inputs: Inputs, store: Path | None) -> Iterator[Problem]:
     if not inputs.tasks:
         yield refusal(no_tasks_error(inputs.folder, None))
         return
@@ -89,6 +89,6 @@ def _refusals(inputs: Inputs) -> Iterator[Problem]:
             f"runner.env passes on {some(unset)}, which is not set", "export it, or give it a value", stops=True
         )
     try:
-        forecast_optimize(inputs, out=None, store=None)
+        require_startable(inputs, store)
     except InputError as error:
         yield refusal(error)

@@ -6,7 +6,7 @@ import pytest
 
 from skillopt.agents.routes import route_to
 from skillopt.workflows.inputs import load_inputs
-from skillopt.workflows.optimize import forecast_optimize
+from skillopt.workflows.planning import forecast_optimize
 from tests.support.user_files import SKILL, make_skill, refusal_of, write
 
 EVALS = [{"name": "a", "prompt": "Why is it down?", "expected_findings": ["Names the disk"]}]

@@ -11,6 +11,7 @@ from skillopt.config.settings import FarmConfig
 from skillopt.farm.farm import Farm
 from skillopt.workflows.forecast import require_budget, unspent_ledger
 from skillopt.workflows.inputs import load_inputs
+from skillopt.workflows.precedent import Precedent
 from tests.support.project import make_project, snapshot
 from tests.support.user_files import refusal_of
 
@@ -105,13 +106,13 @@ def test_a_project_that_is_too_large_is_refused_before_the_run(tmp_path, command
 def test_a_cap_is_advised_for_any_number_of_trials(tmp_path):
     inputs = load_inputs(make_project(tmp_path).skill, overrides=["judge.model=none"])
     ledger = unspent_ledger("eval", inputs)
-    message = refusal_of(require_budget, inputs, ledger, 10**12, "these")
+    message = refusal_of(require_budget, "eval", inputs, Precedent(), 10**12, "these")
     assert int(re.search(r"budget.max_usd=(\d+)", message)[1]) == pytest.approx(10**12 * ledger.expected.trial)
 
 
 def test_an_allowance_over_the_cap_is_named_as_the_cause(tmp_path):
     inputs = load_inputs(make_project(tmp_path).skill, overrides=["budget.trial_usd=50"])
-    assert "budget.trial_usd ($50)" in refusal_of(require_budget, inputs, unspent_ledger("eval", inputs), 1, "these")
+    assert "budget.trial_usd ($50)" in refusal_of(require_budget, "eval", inputs, Precedent(), 1, "these")
 
 
 def test_more_slots_than_a_machine_can_hold_are_for_a_cluster(monkeypatch):

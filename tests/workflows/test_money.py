@@ -122,11 +122,11 @@ def test_min_score_does_not_pass_on_the_strength_of_skipped_runs(world):
 
     lost = {}
     world.lift(Faults(unreadable=unreadable))
-    done = command(world, "eval", "better", "--min-score", "0.85")
+    done = command(world, "eval", "better", "--min-score", "0.88")
     assert done.exit_code == 3 and "with the skipped runs at 0" in done.stderr
     assert "1 trial skipped (judge_unreadable). The judge gave no score." in done.stdout
     world.lift()
-    assert command(world, "eval", "better", "--min-score", "0.85").exit_code == 0
+    assert command(world, "eval", "better", "--min-score", "0.88").exit_code == 0
 
 
 @pytest.mark.parametrize(("fresh", "meanwhile"), [(True, False), (False, True)])
