@@ -250,7 +250,7 @@ def stored_optimization(store, run_id="run1", *, tasks=("disk-full",), steps=Non
 
 def start_run_on(store, inputs, run_id="run1", **fields):
     """As a real run on these inputs would record itself."""
-    identity = SimpleNamespace(run_id=run_id, origin=None, context=SimpleNamespace(project=None))
+    identity = SimpleNamespace(run_id=run_id, origin=None, context=SimpleNamespace(project=None, surroundings=None))
     run = record_run(
         RunRequest("optimize", inputs, store.root, False, False), store, identity, SimpleNamespace(slots=2)
     )

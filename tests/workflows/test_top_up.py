@@ -116,6 +116,7 @@ def test_every_later_test_on_the_same_tasks_counts_the_top_ups(world):
     assert world.run("optimize", *SEARCH, "search.seed=1").verdict.attempt == 6
 
 
+@pytest.mark.slow
 def test_a_gain_that_a_top_up_of_a_retest_proves_can_be_applied(world):
     world.run("optimize", *SEARCH)
     compared(world, after="writer_Optimized/SKILL.candidate.md")
@@ -149,6 +150,7 @@ def test_repeating_a_comparison_shows_its_top_up_and_keeps_it(world):
     assert json.loads((world.root / "measured/result.json").read_text())["verdict"]["looks"] == 2
 
 
+@pytest.mark.slow
 def test_a_regression_that_a_top_up_confirms_exits_1(world):
     shutil.copy(world.root / "better/SKILL.md", world.root / "writer")
     (world.root / "better/SKILL.md").write_text(SKILL)
@@ -158,6 +160,7 @@ def test_a_regression_that_a_top_up_confirms_exits_1(world):
     assert "already regressed" in refusal(world, "--more", "5")
 
 
+@pytest.mark.slow
 def test_a_stopped_top_up_resumes_with_its_size_and_number(world):
     compared(world)
     shutil.copytree(world.store, world.root / "copy")
