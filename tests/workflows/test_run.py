@@ -31,8 +31,9 @@ def test_race_ends_improved_and_writes_the_finalist(finished_run):
     result = finished_run.benchmark()
     assert (result["format_version"], result["scripted"], result["adopted"]) == (1, True, True)
     assert (result["verdict"]["outcome"], result["verdict"]["scope"]) == ("improved", "these_tasks")
-    assert result["verdict"]["ci_low"] < (4 * 3 + 3 * 3) / 55 + 0.02  # the scripted judge's gain, noise apart
-    assert result["verdict"]["gain"] == pytest.approx((4 * 3 + 3 * 3) / 55, abs=0.02)
+    gain = 0.75 + 0.25 * (4 * 3 + 3 * 3) / 55  # the one finding, and the scripted judge's dimensions, noise apart
+    assert result["verdict"]["ci_low"] < gain + 0.005
+    assert result["verdict"]["gain"] == pytest.approx(gain, abs=0.005)
     assert (finished_run.out / "SKILL.md").read_text() == SKILL + RULE + "\n"
     assert (finished_run.skill / "SKILL.md").read_text() == SKILL
     assert [each["status"] for each in result["hypotheses"] if each["candidate"]] == ["supported"]
