@@ -16,11 +16,13 @@ from skillopt.verdict.verdict import compare_arms, comparison_runs
 from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.comparison_size import AT_TYPICAL_PRICES, ComparisonSize, kept_runs
 from skillopt.workflows.forecast import EVAL_COMMAND, forecast, require_budget, unspent_ledger
+from skillopt.workflows.identity import is_topped_up
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.measured import Measured
 from skillopt.workflows.output import require_writable, write_measurement
 from skillopt.workflows.pairing import read_pair
 from skillopt.workflows.precedent import Precedent, precedent
+from skillopt.workflows.repeats import repeated
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import find_retest
 from skillopt.workflows.session import Session, open_session
@@ -56,37 +58,45 @@ def compare(
     require_writable(out_dir)
     hidden = [*paths, *([out_dir] if out_dir else [])]
     inputs = without_failing_setups(inputs, store_dir or DEFAULT_STORE, hidden, progress=progress)
-    arms = Arm(inputs.artifact), Arm(second, agent=1 if inputs.other_runner else 0)
 
     request = RunRequest("compare", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, second, wait=wait)
     known = precedent(request)
     _runs_within_budget(inputs, known)  # refuses a cap that is too low
     with open_session(request) as session:
-
-        def used(purpose: str, artifact: Artifact) -> Usage:
-            scores = (score for cell, score in session.grid.scores.items() if cell.purpose == purpose)
-            return usage(scores, artifact, inputs.tasks)
-
-        retest = find_retest(session.store, inputs, second, session.context.project or "")
-        if retest.warning:
-            session.progress.warn(retest.warning)
-        runs = _settled_runs(session, inputs, known.measured)
-        session.progress.expected_trials = 2 * runs * len(inputs.tasks)
-        verdict = compare_arms(*arms, inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt)
-        result = CompareResult(
-            **session.summary(),
-            skipped_tasks=inputs.skipped_tasks,
-            verdict=verdict,
-            before=used("original", inputs.artifact),
-            after=used("finalist", second),
-            proof=session.proof(inputs, second, inputs.tasks).model_copy(update={"retests": retest.run_id}),
-        )
-        if inputs.other_runner:
-            result.models["agent_b"] = inputs.other_runner.model
-        session.store.put(result.run_id, result)
+        stored = session.store.get(CompareResult, session.run.run_id)
+        if stored and is_topped_up(session.store, session.run):
+            result = repeated(stored)
+        else:
+            result = _compared(session, inputs, second, known.measured)
+            session.store.put(result.run_id, result)
         if out_dir:
             session.progress.say(write_measurement(result, out_dir, session.store))
             announce_result(out_dir)
+    return result
+
+
+def _compared(session: Session, inputs: Inputs, second: Artifact, measured: Measured) -> CompareResult:
+    def used(purpose: str, artifact: Artifact) -> Usage:
+        scores = (score for cell, score in session.grid.scores.items() if cell.purpose == purpose)
+        return usage(scores, artifact, inputs.tasks)
+
+    retest = find_retest(session.store, inputs, second, session.context.project or "")
+    if retest.warning:
+        session.progress.warn(retest.warning)
+    runs = _settled_runs(session, inputs, measured)
+    session.progress.expected_trials = 2 * runs * len(inputs.tasks)
+    arms = Arm(inputs.artifact), Arm(second, agent=1 if inputs.other_runner else 0)
+    verdict = compare_arms(*arms, inputs.tasks, runs=runs, trials=session.grid, attempt=session.run.attempt)
+    result = CompareResult(
+        **session.summary(),
+        skipped_tasks=inputs.skipped_tasks,
+        verdict=verdict,
+        before=used("original", inputs.artifact),
+        after=used("finalist", second),
+        proof=session.proof(inputs, second, inputs.tasks).model_copy(update={"retests": retest.run_id}),
+    )
+    if inputs.other_runner:
+        result.models["agent_b"] = inputs.other_runner.model
     return result
 
 

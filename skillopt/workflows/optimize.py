@@ -25,6 +25,7 @@ from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import choose_out_dir, write_output
 from skillopt.workflows.planning import prospect_within_budget
 from skillopt.workflows.precedent import precedent
+from skillopt.workflows.repeats import repeated
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import Session, open_session
 from skillopt.workflows.staging import without_failing_setups
@@ -62,7 +63,7 @@ def optimize(
     with open_session(request) as session:
         session.progress.say(f"Output: {out_dir}{why_there}")
         if stored := standing_result(request, session.store, session.run):
-            result = _repeated(stored, out_dir)
+            result = repeated(stored).model_copy(update={"out_dir": str(out_dir)})
         else:
             session.progress.say(f"May edit: {some(inputs.scope.editable_in(inputs.artifact))} (skillopt.edit).")
             early_word = EarlyWord(session, by_store)
@@ -135,11 +136,6 @@ def _with_saved_results(inputs: Inputs) -> Inputs:
     """They are the user's files all the same, even one that has the name of the report."""
     files = (*inputs.artifact.files, *inputs.saved_results)
     return replace(inputs, artifact=replace(inputs.artifact, files=files))
-
-
-def _repeated(stored: OptimizeResult, out_dir: Path) -> OptimizeResult:
-    trials = stored.trials.model_copy(update={"executed": 0, "reused": stored.trials.total - stored.trials.skipped})
-    return stored.model_copy(update={"trials": trials, "spent_now_usd": 0.0, "out_dir": str(out_dir)})
 
 
 @dataclass
