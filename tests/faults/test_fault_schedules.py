@@ -20,7 +20,7 @@ SCHEDULES = 200
 ALLOWANCE = 0.3
 # Each cap is one that its run uses most of.
 COMMANDS = [
-    ("optimize", 10, "search.seed=0"),
+    ("optimize", 11, "search.seed=0"),
     ("optimize", 11, "search.seed=1", "search.width=3"),
     ("optimize", 12, "search.seed=2"),
     ("optimize", 10, "search.policy=classic", "optimization.runs_per_task=1"),
