@@ -3,6 +3,8 @@
 import heapq
 import random
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
 
 from benchmarks.search.worlds import Skill, World
 from skillopt.core.artifact import Artifact
@@ -12,7 +14,16 @@ from skillopt.core.tasks import Task
 from skillopt.measure.cells import Cell, Score, Stage
 from skillopt.search.protocols import Proposal, ProposalRequest
 
-ORIGINAL = Artifact("simulated", "original")
+
+
+class _Label(Artifact):
+    @property
+    def digest(self) -> str:
+        """Hashing would be a third of a simulation's time."""
+        return self.text
+
+
+ORIGINAL: Artifact = _Label("simulated", "original")
 LATENCY_SIGMA = 0.5  # lognormal; the unit of time is the median trial
 REFLECTION_TIME = 0.5
 
@@ -23,16 +34,23 @@ _STATIC = StaticScore(static=0.8, overfit=0.0)
 class Simulation:
     """Is the Trials, the Proposer and the Observer. Texts are mere labels, so they give nothing away."""
 
-    def __init__(self, world: World, seed: int, budget: int, slots: int = 8) -> None:
+    def __init__(self, world: World, seed: int, budget: int, slots: int = 8, reflection_price: float = 0) -> None:
+        """`budget` and `reflection_price` are in trials."""
         self.world = world
         self.cases = {case.name: case for case in world.cases(random.Random(f"cases {seed}"))}
         self.tasks = [Task(case.name, "", split=case.split) for case in self.cases.values()]
         self.skills = {ORIGINAL: Skill()}
         self.trials = self.reflections = 0
         self.clock = 0.0
+        self._seed, self._reflection_price = seed, reflection_price
         self._budget, self._held, self._slots = budget, 0, slots
         self._noise, self._ideas, self._delays = (random.Random(f"{use} {seed}") for use in ("noise", "ideas", "delay"))
+        self._serials = count()
         self._scores: dict[Cell, Score] = {}
+
+    @property
+    def spent(self) -> float:
+        return self.trials + self._reflection_price * self.reflections
 
     def true_gain(self, candidate: Artifact, tasks: Sequence[str]) -> float:
         cases = [self.cases[name] for name in tasks]
@@ -46,7 +64,7 @@ class Simulation:
         return scores
 
     def affordable(self) -> int:
-        return max(0, self._budget - self._held - self.trials)
+        return max(0, int(self._budget - self._held - self.spent))
 
     def hold_back(self, trials: int) -> None:
         self._held = trials
@@ -57,10 +75,12 @@ class Simulation:
         return [self._reflect(request) for request in requests]
 
     def combine(self, base: Artifact, ours: Artifact, theirs: Artifact) -> Artifact | None:
-        if self._ideas.random() < self.world.p_clash:
-            return None
         old, mine, other = self.skills[base], self.skills[ours], self.skills[theirs]
-        return self.name(Skill(mine.rules | (other.rules - old.rules), mine.harms + other.harms - old.harms))
+        new = other.edits - old.edits
+        if self.world.p_clash and any(self._clash(one, edit) for one in mine.edits - old.edits for edit in new):
+            return None
+        rules = mine.rules | (other.rules - old.rules)
+        return self.name(Skill(rules, mine.harms + other.harms - old.harms, mine.edits | new))
 
     def static(self, candidate: Artifact) -> StaticScore:
         return _STATIC
@@ -72,7 +92,7 @@ class Simulation:
         """Nobody watches a simulation."""
 
     def name(self, skill: Skill) -> Artifact:
-        candidate = Artifact(ORIGINAL.name, f"version {len(self.skills)}")
+        candidate = _Label(ORIGINAL.name, f"version {len(self.skills)}")
         self.skills[candidate] = skill
         return candidate
 
@@ -80,7 +100,11 @@ class Simulation:
         if self._ideas.random() < self.world.p_refusal:
             return Proposal(None, (_NOTE,), "The simulated edit did not apply.")
         seen = [self.cases[score.cell.task] for score in request.evidence]
-        return Proposal(self.name(self.world.edit(self.skills[request.parent], seen, self._ideas)), (_NOTE,))
+        child = self.world.edit(self.skills[request.parent], seen, self._ideas)
+        return Proposal(self.name(replace(child, edits=child.edits | {next(self._serials)})), (_NOTE,))
+
+    def _clash(self, *edits: int) -> bool:
+        return random.Random(f"clash {self._seed} {sorted(edits)}").random() < self.world.p_clash
 
     def _trial(self, cell: Cell) -> Score:
         if not self.affordable():

@@ -17,6 +17,12 @@ _NORMAL = NormalDist()
 class Skill:
     rules: frozenset[int] = frozenset()
     harms: int = 0
+    edits: frozenset[int] = frozenset()  # the serial numbers of all that it holds
+
+    @property
+    def idle_edits(self) -> int:
+        """One that repeats another's rule is idle too."""
+        return len(self.edits) - len(self.rules) - self.harms
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class World:
     p_skip: float = 0.0
     p_low_lost: float = 0.0  # an edited skill's run that scores below its mean is skipped
     p_refusal: float = 0.0
-    p_clash: float = 0.0  # two edits cannot be merged as text
+    p_clash: float = 0.0  # any two edits cannot be merged as text
 
     def cases(self, rng: random.Random) -> list[Case]:
         names: tuple[Split, ...] = ("train", "val", "test")

@@ -1,30 +1,30 @@
 """What each edit did, estimated from all the runs of a search at once.
 
-A score is the task's level, plus two terms for each edit in the candidate (one common to all tasks, one particular to
-this task), plus noise. All terms have normal priors around zero, so the estimate is Bayesian linear regression.
-Relatives share most of their edits, so every run sharpens the picture of the whole family, and a lucky run is shrunk
-by as much as the observed noise calls for.
+A part of a score is its level, plus terms for each edit that the run held, plus noise. An edit has one term for all
+tasks, one for each part that it was written to mend, some of which carries over to other tasks, and a small one for
+every part. Each pair of edits has a small term too, since two can repeat or undo each other. The first two kinds are
+solved for; the others, and the levels, only tie the runs of one part together, so the cost is linear in the parts.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skillopt.core.artifact import Artifact
 from skillopt.measure.paired import ASSUMED_NOISE
+from skillopt.search import priors
+from skillopt.search.observations import Edits, Observation, Observations, indicators
+from skillopt.search.priors import Floats
 
-Floats = NDArray[np.float64]
+Aim = Mapping[str, frozenset[str]]  # the tasks that an edit was written for, with the findings that they missed
 
-TYPICAL_SCORE = 0.6
-LEVEL_SPREAD = 0.25
-# Prior standard deviations of an edit's terms, in units of the noise, or of ASSUMED_NOISE if that is larger.
-COMMON_SPREAD = 0.3
-TARGET_SPREAD = 1.0  # on the tasks that it was written for
-SIDE_SPREAD = 0.4  # on any other task
-POOLING_REPEATS = 8  # a task's own noise counts as much as the suite's once it has this many repeats
+LEVEL_SPREAD = 0.15
+CARRY_OVER = 0.2  # of what an edit gains on a task that it was written for, expected on any other
+SIDE_SPREAD = 0.25  # of an edit's term for any part, in units of the noise
+PAIR_SPREAD = 0.06  # of all the pairs of one edit together
+FINDING_NOISE = 0.35  # of whether a finding that is sometimes missed is met
+LEAST_NOISE = 0.01
+POOLING_RUNS = 12  # a part's own noise counts as much as that of its kind once it has this many runs
 DIGITS = 8  # so that a tie stays a tie on any machine, and a replay decides alike
 
 
@@ -33,115 +33,178 @@ class Estimate:
     mean: float
     error: float
 
-    @property
-    def z(self) -> float:
-        return self.mean / self.error if self.error else 0.0
-
 
 class Effects:
-    """Candidates are numbered as they are added, and each has one edit of its own, with the same number."""
+    def __init__(self, tasks: Sequence[str]) -> None:
+        self.observed: dict[str, list[Observation]] = {task: [] for task in tasks}
+        self._aims: list[Aim] = []
+        self._centre: Edits = frozenset()
+        self._fit: Fit | None = None
+        self._is_current = False
 
-    def __init__(self, tasks: Sequence[str], original: Artifact) -> None:
-        self._tasks = {name: index for index, name in enumerate(tasks)}
-        self._candidates = {original: 0}
-        self._edits = np.ones((1, 1))  # candidate x edit: whether it holds that edit
-        self._targets = np.zeros((len(tasks), 1))  # task x edit
-        self._columns: list[dict[int, int]] = [{} for _ in tasks]  # where each task keeps each candidate's runs
-        self._runs = np.zeros((4, len(tasks), 1))  # candidate, count, sum and sum of squares, by task and column
-        self._fitted: _Fit | None = None
+    def add_edit(self, aim: Aim) -> None:
+        self._aims.append(aim)
+        self._is_current = False
 
-    def add(
-        self, candidate: Artifact, parent: Artifact, targets: Sequence[str], borrows: Sequence[Artifact] = ()
-    ) -> None:
-        """A combination borrows other candidates' own edits; its own edit then stands for their interaction."""
-        index = self._candidates[candidate] = len(self._candidates)
-        edits = np.zeros((index + 1, index + 1))
-        edits[:index, :index] = self._edits
-        edits[index] = edits[self._candidates[parent]]
-        edits[index, [index, *(self._candidates[other] for other in borrows)]] = 1
-        self._edits = edits
-        self._targets = np.column_stack([self._targets, self._mask(targets)])
-        self._fitted = None
+    def observe(self, observation: Observation) -> None:
+        self.observed[observation.score.cell.task].append(observation)
+        self._is_current = False
 
-    def observe(self, candidate: Artifact, task: str, score: float) -> None:
-        row, number = self._tasks[task], self._candidates[candidate]
-        column = self._columns[row].setdefault(number, len(self._columns[row]))
-        if column == self._runs.shape[2]:
-            self._runs = np.concatenate([self._runs, np.zeros((4, len(self._tasks), 1))], axis=2)
-        _, count, total, squares = self._runs[:, row, column].tolist()
-        self._runs[:, row, column] = number, count + 1, total + score, squares + score**2
-        self._fitted = None
-
-    def scores(self, candidate: Artifact) -> dict[str, float]:
-        """The expected score on every task, run or not."""
-        expected = TYPICAL_SCORE + self._fit.effects @ self._edits[self._candidates[candidate]]
-        return dict(zip(self._tasks, expected.clip(0, 1).round(DIGITS).tolist(), strict=True))
-
-    def task_gains(self, candidate: Artifact, over: Artifact, tasks: Sequence[str]) -> list[float]:
-        gains = (self._fit.effects @ self._contrast(candidate, over)).round(DIGITS).tolist()
-        return [gains[self._tasks[name]] for name in tasks]
-
-    def gain(self, candidate: Artifact, over: Artifact, tasks: Sequence[str] | None = None) -> Estimate:
-        """The mean gain on some tasks, or on all."""
-        mask = np.ones(len(self._tasks)) if tasks is None else self._mask(tasks)
-        return self._fit.estimate(self._contrast(candidate, over), mask / mask.sum())
-
-    def _contrast(self, candidate: Artifact, over: Artifact) -> Floats:
-        contrast: Floats = self._edits[self._candidates[candidate]] - self._edits[self._candidates[over]]
-        return contrast
-
-    def _mask(self, tasks: Sequence[str]) -> Floats:
-        mask = np.zeros(len(self._tasks))
-        mask[[self._tasks[name] for name in tasks]] = 1
-        return mask
+    def centre_on(self, edits: Edits) -> None:
+        """From the next fit on, an edit's gain is that beside these."""
+        self._centre = edits
 
     @property
-    def _fit(self) -> "_Fit":
-        if self._fitted is None:
-            self._fitted = _Fit(self._edits, self._targets, self._runs)
-        return self._fitted
+    def fit(self) -> "Fit":
+        if self._fit is None or not self._is_current:
+            seen = Observations(self.observed, len(self._aims))
+            for _ in range(3):  # a fit rests on the noise that the one before it found
+                self._fit = Fit([*self.observed], seen, self._aims, self._centre, self._fit)
+                if self._fit.is_settled:
+                    break
+            self._is_current = True
+        assert self._fit
+        return self._fit
 
 
-class _Fit:
-    """The posterior. Tasks are independent given the common terms, so the cost is linear in their number."""
+class Fit:
+    """The posterior. Gains are means over all tasks, unless they are by task."""
 
-    def __init__(self, edits: Floats, targets: Floats, runs: Floats) -> None:
-        candidates, counts, sums, squares = runs
-        counts = np.maximum(counts, 1e-9)  # an empty column is then a mean of boundless variance
-        means = sums / counts
-        scatter = np.maximum(squares - sums * means, 0).sum(axis=1)
-        repeats = np.maximum(counts - 1, 0).sum(axis=1)
-        noise = math.sqrt((scatter.sum() + ASSUMED_NOISE**2) / (repeats.sum() + 1))
-        task_noise = (scatter + POOLING_REPEATS * noise**2) / (repeats + POOLING_REPEATS)
+    def __init__(
+        self, tasks: Sequence[str], seen: Observations, aims: Sequence[Aim], centre: Edits, earlier: "Fit | None"
+    ) -> None:
+        self.tasks, self._seen, self.centre = tasks, seen, centre
+        self._scores: dict[Edits, dict[str, float]] = {}
+        self._centre = indicators([centre], len(aims))[0]
+        self._owners, self._loads, beliefs = _terms(seen, aims)
+        self._pair_variance = (PAIR_SPREAD * seen.shares) ** 2 / max(1, len(aims) - 1)
+        self._noise = np.array([(earlier._found_noise if earlier else {}).get(part, 0.0) for part in seen.parts])
+        is_finding = np.array([part.finding is not None for part in seen.parts])
+        assumed = np.where(is_finding, FINDING_NOISE * seen.shares, earlier.noise if earlier else ASSUMED_NOISE) ** 2
+        self._noise = np.where(self._noise > 0, self._noise, assumed)
+        self._side_variance = self._side_variances(len(aims), earlier)
 
-        unit = max(noise, ASSUMED_NOISE)
-        common_prior = np.full(len(edits), (unit * COMMON_SPREAD) ** 2)
-        self._task_prior = (unit * (SIDE_SPREAD + (TARGET_SPREAD - SIDE_SPREAD) * targets)) ** 2
-        common_prior[0] = self._task_prior[:, 0] = LEVEL_SPREAD**2
-
-        self._design = design = edits[candidates.astype(int)]  # task x column x edit
-        covariance = (design * self._task_prior[:, None, :]) @ design.transpose(0, 2, 1)
-        diagonal = np.arange(counts.shape[1])
-        covariance[:, diagonal, diagonal] += task_noise[:, None] / counts
-        self._precision = np.linalg.inv(covariance)
-        weighted = self._precision @ design
-        self._weighted = weighted.reshape(-1, len(edits))
-        self._common_covariance = np.linalg.inv(
-            design.reshape(-1, len(edits)).T @ self._weighted + np.diag(1 / common_prior)
+        covariance = self._covariance(seen.held, seen.held) * seen.is_run[:, :, None] * seen.is_run[:, None, :]
+        self._precision = np.linalg.inv(covariance + self._noise[:, None, None] * np.eye(seen.values.shape[1]))
+        design = self._design(seen.held) * seen.is_run[:, :, None]
+        self._weighted = self._precision @ design
+        flat = self._weighted.reshape(-1, len(beliefs))
+        self._terms, self._term_covariance = priors.posterior(
+            beliefs, design.reshape(flat.shape).T @ flat, seen.values.ravel() @ flat
         )
-        centred = means - TYPICAL_SCORE
-        common = self._common_covariance @ (centred.ravel() @ self._weighted)
-        unexplained = centred - design @ common
-        self.effects: Floats = common + self._task_prior * (unexplained[:, None, :] @ weighted)[:, 0]  # task x edit
+        self._pulls = (self._precision @ (seen.values - design @ self._terms)[:, :, None])[:, :, 0]
+        self._read_gains()
+        self._read_noise(is_finding, assumed)
 
-    def estimate(self, contrast: Floats, shares: Floats) -> Estimate:
-        prior = self._task_prior * contrast * shares[:, None]
-        shared = self._design @ prior[:, :, None]  # its covariance with each observed mean
-        common = contrast - shared.ravel() @ self._weighted
-        variance = (
-            shares @ prior @ contrast
-            - shared.ravel() @ (self._precision @ shared).ravel()
-            + common @ self._common_covariance @ common
-        )
-        mean = float(shares @ self.effects @ contrast)
-        return Estimate(round(mean, DIGITS), round(math.sqrt(max(variance, 0)), DIGITS))
+    def gain(self, edits: Edits, over: Edits) -> Estimate:
+        new, old = indicators([edits, over], len(self.gains)) - self._centre
+        mean = self.gains @ (new - old) + (new @ self.pair_gains @ new - old @ self.pair_gains @ old) / 2
+        variance = (new - old) @ self._gain_covariance @ (new - old)
+        return Estimate(round(float(mean), DIGITS), round(float(max(variance, 0) ** 0.5), DIGITS))
+
+    def scores(self, edits: Edits) -> dict[str, float]:
+        """The expected score on every task, run or not."""
+        if edits not in self._scores:
+            held = self._for_each_part([edits])
+            by_part = self._design(held)[:, 0] @ self._terms
+            by_part += (self._covariance(held, self._seen.held)[:, 0] * self._pulls).sum(axis=1)
+            by_task = (self._seen.in_task @ by_part).clip(0, 1).round(DIGITS)
+            self._scores[edits] = dict(zip(self.tasks, by_task.tolist(), strict=True))
+        return self._scores[edits]
+
+    def prospects(self, mixtures: Sequence[Edits]) -> tuple[Floats, Floats, Floats]:
+        """For a run of each task with each mixture, in that order: the covariance of the runs' expected scores, their
+        covariance with each edit's gain, and each run's noise."""
+        seen, held, count = self._seen, self._for_each_part(mixtures), len(mixtures)
+        shared = self._covariance(held, seen.held) * seen.is_run[:, None, :]
+        news = np.tensordot(seen.in_task, self._design(held) - shared @ self._weighted, 1).reshape(-1, len(self._terms))
+        explained = shared @ self._precision
+        own = np.tensordot(seen.in_task, self._covariance(held, held) - explained @ shared.transpose(0, 2, 1), 1)
+        covariance = news @ self._term_covariance @ news.T
+        for task, block in enumerate(own):
+            covariance[task * count : (task + 1) * count, task * count : (task + 1) * count] += block
+        sides = (held - explained @ seen.held) * self._side_variance[:, None, :] / len(self.tasks)
+        with_gains = news @ self._term_covariance @ self._gain_loads.T
+        with_gains += np.tensordot(seen.in_task, sides, 1).reshape(with_gains.shape)
+        return covariance, with_gains, np.repeat(seen.in_task @ self._noise, count)
+
+    def _for_each_part(self, sets: Sequence[Edits]) -> Floats:
+        return np.broadcast_to(indicators(sets, len(self.gains)), (len(self._seen.parts), len(sets), len(self.gains)))
+
+    def _design(self, held: Floats) -> Floats:
+        """By part, run and term. The first term is the suite's level, which every run has."""
+        always = np.ones((*held.shape[:2], 1))
+        return np.concatenate([always, held[:, :, self._owners]], axis=2) * self._loads[:, None, :]
+
+    def _covariance(self, first: Floats, second: Floats) -> Floats:
+        """Of two sets of runs of each part, through the terms that are not solved for."""
+        sides = (first * self._side_variance[:, None, :]) @ second.transpose(0, 2, 1)
+        one, other = first - self._centre, (second - self._centre).transpose(0, 2, 1)
+        pairs = ((one @ other) ** 2 - one**2 @ other**2) / 2
+        levels = (LEVEL_SPREAD * self._seen.shares**0.5) ** 2
+        covariance: Floats = levels[:, None, None] + sides + self._pair_variance[:, None, None] * pairs
+        return covariance
+
+    def _side_variances(self, edit_count: int, earlier: "Fit | None") -> Floats:
+        """By part and edit. A gain that carries over does so to some tasks in full, and to the others not at all."""
+        mended = np.full(edit_count, priors.MENDING_CHANCE * 0.06)
+        if earlier:
+            mended[: len(earlier._mended)] = earlier._mended
+        uneven = CARRY_OVER * (1 - CARRY_OVER) * self._seen.shares[:, None] ** 2 * mended
+        variances: Floats = SIDE_SPREAD**2 * self._noise[:, None] + uneven
+        return variances
+
+    def _read_gains(self) -> None:
+        seen, tasks = self._seen, len(self.tasks)
+        owns = np.arange(seen.held.shape[2])[:, None] == np.append(-1, self._owners)  # by edit and term
+        by_part = (self._loads * self._terms) @ owns.T
+        by_part += self._side_variance * (self._pulls[:, :, None] * seen.held).sum(axis=1)
+        self.task_gains: Floats = (seen.in_task @ by_part).round(DIGITS)  # by task and edit
+        self.gains: Floats = self.task_gains.mean(axis=0).round(DIGITS)
+
+        sides = seen.held * self._side_variance[:, None, :] / tasks
+        flat = sides.reshape(seen.values.size, -1)
+        self._gain_loads = owns * self._loads.sum(axis=0) / tasks - flat.T @ self._weighted.reshape(len(flat), -1)
+        self._gain_covariance = self._gain_loads @ self._term_covariance @ self._gain_loads.T
+        self._gain_covariance += np.diag(self._side_variance.sum(axis=0) / tasks**2)
+        self._gain_covariance -= flat.T @ (self._precision @ sides).reshape(flat.shape)
+        self.errors: Floats = np.sqrt(self._gain_covariance.diagonal().clip(1e-12)).round(DIGITS)
+
+        away = (seen.held - self._centre).reshape(flat.shape)
+        pairs = away.T @ (away * (self._pulls * self._pair_variance[:, None]).reshape(-1, 1)) / tasks
+        self.pair_gains: Floats = (pairs - np.diag(pairs.diagonal())).round(DIGITS)
+        is_aimed = np.append(False, self._owners == np.append(-1, self._owners[:-1]))  # all but an edit's first
+        self._mended: Floats = owns @ (is_aimed * (self._terms**2 + self._term_covariance.diagonal()))
+
+    def _read_noise(self, is_finding: Floats, assumed: Floats) -> None:
+        """From what the terms leave unexplained, over the runs that they have not used up."""
+        used = ((self._weighted @ self._term_covariance) * self._weighted).sum(axis=2)
+        free = self._noise * ((np.einsum("pii->pi", self._precision) - used) * self._seen.is_run).sum(axis=1)
+        squares = self._noise**2 * (self._pulls**2).sum(axis=1)
+        rest = (squares[~is_finding.astype(bool)].sum() + ASSUMED_NOISE**2) / (free[~is_finding.astype(bool)].sum() + 1)
+        self.noise = max(LEAST_NOISE, float(rest) ** 0.5)
+        usual = np.where(is_finding, assumed, self.noise**2)
+        pooling = np.where(is_finding, 2, POOLING_RUNS)
+        found = ((squares + pooling * usual) / (free + pooling)).round(DIGITS)
+        self._found_noise = dict(zip(self._seen.parts, found.tolist(), strict=True))
+        self.run_noise = float((self._seen.in_task @ found).mean() ** 0.5)
+        self.is_settled = 0.7 < found.sum() / self._noise.sum() < 1.4
+
+
+def _terms(seen: Observations, aims: Sequence[Aim]) -> tuple[np.ndarray, Floats, list[priors.Prior]]:
+    """The terms that are solved for: the edit of each but the first, how much it adds to each part, and its prior."""
+    owners, loads, beliefs = [], [seen.shares], [priors.TYPICAL_QUALITY]
+    tasks = np.array([part.task for part in seen.parts])
+    rows = {(part.task, part.finding): row for row, part in enumerate(seen.parts)}
+    carried = {part.task: CARRY_OVER * seen.shares * (tasks != part.task) for part in seen.parts}
+    for edit, aim in enumerate(aims):
+        targets = [rows[key] for task in aim for text in (None, *sorted(aim[task])) if (key := (task, text)) in rows]
+        owners += [edit] * (1 + len(targets))
+        loads.append(seen.shares)
+        beliefs.append(priors.EVERYWHERE)
+        for row in targets:
+            part = seen.parts[row]
+            loads.append(carried[part.task].copy())
+            loads[-1][row] = 1
+            beliefs.append(priors.aimed(max(2, len(targets)), part.share, is_finding=part.finding is not None))
+    return np.array(owners, dtype=int), np.array(loads).T, beliefs

@@ -167,8 +167,8 @@ class _Adapter:
         selected = []
         for accepted in self._policy.select():
             proposal = by_candidate[accepted.candidate]
-            if len(accepted.parents) > 1:  # a combination of several parents' children
-                proposal.parent_program_ids = list(map(self._policy.pool.index, accepted.parents))
+            # A mixture can hold the edits of several parents' children, and of earlier rounds.
+            proposal.parent_program_ids = list(map(self._policy.pool.index, accepted.parents))
             self._policy.logbook.accept(accepted.candidate)
             self._validated[accepted.candidate] = accepted.scores
             self._awaiting_validation.append(accepted.candidate)

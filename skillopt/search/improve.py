@@ -12,6 +12,7 @@ from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Trials
 from skillopt.measure.paired import ASSUMED_NOISE
+from skillopt.measure.statistics import qualities
 from skillopt.search.classic import Classic
 from skillopt.search.gepa_loop import run_gepa
 from skillopt.search.policy import Policy, Setup, Stop
@@ -139,11 +140,11 @@ def search(
     run_gepa(policy)
     policy.finish()
     for candidate, entry in policy.logbook.candidates.items():
-        qualities = policy.runs.qualities(candidate)
+        by_task = qualities(policy.runs_behind(candidate))
         entry.on_frontier = candidate in policy.frontier
-        entry.score = policy.score(candidate) if qualities else None
-        entry.task_means = {task: mean(values) for task, values in qualities.items()}
-        entry.runs = sum(map(len, qualities.values()))
+        entry.score = policy.score(candidate) if by_task else None
+        entry.task_means = {task: mean(values) for task, values in by_task.items()}
+        entry.runs = sum(map(len, by_task.values()))
     return policy
 
 
@@ -158,9 +159,10 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
             next_step += price(scores, policy.appetite(use, policy.config, 1).proposal, "The first trials of each")
         advice = next_step if policy.stopped_because == "unscored" else at_an_end(scores) or next_step
         return unchanged(use.scope, attempt, f"The original stands: {reason}.", advice)
-    size = verdict_size(len(use.verdict), trials.affordable(), policy.runs.noise())
+    size = verdict_size(len(use.verdict), trials.affordable(), policy.noise())
     chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))
-    before, after = policy.runs.qualities(original), policy.runs.qualities(finalist)
+    behind = policy.runs_behind(finalist)
+    before, after = policy.runs.qualities(original), qualities(behind)
     tuned = [name for name in use.searched if name not in chosen and name in before and name in after]
     design = Design(
         (Arm(original), Arm(finalist)),
@@ -170,6 +172,7 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
         test=attempt,
         most_pairs=max(size.pairs, AMPLE_PAIRS),
         tuned=[task_subject(name, (before[name], after[name])) for name in tuned],
+        steady_runs=len(behind) if all(score.status == "scored" for score in behind) else 0,
         cycle=policy.cycle,
     )
     verdict = reach_verdict(design, trials, "search", use.scope, left_out=len(use.verdict) - size.tasks)

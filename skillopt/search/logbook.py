@@ -8,7 +8,7 @@ from skillopt.core.artifact import Artifact
 from skillopt.core.figures import Candidate, EditNote, Hypothesis
 from skillopt.search.protocols import Proposal, ProposalRequest
 
-Outcome = Literal["supported", "rejected", "untested"]
+Outcome = Literal["testing", "supported", "rejected", "untested"]
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Logbook:
         self._by_candidate: dict[Artifact, list[Hypothesis]] = {}
         self._held: dict[Artifact, tuple[Artifact, ...]] = {original: ()}  # the children whose edits each one holds
 
-    def combined(self, candidate: Artifact, base: Artifact, parts: Sequence[Child], cycle: int) -> None:
-        children = [part.candidate for part in parts]
-        self._add(candidate, children if any(part.parent == base for part in parts) else [base, *children], cycle)
-        self._held[candidate] = (*self._held[base], *children)
+    def combined(self, candidate: Artifact, parts: Sequence[Child], cycle: int) -> None:
+        """It holds the own edit of each part, and no other."""
+        self._held[candidate] = tuple(part.candidate for part in parts)
+        self._add(candidate, self._held[candidate], cycle)
 
     def proposed(self, request: ProposalRequest, proposal: Proposal) -> None:
         candidate = proposal.candidate

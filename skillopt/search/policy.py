@@ -136,8 +136,15 @@ class Policy(ABC):
         """Whether a proposal is worth a trial."""
         return candidate != parent
 
+    def runs_behind(self, candidate: Artifact) -> list[Score]:
+        """The scored runs that had all that it changes."""
+        return [score for score in self.runs.asked(candidate, self.roles.searched) if score.quality is not None]
+
+    def noise(self) -> float:
+        return self.runs.noise()
+
     def finish(self) -> None:  # noqa: B027
-        """A last chance to change the leader."""
+        """After the last round."""
 
     def report(self, candidate: Artifact, scores: Sequence[Score], role: str) -> EvaluationStats:
         stage = Stage(self.cycle, role)

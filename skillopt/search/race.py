@@ -1,7 +1,8 @@
-"""The default policy: several proposals a round, raced on shared runs, with the winners combined."""
+"""The default policy: several proposals a round, and several edits in each trial."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
@@ -9,62 +10,60 @@ from skillopt.core.formulas import mean
 from skillopt.measure.cells import Score, Stage
 from skillopt.search.effects import Effects
 from skillopt.search.logbook import Child, Outcome
+from skillopt.search.mixing import Mixer
+from skillopt.search.observations import Edits
 from skillopt.search.policy import Accepted, Appetite, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
 from skillopt.search.roles import Roles
 from skillopt.search.sampler import Sampler
-from skillopt.search.screening import Screening
+from skillopt.search.screening import KEEP, Screening
 
 BASELINE_SHARE = 0.15  # of the search's trials, at most
-CLOSING_SHARE = 0.15  # at most, kept for the last combination and the tasks that the finalist has not met
-FIRST_STAGES_PER_PROPOSAL = 3  # what a proposal costs on average, with its parent's runs
-VALIDATION_TASKS = 4
-VALIDATIONS = 2  # candidates validated in a round, at most
-CAUTION = 0.25  # standard errors taken off a gain to rank it
+FEWEST_BASELINE_TASKS = 4
+CLOSING_SHARE = 0.15  # at most, of the trials past UNCLOSED_TRIALS, for the tasks that the leader has not met
+UNCLOSED_TRIALS = 60
+TRIALS_PER_EDIT = 2.0
+LAST_TRIALS = 3.0  # that must be left for each edit of a new round
+FIRST_ROUND = 1.5
+BATCH = 2.0
+EVIDENCE_RUNS = 3  # of each task, shown to reflection
 TIE = 0.1  # standard errors within which the static score decides
-PATIENCE = 48  # proposals without a new leader
+PATIENCE = 48  # proposals without a new edit in the leader
 MOST_REFUSALS = 16  # in a row
 MOST_PROPOSALS = 400
 
-
-def _proposal_trials(roles: Roles, config: Config) -> int:
-    return FIRST_STAGES_PER_PROPOSAL * minibatch_size(roles, config) * _first_stage_runs(config)
-
-
-@dataclass(frozen=True)
-class _Combination:
-    candidate: Artifact
-    parts: tuple[Child, ...]
+_NONE: Edits = frozenset()
 
 
 class Race(Policy):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._effects = Effects(self.roles.searched, self.original)
-        self._screening = Screening(self.runs, self._effects, _first_stage_runs(self.config))
-        self._sampler = Sampler(self.roles, self.runs, self._effects, self.config.search.seed)
-        self._width = setup.width
+        self._effects = Effects(self.roles.searched)
+        self._mixer = Mixer(self.original, self.proposer)
+        self._screening = Screening(self.runs, self._effects, self._mixer, self.config.search.seed)
+        self._sampler = Sampler(self.roles, self._effects, self._screening, self.config.search.seed)
+        self._width, self._repeats = setup.width, _repeats(self.config)
         self.sampling = self
         self._accepted: list[Accepted] = []
-        self._leader = self.original
+        self._leader = _NONE
+        self._ever_kept: set[int] = set()
         self._proposals = self._proposals_at_last_gain = self._proposals_at_last_child = 0
+        self._is_last_round = False
 
     @staticmethod
     def appetite(roles: Roles, config: Config, width: int) -> Appetite:
-        limit, proposal = config.skillopt.max_iterations, _proposal_trials(roles, config)
+        limit, proposal = config.skillopt.max_iterations, math.ceil(LAST_TRIALS * _repeats(config))
         proposals = MOST_PROPOSALS if limit is None else limit * width
-        baseline = min(len(roles.searched), VALIDATION_TASKS) * _baseline_runs(roles, config)
-        sweeps = len(roles.searched) * (_baseline_runs(roles, config) + 1)
-        return Appetite(baseline, proposal, sweeps + proposals * proposal + proposals // width * VALIDATION_TASKS)
+        baseline = min(len(roles.searched), FEWEST_BASELINE_TASKS) * _repeats(config)
+        return Appetite(baseline, proposal, 2 * len(roles.searched) * _repeats(config) + proposals * proposal)
 
     def baseline(self) -> Mapping[str, float]:
-        runs = _baseline_runs(self.roles, self.config)
-        tasks = self._sampler.baseline_order()[: max(VALIDATION_TASKS, int(self.runs.left() * BASELINE_SHARE / runs))]
-        self._run({(self.original, task): runs for task in tasks}, "baseline")
-        return self._effects.scores(self.original) if self.runs.qualities(self.original) else {}
+        count = max(FEWEST_BASELINE_TASKS, int(self.runs.left() * BASELINE_SHARE / self._repeats))
+        tasks = self._sampler.baseline_order()[:count]
+        self._run([(_NONE, task) for _ in range(self._repeats) for task in tasks], "baseline")
+        return self._effects.fit.scores(_NONE) if self.runs.qualities(self.original) else {}
 
     def reason_to_stop(self) -> Stop | None:
-        limit = self.config.skillopt.max_iterations
-        if max(self.cycle, self._proposals) >= MOST_PROPOSALS if limit is None else self.cycle >= limit:
+        if self._has_had_its_rounds():
             return "iterations"
         if not self._sampler.unsolved(self._leader):
             return "perfect"
@@ -72,197 +71,175 @@ class Race(Policy):
             return "refusals"
         if self._proposals - self._proposals_at_last_gain >= max(PATIENCE, 3 * self._width):
             return "stalled"
-        left = self.runs.replan() - (self._spare() if self.cycle else 0)
-        return "budget" if left < _proposal_trials(self.roles, self.config) else None
+        self.runs.replan()
+        return None if self._edits_affordable() and not self._is_last_round else "budget"
 
     def begin_round(self) -> int:
-        affordable = (self.runs.left() - self._spare()) // _proposal_trials(self.roles, self.config)
-        # The first round leaves half for a second, which can build on what it found.
-        count = max(1, min(self._width, affordable // 2 if self.cycle == 1 else affordable))
+        count = min(round(self._width * (FIRST_ROUND if self.cycle == 1 else 1)), self._edits_affordable())
         self._sampler.begin_round(count)
         return count
 
     def parent(self, frontier: Sequence[Artifact]) -> Artifact:
-        return self._sampler.parent(self._leader, frontier)
+        return self._mixer.version(self._sampler.parent(self._leader, [*map(self._mixer.edits_in, frontier)]))
 
     def minibatch(self, parent: Artifact) -> tuple[str, ...]:
-        return self._sampler.minibatch(parent, minibatch_size(self.roles, self.config))
+        return self._sampler.minibatch(self._mixer.edits_in(parent), minibatch_size(self.roles, self.config))
 
     def measure_parents(self, minibatches: Sequence[Minibatch]) -> list[Measurement]:
         """Runs with full marks show nothing to mend: such a minibatch is run once more, and dropped if that holds."""
-        wanted: dict[tuple[Artifact, str], int] = {}
-        for candidate, tasks in minibatches:
-            again = self._flawless(candidate, tasks)
-            for task in tasks:
-                runs = len(self.runs.of(candidate, task)) + 1 if again else _first_stage_runs(self.config)
-                wanted[candidate, task] = max(runs, wanted.get((candidate, task), 0))
-        self._run(wanted, "parent")
-        return [Measurement((), {}) if self._flawless(*item) else self._measurement(*item) for item in minibatches]
+        wanted = {
+            (edits, task): None
+            for edits, tasks in ((self._mixer.edits_in(parent), tasks) for parent, tasks in minibatches)
+            for task in tasks
+            if self._flawless(edits, tasks) or not self._screening.runs_like(edits, task)
+        }
+        self._run([*wanted], "parent")
+        return [
+            Measurement((), {}) if self._flawless(self._mixer.edits_in(parent), tasks) else self._shown(parent, tasks)
+            for parent, tasks in minibatches
+        ]
 
     def admits(self, candidate: Artifact, parent: Artifact) -> bool:
-        return candidate not in self.logbook.candidates
+        return candidate not in self.logbook.candidates and not self._mixer.knows(candidate)
 
     def propose(self, evidence: Sequence[tuple[Minibatch, tuple[Score, ...]]]) -> list[Child | None]:
-        """Races the edits before GEPA sees them. A combination that leads comes back in place of its first part."""
+        """Screens the edits before GEPA sees them. What is accepted comes back in place of some of them."""
         self._proposals += len(evidence)
-        proposed = super().propose(evidence)
-        children = [child for child in proposed if child]
-        if not children:
-            return proposed
-        self._proposals_at_last_child = self._proposals
-        if combination := self._screen(children):
-            first = combination.parts[0]
-            proposed[proposed.index(first)] = replace(first, candidate=combination.candidate)
+        proposed, first = super().propose(evidence), len(self._mixer.children)
+        for child, (_, scores) in zip(proposed, evidence, strict=True):
+            if child:
+                self._proposals_at_last_child = self._proposals
+                self._mixer.add(child)
+                self._effects.add_edit({task: _missed(scores, task) for task in child.tasks})
+        self._screen(len(self._mixer.children) - first)
+        for edit, child in enumerate(self._mixer.children[first:], first):
+            if scores := self._runs_holding(frozenset({edit})):
+                self.report(child.candidate, scores, "mutant")
+        self._accepted = self._newcomers()[: len(evidence)]
+        for slot, (accepted, ((parent, tasks), _)) in enumerate(zip(self._accepted, evidence, strict=False)):
+            proposed[slot] = Child(accepted.candidate, parent, tasks)
         return proposed
 
     def measure_children(self, minibatches: Sequence[Minibatch]) -> list[Measurement]:
-        return [self._measurement(child, tasks) for child, tasks in minibatches]
+        return [Measurement((), self._effects.fit.scores(self._mixer.edits_in(child))) for child, _ in minibatches]
 
     def select(self) -> list[Accepted]:
         return self._accepted
 
     def score(self, candidate: Artifact) -> float | None:
-        return mean(list(self._effects.scores(candidate).values()))
+        return mean(list(self._effects.fit.scores(self._mixer.edits_in(candidate)).values()))
 
     def leader(self) -> Artifact:
-        return self._leader
+        return self._mixer.version(self._leader)
+
+    def runs_behind(self, candidate: Artifact) -> list[Score]:
+        edits = self._mixer.edits_in(candidate)
+        return self._runs_holding(edits) if edits else super().runs_behind(candidate)
+
+    def noise(self) -> float:
+        return self._effects.fit.run_noise
 
     def finish(self) -> None:
         """Runs the leader on the tasks that it has not met, which the regression gate will want to see."""
         self.runs.replan()
-        for _ in range(VALIDATIONS):
-            unmet = [task for task in self.runs.qualities(self.original) if not self.runs.of(self._leader, task)]
-            self._run({(self._leader, task): 1 for task in unmet}, "validation")
-            self._leader = self._best(self.pool)
+        if self._leader and self.roles.scope == "held_out":
+            met = {score.cell.task for score in self._runs_holding(self._leader)}
+            self._run([(self._leader, task) for task in self.runs.qualities(self.original) if task not in met], "validation")
+        self._settle(is_final=True)
 
-    def _screen(self, children: Sequence[Child]) -> _Combination | None:
-        """Settles each child and the lead. Returns the winners' combination, if that took the lead."""
-        self._screening.first_stage(children, self.cycle)
-        won, undecided = self._screening.race(children, self.cycle, self._spare())
-        for child in children:
-            self._report(child.candidate, child.tasks, "mutant")
-        winners = [child for child in won if self._gains(child)]
-        combination = self._combine(winners)
-        leader = self._validate(winners, combination)
+    def _screen(self, new_edits: int) -> None:
+        size, trials = round(BATCH * self._width), round(TRIALS_PER_EDIT * self._repeats * new_edits)
+        left = self.runs.replan() - self._spare()
+        self._is_last_round = left - trials < LAST_TRIALS * self._repeats * min(2, self._width)
+        if self._is_last_round:
+            trials = left
+        while trials > 0 and self._mixer.children:
+            batch = math.ceil(trials / math.ceil(trials / size))
+            self._screening.run(self._screening.batch(batch), Stage(self.cycle, "mutant"))
+            trials -= batch
+            self._choose_leader()
+        self._settle(is_final=False)
 
-        leading = combination if combination and combination.candidate == leader else None
-        parts = leading.parts if leading else ()
-        kept = [child for child in winners if child not in parts and (child.candidate == leader or self._gains(child))]
-        lineage: dict[Artifact, tuple[Artifact, ...]] = {child.candidate: (child.parent,) for child in kept}
-        if parts:
-            lineage[leader] = tuple(dict.fromkeys((self._leader, *(part.parent for part in parts))))
-        for child in children:
-            lost: Outcome = "untested" if child in undecided else "rejected"
-            self._settle(child, "supported" if child in (*kept, *parts) else lost, won=child in won)
-        if leader in lineage:
+    def _choose_leader(self) -> None:
+        """The static score only breaks ties."""
+        fit, merits = self._effects.fit, {each: self._screening.merit(each) for each in self._screening.best()}
+        top = max(merits, key=merits.__getitem__)
+        tied = [each for each, merit in merits.items() if merits[top] - merit <= TIE * fit.gain(each, top).error]
+        statics = {each: self.static(self._mixer.version(each)) for each in tied} if tied[1:] else {}
+        self._leader = max(statics, key=lambda each: statics[each].static - statics[each].overfit, default=top)
+        self._effects.centre_on(self._leader)
+        if not self._leader <= self._ever_kept:
+            self._ever_kept |= self._leader
             self._proposals_at_last_gain = self._proposals
-        self._leader = leader
-        self._accepted = [Accepted(each, parents, self._effects.scores(each)) for each, parents in lineage.items()]
-        return leading
 
-    def _combine(self, winners: Sequence[Child]) -> _Combination | None:
-        """The leader with every winner that fits, unless that is a candidate already known."""
-        candidate, parts = self._leader, []
-        for child in winners:
-            merged = (
-                child.candidate
-                if child.parent == candidate
-                else self.proposer.combine(child.parent, candidate, child.candidate)
-            )
-            if merged is not None and merged != candidate:
-                candidate = merged
-                parts.append(child)
-        if candidate in self.logbook.candidates or not self.runs.left():
-            return None
-        self._effects.add(candidate, self._leader, self._moved(parts), borrows=[part.candidate for part in parts])
-        self.logbook.combined(candidate, self._leader, parts, self.cycle)
-        return _Combination(candidate, tuple(parts))
+    def _newcomers(self) -> list[Accepted]:
+        """For GEPA's pool: the leader, and the children that are clearly good but do not fit into it."""
+        fit, leader, children = self._effects.fit, self.leader(), self._mixer.children
+        if leader not in self.logbook.candidates:
+            self.logbook.combined(leader, [children[edit] for edit in sorted(self._leader)], self.cycle)
+        apart = [children[edit].candidate for edit in self._good_edits() if edit not in self._leader]
+        found = []
+        for candidate in dict.fromkeys([leader, *apart]):
+            if candidate not in self.pool:
+                edits = self._mixer.edits_in(candidate)
+                parents = tuple(dict.fromkeys(children[edit].parent for edit in sorted(edits, reverse=True)))
+                found.append(Accepted(candidate, parents, fit.scores(edits)))
+        return found
 
-    def _validate(self, winners: Sequence[Child], combination: _Combination | None) -> Artifact:
-        """Tries whichever newcomer would lead on a few more tasks, and returns the new leader.
+    def _good_edits(self) -> list[int]:
+        fit = self._effects.fit
+        return [edit for edit, error in enumerate(fit.errors) if fit.gains[edit] > 2 * KEEP * error]
 
-        A combination is tried first, and also on the tasks that its parts won on, where a conflict would show.
-        """
-        newcomers, validated = [child.candidate for child in winners], []
-        if combination:
-            tasks = self._moved(combination.parts) + self._validation_tasks(combination.candidate)
-            self._run({(combination.candidate, task): 1 for task in tasks}, "combined")
-            validated += [combination.candidate] if self.runs.qualities(combination.candidate) else []
-        for _ in range(VALIDATIONS - len(validated)):
-            best = self._best([*self.pool, *validated, *newcomers])
-            if best in newcomers and best not in validated:
-                self._run({(best, task): 1 for task in self._validation_tasks(best)}, "validation")
-                validated.append(best)
-        return self._best([*self.pool, *validated])
+    def _settle(self, *, is_final: bool) -> None:
+        fit, doubted, good = self._effects.fit, self._screening.in_doubt(), {*self._leader, *self._good_edits()}
+        for edit, child in enumerate(self._mixer.children):
+            gain, runs = float(fit.gains[edit]), len(self._runs_holding(frozenset({edit})))
+            detail = f"Estimated gain over all tasks: {gain:+.3f} (standard error {fit.errors[edit]:.3f})."
+            outcome: Outcome = "supported" if edit in good else "rejected"
+            if not runs:
+                outcome, detail = "untested", "None of its trials was scored."
+            elif edit in doubted and edit not in good and not is_final:
+                outcome = "testing"
+            elif is_final and edit in good:
+                self.logbook.accept(child.candidate)
+            self.logbook.settle(child.candidate, outcome, detail, gain if runs else None, runs)
+        self._sampler.failed_on([child.tasks for edit, child in enumerate(self._mixer.children) if edit not in good])
 
-    def _best(self, candidates: Sequence[Artifact]) -> Artifact:
-        """By the lower bound of the gain over the original. The static score only breaks ties."""
-        gains = {candidate: self._effects.gain(candidate, self.original) for candidate in candidates}
-        bounds = {candidate: gain.mean - CAUTION * gain.error for candidate, gain in gains.items()}
-        top = max(candidates, key=bounds.__getitem__)
-        near = [
-            candidate
-            for candidate in candidates
-            if bounds[top] - bounds[candidate] <= TIE * min(gains[top].error, gains[candidate].error)
-        ]
-        tied = [candidate for candidate in near if self._effects.gain(candidate, top).z >= -TIE]
-        return max(
-            tied,
-            key=lambda candidate: (self.static(candidate).static - self.static(candidate).overfit, bounds[candidate]),
-        )
+    def _run(self, wanted: Sequence[tuple[Edits, str]], role: str) -> None:
+        scores = self._screening.run(wanted, Stage(self.cycle, role))
+        for candidate in dict.fromkeys(score.cell.arm.artifact for score in scores):
+            assert candidate
+            self.report(candidate, [score for score in scores if score.cell.arm.artifact == candidate], role)
 
-    def _settle(self, child: Child, outcome: Outcome, *, won: bool) -> None:
-        runs = sum(map(len, self.runs.qualities(child.candidate).values()))
-        if not runs:
-            self.logbook.settle(child.candidate, "untested", "None of its trials was scored.", None, 0)
-            return
-        aimed = self._effects.gain(child.candidate, child.parent, child.tasks)
-        detail = f"Estimated gain on {', '.join(child.tasks)}: {aimed.mean:+.2f} (standard error {aimed.error:.2f})."
-        if outcome == "supported":
-            self.logbook.accept(child.candidate)
-        elif outcome == "untested":
-            detail += " The budget ended before its race did."
-        elif won:
-            detail += " It gained on one task, but not over all of them."
-        self._sampler.record(child.tasks, mended=outcome == "supported")
-        self.logbook.settle(
-            child.candidate, outcome, detail, self._effects.gain(child.candidate, child.parent).mean, runs
-        )
+    def _shown(self, parent: Artifact, tasks: Sequence[str]) -> Measurement:
+        edits = self._mixer.edits_in(parent)
+        like = (self._screening.runs_like(edits, task) for task in tasks)
+        evidence = [score for runs in like for score in sorted(runs, key=lambda run: run.quality == 1)[:EVIDENCE_RUNS]]
+        return Measurement(tuple(evidence), self._effects.fit.scores(edits) if evidence else {})
 
-    def _run(self, wanted: Mapping[tuple[Artifact, str], int], role: str) -> None:
-        if self._screening.top_up(wanted, Stage(self.cycle, role)):
-            for candidate in dict.fromkeys(candidate for candidate, _ in wanted):
-                self._report(candidate, [task for other, task in wanted if other == candidate], role)
+    def _runs_holding(self, edits: Edits) -> list[Score]:
+        return [run.score for runs in self._effects.observed.values() for run in runs if edits <= run.edits]
 
-    def _report(self, candidate: Artifact, tasks: Sequence[str], role: str) -> None:
-        if scores := self.runs.asked(candidate, tasks):
-            self.report(candidate, scores, role)
+    def _flawless(self, edits: Edits, tasks: Sequence[str]) -> bool:
+        return all(self._sampler.flawless_runs(edits, task) for task in tasks)
 
-    def _measurement(self, candidate: Artifact, tasks: Sequence[str]) -> Measurement:
-        known = self.runs.qualities(candidate)
-        evidence = tuple(score for task in tasks for score in self.runs.of(candidate, task))
-        return Measurement(evidence, {task: mean(known[task]) for task in tasks if task in known})
+    def _has_had_its_rounds(self) -> bool:
+        limit = self.config.skillopt.max_iterations
+        return max(self.cycle, self._proposals) >= MOST_PROPOSALS if limit is None else self.cycle >= limit
+
+    def _edits_affordable(self) -> int:
+        return max(0, int((self.runs.left() - self._spare()) / (LAST_TRIALS * self._repeats)))
 
     def _spare(self) -> int:
-        return min(len(self.runs.qualities(self.original)), int(CLOSING_SHARE * (self.runs.spent + self.runs.left())))
-
-    def _gains(self, child: Child) -> bool:
-        return self._effects.gain(child.candidate, child.parent).mean > 0
-
-    def _flawless(self, candidate: Artifact, tasks: Sequence[str]) -> bool:
-        return all(self._sampler.flawless_runs(candidate, task) for task in tasks)
-
-    def _moved(self, children: Sequence[Child]) -> list[str]:
-        return [task for child in children for task in self._screening.moved(child)]
-
-    def _validation_tasks(self, candidate: Artifact) -> list[str]:
-        return self._sampler.validation_tasks(candidate, self.pool, VALIDATION_TASKS)
+        if self.roles.scope != "held_out":
+            return 0
+        share = CLOSING_SHARE * max(0, self.runs.spent + self.runs.left() - UNCLOSED_TRIALS)
+        return min(len(self.runs.qualities(self.original)), int(share))
 
 
-def _first_stage_runs(config: Config) -> int:
+def _repeats(config: Config) -> int:
     return config.optimization.runs_per_task or 1
 
 
-def _baseline_runs(roles: Roles, config: Config) -> int:
-    """A small suite can afford a second run, which gives a first measure of the noise."""
-    return max(_first_stage_runs(config), 2 if len(roles.searched) <= VALIDATION_TASKS else 1)
+def _missed(scores: Sequence[Score], task: str) -> frozenset[str]:
+    return frozenset(text for score in scores if score.cell.task == task for text, met in score.findings.items() if not met)

@@ -1,4 +1,4 @@
-"""Where a race looks next: which parents, which tasks to reflect on, and which to validate on."""
+"""Where a race looks next: which parents, and which tasks to reflect on."""
 
 import math
 import random
@@ -7,10 +7,10 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
 
-from skillopt.core.artifact import Artifact
 from skillopt.search.effects import Effects
+from skillopt.search.observations import Edits
 from skillopt.search.roles import Roles
-from skillopt.search.runs import Runs
+from skillopt.search.screening import Screening
 
 PARENT_SHARPNESS = 4.0  # a parent one standard error behind the leader is drawn e^-4 times as often
 SOLVED_RUNS = 4  # with full marks in a row, after which a task is left alone
@@ -19,12 +19,13 @@ LEAST_ROOM = 0.02
 PER_FAILED_EDIT = 0.7
 PER_USE_IN_ROUND = 0.1
 PER_FLAWLESS_RUN = 0.3
+IF_NOT_RUN = 0.3  # reflection on it costs a trial more
 
 
 class Sampler:
-    def __init__(self, roles: Roles, runs: Runs, effects: Effects, seed: int) -> None:
+    def __init__(self, roles: Roles, effects: Effects, screening: Screening, seed: int) -> None:
         self._roles = roles
-        self._runs = runs
+        self._screening = screening
         self._effects = effects
         self._random = random.Random(seed)
         self._failed_edits: Counter[str] = Counter()
@@ -41,37 +42,30 @@ class Sampler:
         self._luck = deque(self._random.random() for _ in range(proposals))
         self._uses.clear()
 
-    def parent(self, leader: Artifact, frontier: Sequence[Artifact]) -> Artifact:
+    def parent(self, leader: Edits, frontier: Sequence[Edits]) -> Edits:
         """One that still has a task to mend; the nearer it is to the leader, the likelier."""
-        parents = [candidate for candidate in dict.fromkeys([leader, *frontier]) if self.unsolved(candidate)]
-        weights = (math.exp(PARENT_SHARPNESS * min(0, self._effects.gain(each, leader).z)) for each in parents)
-        ends = list(accumulate(weights))
+        parents = [each for each in dict.fromkeys([leader, *frontier]) if self.unsolved(each)]
+        behind = (self._effects.fit.gain(each, leader) for each in parents)
+        leads = (gain.mean / gain.error if gain.error else 0.0 for gain in behind)
+        ends = list(accumulate(math.exp(PARENT_SHARPNESS * min(0, lead)) for lead in leads))
         return parents[bisect(ends, self._luck.popleft() * ends[-1], hi=len(ends) - 1)]
 
-    def validation_tasks(self, candidate: Artifact, pool: Sequence[Artifact], count: int) -> list[str]:
-        """Tasks that it has not met and the pool has: `val` ones first, and those that the pool met least."""
+    def failed_on(self, minibatches: Sequence[Sequence[str]]) -> None:
+        """Those of all the edits so far that are not thought to help."""
+        self._failed_edits = Counter(task for tasks in minibatches for task in tasks)
 
-        def priority(task: str) -> tuple[bool, bool, int]:
-            seen = sum(len(self._runs.of(other, task)) for other in pool)
-            return not seen, task not in self._roles.validation, seen
+    def unsolved(self, edits: Edits) -> list[str]:
+        return [task for task in self._roles.train if self.flawless_runs(edits, task) < SOLVED_RUNS]
 
-        unmet = [task for task in self._shuffled(self._roles.searched) if not self._runs.of(candidate, task)]
-        return sorted(unmet, key=priority)[:count]
-
-    def record(self, tasks: Sequence[str], *, mended: bool) -> None:
-        for task in tasks:
-            self._failed_edits[task] = 0 if mended else self._failed_edits[task] + 1
-
-    def unsolved(self, candidate: Artifact) -> list[str]:
-        return [task for task in self._roles.train if self.flawless_runs(candidate, task) < SOLVED_RUNS]
-
-    def flawless_runs(self, candidate: Artifact, task: str) -> int:
+    def flawless_runs(self, edits: Edits, task: str) -> int:
         """How many runs it has, if all have full marks; else 0."""
-        scores = self._runs.of(candidate, task)
+        if not any(run.score.quality == 1 for run in self._effects.observed[task]):
+            return 0
+        scores = self._screening.runs_like(edits, task)
         return len(scores) if all(score.quality == 1 for score in scores) else 0
 
-    def minibatch(self, parent: Artifact, size: int) -> tuple[str, ...]:
-        scores = self._effects.scores(parent)
+    def minibatch(self, parent: Edits, size: int) -> tuple[str, ...]:
+        scores = self._effects.fit.scores(parent)
 
         def waiting_time(task: str) -> float:
             """Sorting by this draws tasks by weight, without replacement."""
@@ -79,6 +73,7 @@ class Sampler:
                 PER_FAILED_EDIT ** min(self._failed_edits[task], 50)
                 * PER_USE_IN_ROUND ** self._uses[task]
                 * PER_FLAWLESS_RUN ** self.flawless_runs(parent, task)
+                * (1 if self._screening.runs_like(parent, task) else IF_NOT_RUN)
             )
 
         drawn, triggers = sorted(self.unsolved(parent), key=waiting_time), self._roles.trigger_cases

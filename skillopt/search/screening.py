@@ -1,82 +1,101 @@
-"""The trials of a race: runs are reused, and a child gets more only while it may still win."""
+"""The trials of a race. Each runs a mixture of edits, chosen to tell most about those that are still in doubt."""
 
-from collections.abc import Mapping, Sequence
+import math
+import random
+from collections.abc import Sequence
 
-from skillopt.core.artifact import Artifact
-from skillopt.measure.cells import Stage
-from skillopt.search.effects import Effects
-from skillopt.search.logbook import Child
+import numpy as np
+from scipy.special import ndtr
+
+from skillopt.measure.cells import Score, Stage
+from skillopt.search.effects import DIGITS, Effects, Fit
+from skillopt.search.mixing import Mixer
+from skillopt.search.observations import Edits, Observation, indicators
+from skillopt.search.priors import Floats
 from skillopt.search.runs import Runs
 
-# The stages after the first: the lead that it takes to enter, in standard errors, and the runs, in first stages.
-STAGES = ((0.3, 2), (0.7, 4))
-CLEAR_WIN = 1.6
-NARROW_WIN = 1.0  # when the stages or the budget run out
-PARENT_RUNS = 0.6  # per run of a child: the parent's relatives tell of it too
+KEEP = 0.7  # the standard errors that an edit must gain to be kept, since each one makes the skill longer
+SURE = 2.0  # standard errors above that bar, from which an edit is in every mixture
+HOPELESS = -1.5  # and below which it is in none
+MIXTURES = 16  # drawn for each batch, to choose from
+MOST_TASKS = 24  # that a batch chooses from
+NEAR = 0.75  # how far a run's edits may move its task, in units of the noise, for it to stand in for another's
 
 
 class Screening:
-    def __init__(self, runs: Runs, effects: Effects, first_stage_runs: int) -> None:
+    def __init__(self, runs: Runs, effects: Effects, mixer: Mixer, seed: int) -> None:
         self._runs = runs
         self._effects = effects
-        self._first_stage_runs = first_stage_runs
+        self._mixer = mixer
+        self._random = random.Random(f"mixtures {seed}")
 
-    def top_up(self, wanted: Mapping[tuple[Artifact, str], int], stage: Stage) -> bool:
-        """Brings each (candidate, task) up to a number of scored runs, as far as the budget goes. False if none ran."""
-        return self._run(self._missing(wanted)[: self._runs.left()], stage)
-
-    def first_stage(self, children: Sequence[Child], cycle: int) -> None:
-        for child in children:
-            self._effects.add(child.candidate, child.parent, child.tasks)
-        wanted = {(child.candidate, task): self._first_stage_runs for child in children for task in child.tasks}
-        self.top_up(wanted, Stage(cycle, "mutant"))
-
-    def race(self, children: Sequence[Child], cycle: int, spare: int) -> tuple[list[Child], list[Child]]:
-        """Runs the stages after the first, leaving `spare` trials.
-
-        Returns the children that beat their parents, the strongest first, and those that the budget left undecided.
-        """
-        racing = [child for child in children if any(self._runs.of(child.candidate, task) for task in child.tasks)]
-        won: list[Child] = []
-        cut_short = False
-        for number, (entry, multiple) in enumerate(STAGES):
-            leads = {child: self._lead(child) for child in racing}
-            if number:  # the first stage's few runs show too little of the noise to win on
-                won += [child for child in racing if leads[child] >= CLEAR_WIN]
-            racing = [child for child in racing if leads[child] >= entry and child not in won]
-            racing.sort(key=leads.__getitem__, reverse=True)  # should the budget end, it ends on the weakest
-            missing = self._missing(self._stage(racing, self._first_stage_runs * multiple))
-            affordable = missing[: max(0, self._runs.left() - spare)]
-            self._run(affordable, Stage(cycle, "mutant"))
-            if cut_short := len(affordable) < len(missing):
-                break
-        undecided = [child for child in racing if self._lead(child) < NARROW_WIN]
-        won += [child for child in racing if child not in undecided]
-        won.sort(key=lambda child: self._effects.gain(child.candidate, child.parent).mean, reverse=True)
-        return won, undecided if cut_short else []
-
-    def moved(self, child: Child) -> list[str]:
-        """The tasks of its minibatch on which a child seems to gain most. An edit often mends only one of them."""
-        gains = self._effects.task_gains(child.candidate, child.parent, child.tasks)
-        best = max(gains)
-        return [task for task, gain in zip(child.tasks, gains, strict=True) if gain >= min(best, best / 2)]
-
-    def _lead(self, child: Child) -> float:
-        return self._effects.gain(child.candidate, child.parent, self.moved(child)).z
-
-    def _stage(self, children: Sequence[Child], runs: int) -> dict[tuple[Artifact, str], int]:
-        wanted = {}
-        for child in children:
-            for task in self.moved(child):
-                wanted[child.candidate, task] = runs
-                wanted[child.parent, task] = round(runs * PARENT_RUNS)
-        return wanted
-
-    def _missing(self, wanted: Mapping[tuple[Artifact, str], int]) -> list[tuple[Artifact, str]]:
-        return [key for key, count in wanted.items() for _ in range(count - len(self._runs.of(*key)))]
-
-    def _run(self, missing: Sequence[tuple[Artifact, str]], stage: Stage) -> bool:
-        for (candidate, task), score in zip(missing, self._runs.add(missing, stage), strict=True):
+    def run(self, wanted: Sequence[tuple[Edits, str]], stage: Stage) -> list[Score]:
+        """One new run of each, as far as the budget goes."""
+        wanted = wanted[: self._runs.left()]
+        scores = self._runs.add([(self._mixer.version(edits), task) for edits, task in wanted], stage)
+        for (edits, _), score in zip(wanted, scores, strict=True):
             if score.quality is not None:
-                self._effects.observe(candidate, task, score.quality)
-        return bool(missing)
+                self._effects.observe(Observation(edits, score))
+        return scores
+
+    def in_doubt(self) -> list[int]:
+        leads = _leads(self._effects.fit)
+        return np.flatnonzero((leads > HOPELESS) & (leads < SURE)).tolist()
+
+    def batch(self, size: int) -> list[tuple[Edits, str]]:
+        """One by one, the run that most lowers the expected loss from keeping or dropping the wrong edits."""
+        fit = self._effects.fit
+        leads = _leads(fit)
+        mixtures = list(dict.fromkeys(self._draw(leads) for _ in range(max(MIXTURES, size))))
+        covariance, with_gains, noise = fit.prospects(mixtures)
+        stakes, chosen = np.exp(-(leads**2) / 2) / fit.errors, []
+        for _ in range(size):
+            variance = covariance.diagonal() + noise
+            worth = with_gains**2 @ stakes / variance
+            best = int((worth / max(worth.max(), 1e-300)).round(DIGITS - 2).argmax())
+            chosen.append((mixtures[best % len(mixtures)], fit.tasks[best // len(mixtures)]))
+            told = covariance[:, best] / variance[best]
+            with_gains -= np.outer(told, with_gains[best])
+            covariance -= np.outer(told, covariance[best])
+        return chosen
+
+    def best(self) -> list[Edits]:
+        """The edits that are worth keeping. Where some clash, there is one choice for each that may have its way."""
+        fit = self._effects.fit
+        kept = indicators([fit.centre], len(fit.gains))[0]
+        centre, margins = kept.copy(), fit.gains - KEEP * fit.errors
+        for _ in range(2 * len(kept)):  # the change that gains most, until none does
+            changes = (1 - 2 * kept) * (margins + fit.pair_gains @ (kept - centre))
+            if changes.max() <= 0:
+                break
+            kept[changes.argmax()] = 1 - kept[changes.argmax()]
+        wanted = sorted(np.flatnonzero(kept).tolist(), key=lambda edit: -margins[edit])
+        first = self._mixer.mix(wanted)
+        return [first, *(self._mixer.mix([edit, *wanted]) for edit in wanted if edit not in first)]
+
+    def merit(self, edits: Edits) -> float:
+        fit = self._effects.fit
+        return fit.gain(edits, frozenset()).mean - KEEP * float(fit.errors[sorted(edits)].sum())
+
+    def runs_like(self, edits: Edits, task: str) -> list[Score]:
+        """Those whose edits differ from these by none that seems to matter to the task, the nearest first."""
+        fit = self._effects.fit
+        moves = abs(fit.task_gains[fit.tasks.index(task)]).tolist()
+        distances = [
+            (math.fsum(moves[edit] for edit in edits ^ run.edits), run.score) for run in self._effects.observed[task]
+        ]
+        return [score for far, score in sorted(distances, key=lambda each: each[0]) if far <= NEAR * fit.run_noise]
+
+    def _draw(self, leads: Floats) -> Edits:
+        density = self._random.choice((0.3, 0.5, 0.7))
+        chances = np.where(leads >= SURE, 1, np.where(leads <= HOPELESS, 0, density + TILT * (ndtr(leads) - 0.5)))
+        wanted = [edit for edit, chance in enumerate(chances.tolist()) if self._random.random() < chance]
+        return self._mixer.mix(self._random.sample(wanted, len(wanted)))
+
+
+TILT = 0.0
+
+
+def _leads(fit: Fit) -> Floats:
+    """By how many standard errors each edit clears the bar."""
+    return fit.gains / fit.errors - KEEP
