@@ -19,9 +19,9 @@ from skillopt.search.priors import Floats
 Aim = Mapping[str, frozenset[str]]  # the tasks that an edit was written for, with the findings that they missed
 
 LEVEL_SPREAD = 0.15
-CARRY_OVER = 0.2  # of what an edit gains on a task that it was written for, expected on any other
+CARRY_OVER = 0.25  # of what an edit gains on a task that it was written for, expected on any other
 SIDE_SPREAD = 0.25  # of an edit's term for any part, in units of the noise
-PAIR_SPREAD = 0.06  # of all the pairs of one edit together
+PAIR_SPREAD = 0.08  # of all the pairs of one edit together
 FINDING_NOISE = 0.35  # of whether a finding that is sometimes missed is met
 LEAST_NOISE = 0.01
 POOLING_RUNS = 12  # a part's own noise counts as much as that of its kind once it has this many runs

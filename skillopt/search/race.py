@@ -15,9 +15,9 @@ from skillopt.search.observations import Edits
 from skillopt.search.policy import Accepted, Appetite, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
 from skillopt.search.roles import Roles
 from skillopt.search.sampler import Sampler
-from skillopt.search.screening import KEEP, Screening
+from skillopt.search.screening import Screening
 
-BASELINE_SHARE = 0.15  # of the search's trials, at most
+BASELINE_SHARE = 0.1  # of the search's trials, at most
 FEWEST_BASELINE_TASKS = 4
 CLOSING_SHARE = 0.15  # at most, of the trials past UNCLOSED_TRIALS, for the tasks that the leader has not met
 UNCLOSED_TRIALS = 60
@@ -177,7 +177,7 @@ class Race(Policy):
         fit, leader, children = self._effects.fit, self.leader(), self._mixer.children
         if leader not in self.logbook.candidates:
             self.logbook.combined(leader, [children[edit] for edit in sorted(self._leader)], self.cycle)
-        apart = [children[edit].candidate for edit in self._good_edits() if edit not in self._leader]
+        apart = [children[edit].candidate for edit in self._screening.clearly_good() if edit not in self._leader]
         found = []
         for candidate in dict.fromkeys([leader, *apart]):
             if candidate not in self.pool:
@@ -186,12 +186,8 @@ class Race(Policy):
                 found.append(Accepted(candidate, parents, fit.scores(edits)))
         return found
 
-    def _good_edits(self) -> list[int]:
-        fit = self._effects.fit
-        return [edit for edit, error in enumerate(fit.errors) if fit.gains[edit] > 2 * KEEP * error]
-
     def _settle(self, *, is_final: bool) -> None:
-        fit, doubted, good = self._effects.fit, self._screening.in_doubt(), {*self._leader, *self._good_edits()}
+        fit, doubted, good = self._effects.fit, self._screening.in_doubt(), {*self._leader, *self._screening.clearly_good()}
         for edit, child in enumerate(self._mixer.children):
             gain, runs = float(fit.gains[edit]), len(self._runs_holding(frozenset({edit})))
             detail = f"Estimated gain over all tasks: {gain:+.3f} (standard error {fit.errors[edit]:.3f})."

@@ -19,7 +19,7 @@ LEAST_ROOM = 0.02
 PER_FAILED_EDIT = 0.7
 PER_USE_IN_ROUND = 0.1
 PER_FLAWLESS_RUN = 0.3
-IF_NOT_RUN = 0.3  # reflection on it costs a trial more
+IF_NOT_RUN = 0.15  # reflection on it costs a trial more
 
 
 class Sampler:

@@ -14,8 +14,10 @@ from skillopt.search.observations import Edits, Observation, indicators
 from skillopt.search.priors import Floats
 from skillopt.search.runs import Runs
 
-KEEP = 0.7  # the standard errors that an edit must gain to be kept, since each one makes the skill longer
-SURE = 2.0  # standard errors above that bar, from which an edit is in every mixture
+# Each edit makes the skill longer, so its gain must clear a bar: so many of its standard errors, plus so much noise.
+KEEP, EDIT_COST = 0.3, 0.04
+CLEAR = 1.0  # standard errors above that bar, from which an edit is worth building on even if it clashes
+SURE = 2.0  # from which it is in every mixture
 HOPELESS = -1.5  # and below which it is in none
 MIXTURES = 16  # drawn for each batch, to choose from
 MOST_TASKS = 24  # that a batch chooses from
@@ -42,6 +44,9 @@ class Screening:
         leads = _leads(self._effects.fit)
         return np.flatnonzero((leads > HOPELESS) & (leads < SURE)).tolist()
 
+    def clearly_good(self) -> list[int]:
+        return np.flatnonzero(_leads(self._effects.fit) > CLEAR).tolist()
+
     def batch(self, size: int) -> list[tuple[Edits, str]]:
         """One by one, the run that most lowers the expected loss from keeping or dropping the wrong edits."""
         fit = self._effects.fit
@@ -63,7 +68,7 @@ class Screening:
         """The edits that are worth keeping. Where some clash, there is one choice for each that may have its way."""
         fit = self._effects.fit
         kept = indicators([fit.centre], len(fit.gains))[0]
-        centre, margins = kept.copy(), fit.gains - KEEP * fit.errors
+        centre, margins = kept.copy(), fit.gains - _bars(fit)
         for _ in range(2 * len(kept)):  # the change that gains most, until none does
             changes = (1 - 2 * kept) * (margins + fit.pair_gains @ (kept - centre))
             if changes.max() <= 0:
@@ -75,7 +80,7 @@ class Screening:
 
     def merit(self, edits: Edits) -> float:
         fit = self._effects.fit
-        return fit.gain(edits, frozenset()).mean - KEEP * float(fit.errors[sorted(edits)].sum())
+        return fit.gain(edits, frozenset()).mean - float(_bars(fit)[sorted(edits)].sum())
 
     def runs_like(self, edits: Edits, task: str) -> list[Score]:
         """Those whose edits differ from these by none that seems to matter to the task, the nearest first."""
@@ -96,6 +101,10 @@ class Screening:
 TILT = 0.0
 
 
+def _bars(fit: Fit) -> Floats:
+    return KEEP * fit.errors + EDIT_COST * fit.run_noise
+
+
 def _leads(fit: Fit) -> Floats:
     """By how many standard errors each edit clears the bar."""
-    return fit.gains / fit.errors - KEEP
+    return (fit.gains - _bars(fit)) / fit.errors
