@@ -21,10 +21,9 @@ SLOTS = 8
 
 def whole_run(world: World, seed: int, *, budget: int = TOTAL_TRIALS) -> Row:
     """Race and verdict. A run that keeps the original has no interval, and does not count towards coverage."""
-    simulation, result = _improve(world, seed, budget)
+    simulation, result = improved_in(world, seed, budget)
     verdict = result.verdict
-    scored = [task.name for task in verdict.tasks if task.in_scope and task.gain is not None]
-    truth = simulation.true_gain(result.finalist, scored) if scored else 0.0
+    truth, scored = true_gain(simulation, result), any(task.gain is not None for task in verdict.tasks)
     return {
         "improved": verdict.outcome == "improved",
         "kept_original": result.finalist == ORIGINAL,
@@ -32,8 +31,15 @@ def whole_run(world: World, seed: int, *, budget: int = TOTAL_TRIALS) -> Row:
         "regressed": verdict.outcome == "regressed",
         "coverage": _covers(verdict, truth) if scored else math.nan,
         "true_gain": truth,
+        "idle_edits": simulation.skills[result.finalist].idle_edits,
         "trials": simulation.trials,
     }
+
+
+def true_gain(simulation: Simulation, found: Improvement) -> float:
+    """The finalist's, on the verdict's tasks."""
+    scored = [task.name for task in found.verdict.tasks if task.in_scope and task.gain is not None]
+    return simulation.true_gain(found.finalist, scored) if scored else 0.0
 
 
 def identical_skills(world: World, seed: int) -> Row:
@@ -50,7 +56,7 @@ def one_task_drops(seed: int) -> Row:
     held_out, tuned = Trap(victim="task23"), Trap(victim="task8")
     row = {"comparison": _caught(compare(replace(held_out, effect=0.0), seed, Skill(frozenset({0}))), held_out)}
     for name, world in (("held_out_task", held_out), ("tuned_task", tuned)):
-        simulation, result = _improve(world, seed, TOTAL_TRIALS)
+        simulation, result = improved_in(world, seed, TOTAL_TRIALS)
         row[name] = _caught(result.verdict, world) if simulation.skills[result.finalist].rules else math.nan
     return row
 
@@ -83,8 +89,8 @@ def search_alone(world: World, seed: int, *, policy: str, budget: int, slots: in
     }
 
 
-def _improve(world: World, seed: int, budget: int) -> tuple[Simulation, Improvement]:
-    simulation = Simulation(world, seed, budget, SLOTS)
+def improved_in(world: World, seed: int, budget: int, reflection_price: float = 0) -> tuple[Simulation, Improvement]:
+    simulation = Simulation(world, seed, budget, SLOTS, reflection_price)
     return simulation, improve(
         ORIGINAL,
         simulation.tasks,

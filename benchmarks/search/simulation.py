@@ -15,7 +15,6 @@ from skillopt.measure.cells import Cell, Score, Stage
 from skillopt.search.protocols import Proposal, ProposalRequest
 
 
-
 class _Label(Artifact):
     @property
     def digest(self) -> str:
@@ -43,7 +42,7 @@ class Simulation:
         self.trials = self.reflections = 0
         self.clock = 0.0
         self._seed, self._reflection_price = seed, reflection_price
-        self._budget, self._held, self._slots = budget, 0, slots
+        self.budget, self._held, self._slots = budget, 0, slots
         self._noise, self._ideas, self._delays = (random.Random(f"{use} {seed}") for use in ("noise", "ideas", "delay"))
         self._serials = count()
         self._scores: dict[Cell, Score] = {}
@@ -64,7 +63,7 @@ class Simulation:
         return scores
 
     def affordable(self) -> int:
-        return max(0, int(self._budget - self._held - self.spent))
+        return max(0, int(self.budget - self._held - self.spent))
 
     def hold_back(self, trials: int) -> None:
         self._held = trials
@@ -110,17 +109,13 @@ class Simulation:
         if not self.affordable():
             return Score(cell, "skipped", None, reason="budget")
         self.trials += 1
-        luck = self._noise.random()
-        if luck < self.world.p_skip:
+        skill, case = self.skills[cell.arm.artifact or ORIGINAL], self.cases[cell.task]
+        if self._noise.random() < self.world.p_skip:
             score = Score(cell, "skipped", None, reason="simulated outage")
-        elif self._noise.random() < self.world.p_crash:
+        elif self._noise.random() < self.world.crash_rate(skill, case):
             score = Score(cell, "agent_failed", 0.0, reason="simulated crash")
         else:
-            score = Score(
-                cell,
-                "scored",
-                self.world.draw(self.skills[cell.arm.artifact or ORIGINAL], self.cases[cell.task], self._noise),
-            )
+            score = Score(cell, "scored", **vars(self.world.run(skill, case, self._noise)))
         if self.world.p_low_lost and self._is_low_and_edited(score) and self._noise.random() < self.world.p_low_lost:
             score = Score(cell, "skipped", None, reason="simulated judge failure")
         self._scores[cell] = score

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -38,6 +38,7 @@ class Sampler:
         return columns
 
 
+@cache  # several worlds are the same once no edit helps
 def measure_world(world: World, sampler: Sampler) -> dict[str, Any]:
     figures: dict[str, Any] = {
         "whole_run": sampler.means(partial(experiments.whole_run, world), sampler.seeds),

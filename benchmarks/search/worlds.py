@@ -5,7 +5,8 @@ adds a rule that a task of its minibatch lacks, or costs a little everywhere, or
 """
 
 import random
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 from skillopt.core.tasks import Split
@@ -36,9 +37,19 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Run:
+    quality: float
+    dimensions: Mapping[str, float] = field(default_factory=dict)
+    findings: Mapping[str, bool] = field(default_factory=dict)
+    finding_worth: float = 0.0
+    answer_chars: int | None = None
+
+
+@dataclass(frozen=True)
 class World:
     splits: tuple[int, int, int] = (8, 8, 8)  # train, val and test tasks
     rules: int = 8
+    needs: int = 2  # the rules of each task
     base: tuple[float, float] = (0.45, 0.65)
     effect: float = 0.15
     broad_effect: float = 0.0  # what every task gains from every rule
@@ -46,6 +57,7 @@ class World:
     p_good: float = 0.35
     p_harm: float = 0.25
     noise: tuple[float, float] = (0.1, 0.1)  # each task's is drawn between these, evenly on a log scale
+    floor: float = 0.2  # a judge gives no less
     pass_fail: bool = False
     side_effect: float = 0.0  # what each task loses to one rule that it does not need
     conflict: float = 0.0  # what every task loses to each pair of rules 0 and 1, 2 and 3, and so on
@@ -61,7 +73,7 @@ class World:
         low, high = self.noise
         cases = []
         for index, split in enumerate(splits):
-            *needs, hurt_by = rng.sample(range(self.rules), 3)
+            *needs, hurt_by = rng.sample(range(self.rules), self.needs + 1)
             noise = low * (high / low) ** rng.random() if low else 0.0
             cases.append(Case(f"task{index}", split, rng.uniform(*self.base), frozenset(needs), noise, hurt_by))
         return cases
@@ -78,20 +90,25 @@ class World:
             - self.conflict * clashes
         )
 
-    def draw(self, skill: Skill, case: Case, rng: random.Random) -> float:
+    def run(self, skill: Skill, case: Case, rng: random.Random) -> Run:
         level = self.level(skill, case)
         if self.pass_fail:
-            return float(rng.random() < level)
-        return min(1.0, max(0.2, rng.gauss(level, case.noise)))
+            return Run(float(rng.random() < level))
+        return Run(min(1.0, max(self.floor, rng.gauss(level, case.noise))))
+
+    def mean_score(self, skill: Skill, case: Case) -> float:
+        """Of the runs that do not crash, limits included."""
+        level = self.level(skill, case)
+        if self.pass_fail:
+            return min(1.0, max(0.0, level))
+        return level + _overshoot(self.floor - level, case.noise) - _overshoot(level - 1.0, case.noise)
+
+    def crash_rate(self, skill: Skill, case: Case) -> float:
+        return self.p_crash
 
     def truth(self, skill: Skill, case: Case) -> float:
-        """The exact mean of a task's runs, limits and crashes included."""
-        level = self.level(skill, case)
-        if self.pass_fail:
-            expected = min(1.0, max(0.0, level))
-        else:
-            expected = level + _overshoot(0.2 - level, case.noise) - _overshoot(level - 1.0, case.noise)
-        return (1 - self.p_crash) * expected
+        """The exact mean of a task's runs."""
+        return (1 - self.crash_rate(skill, case)) * self.mean_score(skill, case)
 
     def edit(self, skill: Skill, seen: list[Case], rng: random.Random) -> Skill:
         """The reflector knows the parent and the tasks in its evidence, and nothing else."""
@@ -148,4 +165,5 @@ EXTRA_WORLDS = {
 
 
 def without_helpful_edits(world: World) -> World:
-    return replace(world, p_good=0.0)
+    """Without what only rules can bring about, too."""
+    return replace(world, p_good=0.0, effect=0.0, side_effect=0.0, conflict=0.0)

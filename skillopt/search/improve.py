@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from skillopt.config.settings import Config
@@ -22,13 +22,12 @@ from skillopt.search.roles import roles
 from skillopt.search.runs import Reserve, Runs
 from skillopt.verdict.advice import at_an_end, price
 from skillopt.verdict.gate import task_subject
-from skillopt.verdict.looks import Design
-from skillopt.verdict.sizing import AMPLE_PAIRS, Scope, first_grid, smallest_verdict, verdict_reserve, verdict_size
-from skillopt.verdict.verdict import reach_verdict, unchanged
+from skillopt.verdict.sizing import Scope, smallest_verdict, verdict_reserve, verdict_size
+from skillopt.verdict.verdict import reach_verdict, unchanged, whole_budget
 
 MOST_WIDTH = 16
 POLICIES: dict[str, type[Policy]] = {"race": Race, "classic": Classic}
-SEARCH_VERSION = 2  # raise it when the same results would lead to other trials or other questions to reflection
+SEARCH_VERSION = 3  # raise it when the same results would lead to other trials or other questions to reflection
 
 _ENDINGS: dict[Stop, str] = {
     "budget": "its share of the budget could not cover another round",
@@ -164,13 +163,9 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
     behind = policy.runs_behind(finalist)
     before, after = policy.runs.qualities(original), qualities(behind)
     tuned = [name for name in use.searched if name not in chosen and name in before and name in after]
-    design = Design(
-        (Arm(original), Arm(finalist)),
-        [task for task in tasks if task.name in chosen],
-        min(size.pairs, first_grid(size.tasks, max(1, trials.affordable() // 2))),
-        spare_pairs=lambda: trials.affordable() // 2,
-        test=attempt,
-        most_pairs=max(size.pairs, AMPLE_PAIRS),
+    on_trial = [task for task in tasks if task.name in chosen]
+    design = replace(
+        whole_budget((Arm(original), Arm(finalist)), on_trial, size, trials, test=attempt),
         tuned=[task_subject(name, (before[name], after[name])) for name in tuned],
         steady_runs=len(behind) if all(score.status == "scored" for score in behind) else 0,
         cycle=policy.cycle,

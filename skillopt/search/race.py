@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
@@ -144,7 +143,9 @@ class Race(Policy):
         self.runs.replan()
         if self._leader and self.roles.scope == "held_out":
             met = {score.cell.task for score in self._runs_holding(self._leader)}
-            self._run([(self._leader, task) for task in self.runs.qualities(self.original) if task not in met], "validation")
+            self._run(
+                [(self._leader, task) for task in self.runs.qualities(self.original) if task not in met], "validation"
+            )
         self._settle(is_final=True)
 
     def _screen(self, new_edits: int) -> None:
@@ -187,7 +188,11 @@ class Race(Policy):
         return found
 
     def _settle(self, *, is_final: bool) -> None:
-        fit, doubted, good = self._effects.fit, self._screening.in_doubt(), {*self._leader, *self._screening.clearly_good()}
+        fit, doubted, good = (
+            self._effects.fit,
+            self._screening.in_doubt(),
+            {*self._leader, *self._screening.clearly_good()},
+        )
         for edit, child in enumerate(self._mixer.children):
             gain, runs = float(fit.gains[edit]), len(self._runs_holding(frozenset({edit})))
             detail = f"Estimated gain over all tasks: {gain:+.3f} (standard error {fit.errors[edit]:.3f})."
@@ -238,4 +243,6 @@ def _repeats(config: Config) -> int:
 
 
 def _missed(scores: Sequence[Score], task: str) -> frozenset[str]:
-    return frozenset(text for score in scores if score.cell.task == task for text, met in score.findings.items() if not met)
+    return frozenset(
+        text for score in scores if score.cell.task == task for text, met in score.findings.items() if not met
+    )

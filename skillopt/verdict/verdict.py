@@ -16,7 +16,7 @@ from skillopt.verdict.levels import level
 from skillopt.verdict.looks import Design, Looks, take_looks
 from skillopt.verdict.missing import sure_status
 from skillopt.verdict.reading import Reading
-from skillopt.verdict.sizing import Scope, first_grid
+from skillopt.verdict.sizing import AMPLE_PAIRS, Scope, VerdictSize, first_grid
 from skillopt.verdict.wording import explained
 
 COMPARISON_PAIRS = 32
@@ -34,6 +34,14 @@ def comparison_runs(task_count: int, affordable: int) -> int:
     """Runs per task and side when the user names no number."""
     wanted = max(3, min(8, math.ceil(COMPARISON_PAIRS / task_count)))
     return max(1, min(wanted, first_grid(task_count, affordable // 2) // task_count))
+
+
+def whole_budget(
+    arms: tuple[Arm, Arm], tasks: Sequence[Task], size: VerdictSize, trials: Trials, *, test: int
+) -> Design:
+    """A look that takes all the trials that are left, if it has a use for them."""
+    first = min(size.pairs, first_grid(size.tasks, max(1, trials.affordable() // 2)))
+    return Design(arms, tasks, first, lambda: trials.affordable() // 2, test, max(size.pairs, AMPLE_PAIRS))
 
 
 def reach_verdict(design: Design, trials: Trials, setting: Setting, scope: Scope, left_out: int = 0) -> Verdict:

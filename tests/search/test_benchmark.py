@@ -18,7 +18,7 @@ sample = Sampler(seeds=2, search_seeds=2)
 def test_the_truth_is_the_mean_of_the_runs(world):
     rng, skill = random.Random(0), Skill(frozenset(range(6)), harms=1)
     for case in world.cases(rng)[:3]:
-        drawn = sum(world.draw(skill, case, rng) for _ in range(10_000)) / 10_000
+        drawn = sum(world.run(skill, case, rng).quality for _ in range(10_000)) / 10_000
         assert drawn == approx(world.truth(skill, case), abs=0.015)
 
 
