@@ -85,6 +85,7 @@ class Candidate(BaseModel):
     text: str  # of the entry file
     files: dict[str, str] = {}  # the other files that differ from the original's, from path to text
     parents: list[str]  # none for the original; several for a combination
+    edits: list[str] = []  # of a combination: the ids of the candidates whose own edits it holds
     cycle: int
     status: Literal["original", "accepted", "rejected"]
     on_frontier: bool = False

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
+from skillopt.core.figures import EditNote
 from skillopt.core.files import is_markdown
 from skillopt.core.quoting import Part, Quote, clip, fit, render, shares, size
 from skillopt.core.trace import TraceStep
@@ -62,7 +63,11 @@ _CONTRAST = 0.15  # two runs this far apart differ in more than the judge's nois
 _TRACED_TASKS = 3
 _QUOTED_FILES = 12  # of those that no failing run opened
 _LISTED_FILES = 300
-_REJECTED_EDITS = 20
+_EARLIER_EDITS = 20  # of each kind
+_OTHER_VERSIONS = (
+    "Some of these runs had a few edits more or fewer than the files above. Edit the files as they are shown, and "
+    "leave a fault alone if they already mend it."
+)
 
 
 class ProposedChange(BaseModel):
@@ -109,13 +114,14 @@ def user_prompt(
     feedback = overview(tasks, parent.text, config.quality_dimensions)
     feedback += [task_feedback(number, runs) for number, runs in enumerate(tasks, 1)]
     whole, others = _files(parent, briefing.opened, file_limit)
-    rejected = [
-        Quote("rejected edit", f"{note.summary}\nHypothesis: {note.hypothesis}")
-        for note in briefing.request.rejected[-_REJECTED_EDITS:]
-    ]
+    if any(score.cell.arm.artifact != parent for score in briefing.request.evidence):
+        feedback.insert(0, _OTHER_VERSIONS)
+    rejected = _notes("rejected edit", briefing.request.rejected)
+    under_test = _notes("edit under test", briefing.request.under_test)
     traced = _runs_to_show(tasks, briefing.assignment.lead) if config.skillopt.pass_traces_to_reflection else []
-    wants = [size(feedback), min(size(others), limit // 4), min(size(rejected), limit // 10), limit * bool(traced)]
-    for_feedback, for_others, for_rejected, for_traces = shares(wants, limit)
+    for_notes = (min(size(notes), limit // 10) for notes in (rejected, under_test))
+    wants = [size(feedback), min(size(others), limit // 4), *for_notes, limit * bool(traced)]
+    for_feedback, for_others, for_rejected, for_under_test, for_traces = shares(wants, limit)
     traces = [
         part for title, trial in traced for part in (title, *transcript(read_trace(trial), for_traces // len(traced)))
     ]
@@ -128,6 +134,7 @@ def user_prompt(
             *_section("Feedback, worst task first", fit(feedback, for_feedback)),
             *_section("Some of the runs", traces),
             *_section("Edits that were tried and lost", fit(rejected, for_rejected)),
+            *_section("Edits that are being tested already, so need no repeat", fit(under_test, for_under_test)),
             *_section("The owner's guidance, which every edit must follow", [guidance] if guidance else []),
             *_section("Your assignment", [briefing.assignment.text]),
         ]
@@ -151,6 +158,10 @@ def _runs_to_show(tasks: Sequence[TaskRuns], lead: int) -> list[tuple[str, str]]
     if chosen and (best := tasks[order[0]].runs[-1]).quality - chosen[0][1].quality >= _CONTRAST:
         chosen.insert(1, (order[0], best))
     return [(f"## A run of task {index + 1}, quality {run.quality:.2f}", run.trial_id) for index, run in chosen]
+
+
+def _notes(label: str, notes: Sequence[EditNote]) -> list[Quote]:
+    return [Quote(label, f"{note.summary}\nHypothesis: {note.hypothesis}") for note in notes[-_EARLIER_EDITS:]]
 
 
 def _section(title: str, parts: Sequence[Part]) -> list[Part]:

@@ -5,14 +5,14 @@ from skillopt.core.results import OptimizeResult
 
 
 def edits_behind(result: OptimizeResult, candidate: str) -> list[Hypothesis]:
-    """Those of the candidate and of all its ancestors, oldest first."""
-    parents = {each.id: each.parents for each in result.candidates}
-    ancestors, waiting = set(), [candidate]
+    """Those that the candidate holds, oldest first."""
+    by_id = {each.id: each for each in result.candidates}
+    held, waiting = set(), [candidate]
     while waiting:
-        if (current := waiting.pop()) not in ancestors and current != result.original:
-            ancestors.add(current)
-            waiting += parents.get(current, [])
-    return [each for each in result.hypotheses if each.candidate in ancestors]
+        if (current := by_id.get(waiting.pop())) and current.id not in held:
+            held.update([current.id, *current.edits])
+            waiting += [] if current.edits else current.parents  # a combination may leave its parts' ancestors out
+    return [each for each in result.hypotheses if each.candidate in held]
 
 
 def edits_in_mixtures(result: OptimizeResult) -> dict[str, list[str]]:

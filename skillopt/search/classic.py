@@ -29,7 +29,7 @@ class Classic(Policy):
         """A proposal runs its parent, its child, and the child's validation."""
         validation = len(roles.validation) * _runs(config)
         proposal = 2 * minibatch_size(roles, config) * _runs(config) + validation
-        return Appetite(validation, proposal, validation + proposal * _iterations(config))
+        return Appetite(validation, proposal, _iterations(config))
 
     def baseline(self) -> Mapping[str, float]:
         scores = self._measure(self.original, self.roles.validation, "baseline").scores

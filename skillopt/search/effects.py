@@ -112,21 +112,22 @@ class Fit:
             self._scores[edits] = dict(zip(self.tasks, by_task.tolist(), strict=True))
         return self._scores[edits]
 
-    def prospects(self, mixtures: Sequence[Edits]) -> tuple[Floats, Floats, Floats]:
+    def prospects(self, tasks: Sequence[int], mixtures: Sequence[Edits]) -> tuple[Floats, Floats, Floats]:
         """For a run of each task with each mixture, in that order: the covariance of the runs' expected scores, their
         covariance with each edit's gain, and each run's noise."""
         seen, held, count = self._seen, self._for_each_part(mixtures), len(mixtures)
+        in_task = seen.in_task[tasks]
         shared = self._covariance(held, seen.held) * seen.is_run[:, None, :]
-        news = np.tensordot(seen.in_task, self._design(held) - shared @ self._weighted, 1).reshape(-1, len(self._terms))
+        news = np.tensordot(in_task, self._design(held) - shared @ self._weighted, 1).reshape(-1, len(self._terms))
         explained = shared @ self._precision
-        own = np.tensordot(seen.in_task, self._covariance(held, held) - explained @ shared.transpose(0, 2, 1), 1)
+        own = np.tensordot(in_task, self._covariance(held, held) - explained @ shared.transpose(0, 2, 1), 1)
         covariance = news @ self._term_covariance @ news.T
         for task, block in enumerate(own):
             covariance[task * count : (task + 1) * count, task * count : (task + 1) * count] += block
         sides = (held - explained @ seen.held) * self._side_variance[:, None, :] / len(self.tasks)
         with_gains = news @ self._term_covariance @ self._gain_loads.T
-        with_gains += np.tensordot(seen.in_task, sides, 1).reshape(with_gains.shape)
-        return covariance, with_gains, np.repeat(seen.in_task @ self._noise, count)
+        with_gains += np.tensordot(in_task, sides, 1).reshape(with_gains.shape)
+        return covariance, with_gains, np.repeat(in_task @ self._noise, count)
 
     def _for_each_part(self, sets: Sequence[Edits]) -> Floats:
         return np.broadcast_to(indicators(sets, len(self.gains)), (len(self._seen.parts), len(sets), len(self.gains)))

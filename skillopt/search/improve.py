@@ -1,5 +1,6 @@
 """A search, then its verdict."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from functools import partial
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
-from skillopt.core.figures import Candidate, Hypothesis, Verdict
+from skillopt.core.figures import Candidate, Hypothesis, Mixture, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Trials
@@ -22,7 +23,7 @@ from skillopt.search.roles import roles
 from skillopt.search.runs import Reserve, Runs
 from skillopt.verdict.advice import at_an_end, price
 from skillopt.verdict.gate import task_subject
-from skillopt.verdict.sizing import Scope, smallest_verdict, verdict_reserve, verdict_size
+from skillopt.verdict.sizing import TYPICAL_QUALITY, Scope, smallest_verdict, verdict_reserve, verdict_size
 from skillopt.verdict.verdict import reach_verdict, unchanged, whole_budget
 
 MOST_WIDTH = 16
@@ -58,6 +59,7 @@ class Improvement:
     hypotheses: list[Hypothesis]
     verdict: Verdict  # with no runs when the finalist is the original
     ended_because: str
+    mixtures: list[Mixture]
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Outlook:
     """What is known of a suite's runs, or else assumed."""
 
     noise: float = ASSUMED_NOISE  # between runs of one task
-    quality: float = 0.6  # the original's
+    quality: float = TYPICAL_QUALITY  # the original's
     reflection_trials: float = 0.5  # the price of a reflection, in trials
     attempt: int = 1
 
@@ -94,10 +96,16 @@ def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int, 
     minimum = baseline + step
     while not smallest_verdict(count) <= verdict_reserve(count, minimum) <= minimum - baseline - step:
         minimum += 1
-    search_trials = max(0, min(appetite.most, affordable - verdict_reserve(count, affordable)))
-    size = verdict_size(count, affordable - search_trials)
-    detectable = size.detectable_gain(outlook.noise)
-    return Plan(minimum, search_trials, 2 * size.pairs, use.scope, use.verdict, detectable, search_trials // 8)
+    if outlook.quality >= 1 and appetite.when_perfect:
+        return Plan(minimum, min(appetite.when_perfect, affordable), 0, use.scope, use.verdict, 0.0, 0)
+    share = affordable - verdict_reserve(count, affordable, outlook.noise)
+    baseline = max(baseline, min(len(use.searched), int(share * appetite.baseline_share)))
+    edits = max(0, min(appetite.proposals, int((share - baseline) / (step + outlook.reflection_trials))))
+    reflections = math.ceil(edits * outlook.reflection_trials)
+    search_trials = baseline + edits * step if edits == appetite.proposals else share - reflections
+    size = verdict_size(count, affordable - search_trials - reflections, outlook.noise)
+    detectable = size.detectable_gain(outlook.noise, outlook.quality, outlook.attempt)
+    return Plan(minimum, search_trials, 2 * size.pairs, use.scope, use.verdict, detectable, edits)
 
 
 def improve(
@@ -119,7 +127,8 @@ def improve(
     verdict = _verdict(policy, tasks, trials, attempt)
     policy.logbook.conclude(policy.leader(), verdict.outcome)
     candidates, hypotheses = list(policy.logbook.candidates.values()), policy.logbook.hypotheses
-    return Improvement(policy.leader(), candidates, hypotheses, verdict, _ENDINGS[policy.stopped_because or "budget"])
+    ending = _ENDINGS[policy.stopped_because or "budget"]
+    return Improvement(policy.leader(), candidates, hypotheses, verdict, ending, policy.mixtures())
 
 
 def search(

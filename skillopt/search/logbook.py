@@ -34,6 +34,7 @@ class Logbook:
         """It holds the own edit of each part, and no other."""
         self._held[candidate] = tuple(part.candidate for part in parts)
         self._add(candidate, self._held[candidate], cycle)
+        self.candidates[candidate].edits = [part.candidate.id for part in parts]
 
     def proposed(self, request: ProposalRequest, proposal: Proposal) -> None:
         candidate = proposal.candidate
@@ -65,6 +66,13 @@ class Logbook:
 
     def rejected_edits(self) -> tuple[EditNote, ...]:
         return tuple(item.edit for item in self.hypotheses if item.status == "rejected")
+
+    def open_edits(self, parent: Artifact) -> tuple[EditNote, ...]:
+        """Those that may yet be kept, and that the parent lacks."""
+        others = (
+            each for child, items in self._by_candidate.items() if child not in self._held[parent] for each in items
+        )
+        return tuple(item.edit for item in others if item.status in ("testing", "supported"))
 
     def conclude(self, finalist: Artifact, outcome: str) -> None:
         """The search's evidence is weak by design, so the finalist's hypotheses also get the verdict's word."""

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
-from skillopt.core.figures import EvaluationStats
+from skillopt.core.figures import EditNote, EvaluationStats, Mixture
 from skillopt.measure.cells import Score, Stage
 from skillopt.measure.statistics import evaluation_stats
 from skillopt.search.logbook import Child, Logbook
@@ -43,7 +43,9 @@ class Appetite:
 
     baseline: int  # at least
     proposal: int
-    most: int  # when only its limit on rounds or proposals stops it
+    proposals: int  # at most
+    baseline_share: float = 0.0  # of the search's trials, if that is more, up to one run of each task
+    when_perfect: int | None = None  # if it stops at full marks
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Policy(ABC):
         """GEPA's proposal step: a child for each parent and its runs, or None where no edit is worth a trial."""
         rejected = self.logbook.rejected_edits()
         requests = [
-            ProposalRequest(parent, scores, self.cycle, slot, rejected)
+            ProposalRequest(parent, scores, self.cycle, slot, rejected, self.under_test(parent))
             for slot, ((parent, _), scores) in enumerate(evidence)
         ]
         children = []
@@ -135,6 +137,12 @@ class Policy(ABC):
     def admits(self, candidate: Artifact, parent: Artifact) -> bool:
         """Whether a proposal is worth a trial."""
         return candidate != parent
+
+    def under_test(self, parent: Artifact) -> tuple[EditNote, ...]:
+        return ()
+
+    def mixtures(self) -> list[Mixture]:
+        return []
 
     def runs_behind(self, candidate: Artifact) -> list[Score]:
         """The scored runs that had all that it changes."""

@@ -15,10 +15,11 @@ from skillopt.measure.cells import Score
 @dataclass(frozen=True)
 class ProposalRequest:
     parent: Artifact
-    evidence: tuple[Score, ...]  # the parent's runs on the minibatch
+    evidence: tuple[Score, ...]  # runs of the minibatch, with the parent or with a version that is much like it
     cycle: int
     slot: int  # which of the round's proposals this is
     rejected: tuple[EditNote, ...] = ()  # edits that were tried and lost, oldest first
+    under_test: tuple[EditNote, ...] = ()  # edits that may yet be kept, and that the parent lacks
 
 
 @dataclass(frozen=True)

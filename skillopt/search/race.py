@@ -1,10 +1,11 @@
 """The default policy: several proposals a round, and several edits in each trial."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
+from skillopt.core.figures import EditNote, Mixture
 from skillopt.core.formulas import mean
 from skillopt.measure.cells import Score, Stage
 from skillopt.search.effects import Effects
@@ -13,7 +14,7 @@ from skillopt.search.mixing import Mixer
 from skillopt.search.observations import Edits
 from skillopt.search.policy import Accepted, Appetite, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
 from skillopt.search.roles import Roles
-from skillopt.search.sampler import Sampler
+from skillopt.search.sampler import SOLVED_RUNS, Sampler
 from skillopt.search.screening import Screening
 
 BASELINE_SHARE = 0.1  # of the search's trials, at most
@@ -23,7 +24,9 @@ UNCLOSED_TRIALS = 60
 TRIALS_PER_EDIT = 2.0
 LAST_TRIALS = 3.0  # that must be left for each edit of a new round
 FIRST_ROUND = 1.5
-BATCH = 2.0
+LEAST_BATCH = 4
+CLOSING_TRIALS = 4
+ENOUGH_RUNS = 12
 EVIDENCE_RUNS = 3  # of each task, shown to reflection
 TIE = 0.1  # standard errors within which the static score decides
 PATIENCE = 48  # proposals without a new edit in the leader
@@ -50,10 +53,14 @@ class Race(Policy):
 
     @staticmethod
     def appetite(roles: Roles, config: Config, width: int) -> Appetite:
-        limit, proposal = config.skillopt.max_iterations, math.ceil(LAST_TRIALS * _repeats(config))
-        proposals = MOST_PROPOSALS if limit is None else limit * width
-        baseline = min(len(roles.searched), FEWEST_BASELINE_TASKS) * _repeats(config)
-        return Appetite(baseline, proposal, 2 * len(roles.searched) * _repeats(config) + proposals * proposal)
+        limit, repeats = config.skillopt.max_iterations, _repeats(config)
+        return Appetite(
+            baseline=min(len(roles.searched), FEWEST_BASELINE_TASKS) * repeats,
+            proposal=math.ceil(LAST_TRIALS * repeats),
+            proposals=MOST_PROPOSALS if limit is None else limit and _first_round(width) + (limit - 1) * width,
+            baseline_share=BASELINE_SHARE,
+            when_perfect=SOLVED_RUNS * len(roles.train),
+        )
 
     def baseline(self) -> Mapping[str, float]:
         count = max(FEWEST_BASELINE_TASKS, int(self.runs.left() * BASELINE_SHARE / self._repeats))
@@ -74,7 +81,7 @@ class Race(Policy):
         return None if self._edits_affordable() and not self._is_last_round else "budget"
 
     def begin_round(self) -> int:
-        count = min(round(self._width * (FIRST_ROUND if self.cycle == 1 else 1)), self._edits_affordable())
+        count = min(_first_round(self._width) if self.cycle == 1 else self._width, self._edits_affordable())
         self._sampler.begin_round(count)
         return count
 
@@ -110,9 +117,11 @@ class Race(Policy):
                 self._proposals_at_last_child = self._proposals
                 self._mixer.add(child)
                 self._effects.add_edit({task: _missed(scores, task) for task in child.tasks})
-        self._screen(len(self._mixer.children) - first)
+        # A round with few new edits goes back to earlier ones that are still in doubt.
+        unclear = [edit for edit in self._screening.in_doubt() if len(self._runs_holding({edit})) < ENOUGH_RUNS]
+        self._screen(max(len(self._mixer.children) - first, min(len(unclear), len(evidence))))
         for edit, child in enumerate(self._mixer.children[first:], first):
-            if scores := self._runs_holding(frozenset({edit})):
+            if scores := self._runs_holding({edit}):
                 self.report(child.candidate, scores, "mutant")
         self._accepted = self._newcomers()[: len(evidence)]
         for slot, (accepted, ((parent, tasks), _)) in enumerate(zip(self._accepted, evidence, strict=False)):
@@ -131,6 +140,17 @@ class Race(Policy):
     def leader(self) -> Artifact:
         return self._mixer.version(self._leader)
 
+    def under_test(self, parent: Artifact) -> tuple[EditNote, ...]:
+        return self.logbook.open_edits(parent)
+
+    def mixtures(self) -> list[Mixture]:
+        children = self._mixer.children
+        return [
+            Mixture(id=version.id, edits=[children[edit].candidate.id for edit in sorted(edits)])
+            for edits in self._screening.tried
+            if (version := self._mixer.version(edits)) not in self.logbook.candidates
+        ]
+
     def runs_behind(self, candidate: Artifact) -> list[Score]:
         edits = self._mixer.edits_in(candidate)
         return self._runs_holding(edits) if edits else super().runs_behind(candidate)
@@ -148,8 +168,9 @@ class Race(Policy):
             )
         self._settle(is_final=True)
 
-    def _screen(self, new_edits: int) -> None:
-        size, trials = round(BATCH * self._width), round(TRIALS_PER_EDIT * self._repeats * new_edits)
+    def _screen(self, edits: int) -> None:
+        per_edit = CLOSING_TRIALS if self._has_had_its_rounds() else TRIALS_PER_EDIT
+        size, trials = max(LEAST_BATCH, 2 * self._width), round(per_edit * self._repeats * edits)
         left = self.runs.replan() - self._spare()
         self._is_last_round = left - trials < LAST_TRIALS * self._repeats * min(2, self._width)
         if self._is_last_round:
@@ -194,7 +215,7 @@ class Race(Policy):
             {*self._leader, *self._screening.clearly_good()},
         )
         for edit, child in enumerate(self._mixer.children):
-            gain, runs = float(fit.gains[edit]), len(self._runs_holding(frozenset({edit})))
+            gain, runs = float(fit.gains[edit]), len(self._runs_holding({edit}))
             detail = f"Estimated gain over all tasks: {gain:+.3f} (standard error {fit.errors[edit]:.3f})."
             outcome: Outcome = "supported" if edit in good else "rejected"
             if not runs:
@@ -218,7 +239,7 @@ class Race(Policy):
         evidence = [score for runs in like for score in sorted(runs, key=lambda run: run.quality == 1)[:EVIDENCE_RUNS]]
         return Measurement(tuple(evidence), self._effects.fit.scores(edits) if evidence else {})
 
-    def _runs_holding(self, edits: Edits) -> list[Score]:
+    def _runs_holding(self, edits: Set[int]) -> list[Score]:
         return [run.score for runs in self._effects.observed.values() for run in runs if edits <= run.edits]
 
     def _flawless(self, edits: Edits, tasks: Sequence[str]) -> bool:
@@ -236,6 +257,10 @@ class Race(Policy):
             return 0
         share = CLOSING_SHARE * max(0, self.runs.spent + self.runs.left() - UNCLOSED_TRIALS)
         return min(len(self.runs.qualities(self.original)), int(share))
+
+
+def _first_round(width: int) -> int:
+    return int(FIRST_ROUND * width)
 
 
 def _repeats(config: Config) -> int:

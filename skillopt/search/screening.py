@@ -26,6 +26,7 @@ NEAR = 0.75  # how far a run's edits may move its task, in units of the noise, f
 
 class Screening:
     def __init__(self, runs: Runs, effects: Effects, mixer: Mixer, seed: int) -> None:
+        self.tried: dict[Edits, None] = {}  # in order
         self._runs = runs
         self._effects = effects
         self._mixer = mixer
@@ -34,6 +35,7 @@ class Screening:
     def run(self, wanted: Sequence[tuple[Edits, str]], stage: Stage) -> list[Score]:
         """One new run of each, as far as the budget goes."""
         wanted = wanted[: self._runs.left()]
+        self.tried.update((edits, None) for edits, _ in wanted)
         scores = self._runs.add([(self._mixer.version(edits), task) for edits, task in wanted], stage)
         for (edits, _), score in zip(wanted, scores, strict=True):
             if score.quality is not None:
@@ -52,13 +54,14 @@ class Screening:
         fit = self._effects.fit
         leads = _leads(fit)
         mixtures = list(dict.fromkeys(self._draw(leads) for _ in range(max(MIXTURES, size))))
-        covariance, with_gains, noise = fit.prospects(mixtures)
+        tasks = self._tasks_to_try()
+        covariance, with_gains, noise = fit.prospects(tasks, mixtures)
         stakes, chosen = np.exp(-(leads**2) / 2) / fit.errors, []
         for _ in range(size):
             variance = covariance.diagonal() + noise
             worth = with_gains**2 @ stakes / variance
             best = int((worth / max(worth.max(), 1e-300)).round(DIGITS - 2).argmax())
-            chosen.append((mixtures[best % len(mixtures)], fit.tasks[best // len(mixtures)]))
+            chosen.append((mixtures[best % len(mixtures)], fit.tasks[tasks[best // len(mixtures)]]))
             told = covariance[:, best] / variance[best]
             with_gains -= np.outer(told, with_gains[best])
             covariance -= np.outer(told, covariance[best])
@@ -90,6 +93,13 @@ class Screening:
             (math.fsum(moves[edit] for edit in edits ^ run.edits), run.score) for run in self._effects.observed[task]
         ]
         return [score for far, score in sorted(distances, key=lambda each: each[0]) if far <= NEAR * fit.run_noise]
+
+    def _tasks_to_try(self) -> list[int]:
+        """By number. Of a large suite, those that the latest edits in doubt were written for, and others at random."""
+        tasks = self._effects.fit.tasks
+        aimed = (tasks.index(task) for edit in self.in_doubt()[::-1] for task in self._mixer.children[edit].tasks)
+        others = self._random.sample(range(len(tasks)), len(tasks))
+        return sorted(list(dict.fromkeys([*aimed, *others]))[:MOST_TASKS])
 
     def _draw(self, leads: Floats) -> Edits:
         density = self._random.choice((0.3, 0.5, 0.7))

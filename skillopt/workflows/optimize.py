@@ -126,6 +126,7 @@ def _result(session: Session, inputs: Inputs, found: Improvement, out_dir: Path)
         finalist=found.finalist.id,
         adopted=found.finalist != original and (search.rules.adopts_unproven or verdict.outcome == "improved"),
         candidates=found.candidates,
+        mixtures=found.mixtures,
         hypotheses=found.hypotheses,
         out_dir=str(out_dir),
         entry=SKILL_ENTRY if inputs.target.is_folder else original.entry,

@@ -100,7 +100,7 @@ def reflect(request: Request) -> Json:
     files = {label: text for label, text in quotes(prompt) if label in editable}
     entry = quotes(prompt)[0][1]
     feedback = "\n".join(quoted(prompt, "feedback on task"))
-    rejected = "\n".join(quoted(prompt, "rejected edit"))
+    rejected = "\n".join([*quoted(prompt, "rejected edit"), *quoted(prompt, "edit under test")])
     known = _TRIAGE_REMEDIES if f"name: {SKILL_NAME}" in entry else _improvised(entry, feedback)
     untried = [remedy for remedy in (*known, *_HUNCHES) if _file_for(remedy, files)]
     called_for = [remedy for remedy in untried if remedy.symptom and re.search(remedy.symptom, feedback)]
