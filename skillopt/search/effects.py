@@ -2,24 +2,23 @@
 
 A part of a score is its level, plus terms for each edit that the run held, plus noise. An edit has one term for all
 tasks, one for each part that it was written to mend, some of which carries over to other tasks, and a small one for
-every part. Each pair of edits has a small term too, since two can repeat or undo each other. The first two kinds are
-solved for; the others, and the levels, only tie the runs of one part together, so the cost is linear in the parts.
+every part. Pairs of edits have terms too, since two can repeat or undo each other. Those in `terms.py` are solved for.
+The small ones, and the levels, only tie the runs of one part together, so the cost is linear in the parts.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skillopt.measure.paired import ASSUMED_NOISE
 from skillopt.search import priors
 from skillopt.search.observations import Edits, Observation, Observations, indicators
 from skillopt.search.priors import Floats
-
-Aim = Mapping[str, frozenset[str]]  # the tasks that an edit was written for, with the findings that they missed
+from skillopt.search.terms import CARRY_OVER, Aim, Terms
 
 LEVEL_SPREAD = 0.15
-CARRY_OVER = 0.25  # of what an edit gains on a task that it was written for, expected on any other
 SIDE_SPREAD = 0.25  # of an edit's term for any part, in units of the noise
 PAIR_SPREAD = 0.08  # of all the pairs of one edit together
 FINDING_NOISE = 0.35  # of whether a finding that is sometimes missed is met
@@ -76,7 +75,7 @@ class Fit:
         self.tasks, self._seen, self.centre = tasks, seen, centre
         self._scores: dict[Edits, dict[str, float]] = {}
         self._centre = indicators([centre], len(aims))[0]
-        self._owners, self._loads, beliefs = _terms(seen, aims)
+        self._terms = Terms(seen, aims)
         self._pair_variance = (PAIR_SPREAD * seen.shares) ** 2 / max(1, len(aims) - 1)
         self._noise = np.array([(earlier._found_noise if earlier else {}).get(part, 0.0) for part in seen.parts])
         is_finding = np.array([part.finding is not None for part in seen.parts])
@@ -86,13 +85,13 @@ class Fit:
 
         covariance = self._covariance(seen.held, seen.held) * seen.is_run[:, :, None] * seen.is_run[:, None, :]
         self._precision = np.linalg.inv(covariance + self._noise[:, None, None] * np.eye(seen.values.shape[1]))
-        design = self._design(seen.held) * seen.is_run[:, :, None]
+        design = self._terms.design(seen.held) * seen.is_run[:, :, None]
         self._weighted = self._precision @ design
-        flat = self._weighted.reshape(-1, len(beliefs))
-        self._terms, self._term_covariance = priors.posterior(
-            beliefs, design.reshape(flat.shape).T @ flat, seen.values.ravel() @ flat
+        flat = self._weighted.reshape(-1, len(self._terms.priors))
+        self._values, self._term_covariance = priors.posterior(
+            self._terms.priors, design.reshape(flat.shape).T @ flat, seen.values.ravel() @ flat
         )
-        self._pulls = (self._precision @ (seen.values - design @ self._terms)[:, :, None])[:, :, 0]
+        self._pulls = (self._precision @ (seen.values - design @ self._values)[:, :, None])[:, :, 0]
         self._read_gains()
         self._read_noise(is_finding, assumed)
 
@@ -106,7 +105,7 @@ class Fit:
         """The expected score on every task, run or not."""
         if edits not in self._scores:
             held = self._for_each_part([edits])
-            by_part = self._design(held)[:, 0] @ self._terms
+            by_part = self._terms.design(held)[:, 0] @ self._values
             by_part += (self._covariance(held, self._seen.held)[:, 0] * self._pulls).sum(axis=1)
             by_task = (self._seen.in_task @ by_part).clip(0, 1).round(DIGITS)
             self._scores[edits] = dict(zip(self.tasks, by_task.tolist(), strict=True))
@@ -118,7 +117,9 @@ class Fit:
         seen, held, count = self._seen, self._for_each_part(mixtures), len(mixtures)
         in_task = seen.in_task[tasks]
         shared = self._covariance(held, seen.held) * seen.is_run[:, None, :]
-        news = np.tensordot(in_task, self._design(held) - shared @ self._weighted, 1).reshape(-1, len(self._terms))
+        news = np.tensordot(in_task, self._terms.design(held) - shared @ self._weighted, 1).reshape(
+            -1, len(self._values)
+        )
         explained = shared @ self._precision
         own = np.tensordot(in_task, self._covariance(held, held) - explained @ shared.transpose(0, 2, 1), 1)
         covariance = news @ self._term_covariance @ news.T
@@ -131,11 +132,6 @@ class Fit:
 
     def _for_each_part(self, sets: Sequence[Edits]) -> Floats:
         return np.broadcast_to(indicators(sets, len(self.gains)), (len(self._seen.parts), len(sets), len(self.gains)))
-
-    def _design(self, held: Floats) -> Floats:
-        """By part, run and term. The first term is the suite's level, which every run has."""
-        always = np.ones((*held.shape[:2], 1))
-        return np.concatenate([always, held[:, :, self._owners]], axis=2) * self._loads[:, None, :]
 
     def _covariance(self, first: Floats, second: Floats) -> Floats:
         """Of two sets of runs of each part, through the terms that are not solved for."""
@@ -157,15 +153,15 @@ class Fit:
 
     def _read_gains(self) -> None:
         seen, tasks = self._seen, len(self.tasks)
-        owns = np.arange(seen.held.shape[2])[:, None] == np.append(-1, self._owners)  # by edit and term
-        by_part = (self._loads * self._terms) @ owns.T
+        owns = self._terms.brought_by(self._centre)
+        by_part = (self._terms.loads * self._values) @ owns.T
         by_part += self._side_variance * (self._pulls[:, :, None] * seen.held).sum(axis=1)
         self.task_gains: Floats = (seen.in_task @ by_part).round(DIGITS)  # by task and edit
         self.gains: Floats = self.task_gains.mean(axis=0).round(DIGITS)
 
         sides = seen.held * self._side_variance[:, None, :] / tasks
         flat = sides.reshape(seen.values.size, -1)
-        self._gain_loads = owns * self._loads.sum(axis=0) / tasks - flat.T @ self._weighted.reshape(len(flat), -1)
+        self._gain_loads = owns * self._terms.loads.sum(axis=0) / tasks - flat.T @ self._weighted.reshape(len(flat), -1)
         self._gain_covariance = self._gain_loads @ self._term_covariance @ self._gain_loads.T
         self._gain_covariance += np.diag(self._side_variance.sum(axis=0) / tasks**2)
         self._gain_covariance -= flat.T @ (self._precision @ sides).reshape(flat.shape)
@@ -173,16 +169,15 @@ class Fit:
 
         away = (seen.held - self._centre).reshape(flat.shape)
         pairs = away.T @ (away * (self._pulls * self._pair_variance[:, None]).reshape(-1, 1)) / tasks
-        self.pair_gains: Floats = (pairs - np.diag(pairs.diagonal())).round(DIGITS)
-        is_aimed = np.append(False, self._owners == np.append(-1, self._owners[:-1]))  # all but an edit's first
-        self._mended: Floats = owns @ (is_aimed * (self._terms**2 + self._term_covariance.diagonal()))
+        self.pair_gains: Floats = (pairs - np.diag(pairs.diagonal()) + self._terms.of_pairs(self._values)).round(DIGITS)
+        self._mended: Floats = owns @ (self._terms.is_aimed * (self._values**2 + self._term_covariance.diagonal()))
 
-    def _read_noise(self, is_finding: Floats, assumed: Floats) -> None:
+    def _read_noise(self, is_finding: NDArray[np.bool_], assumed: Floats) -> None:
         """From what the terms leave unexplained, over the runs that they have not used up."""
         used = ((self._weighted @ self._term_covariance) * self._weighted).sum(axis=2)
         free = self._noise * ((np.einsum("pii->pi", self._precision) - used) * self._seen.is_run).sum(axis=1)
         squares = self._noise**2 * (self._pulls**2).sum(axis=1)
-        rest = (squares[~is_finding.astype(bool)].sum() + ASSUMED_NOISE**2) / (free[~is_finding.astype(bool)].sum() + 1)
+        rest = (squares[~is_finding].sum() + ASSUMED_NOISE**2) / (free[~is_finding].sum() + 1)
         self.noise = max(LEAST_NOISE, float(rest) ** 0.5)
         usual = np.where(is_finding, assumed, self.noise**2)
         pooling = np.where(is_finding, 2, POOLING_RUNS)
@@ -190,22 +185,3 @@ class Fit:
         self._found_noise = dict(zip(self._seen.parts, found.tolist(), strict=True))
         self.run_noise = float((self._seen.in_task @ found).mean() ** 0.5)
         self.is_settled = 0.7 < found.sum() / self._noise.sum() < 1.4
-
-
-def _terms(seen: Observations, aims: Sequence[Aim]) -> tuple[np.ndarray, Floats, list[priors.Prior]]:
-    """The terms that are solved for: the edit of each but the first, how much it adds to each part, and its prior."""
-    owners, loads, beliefs = [], [seen.shares], [priors.TYPICAL_QUALITY]
-    tasks = np.array([part.task for part in seen.parts])
-    rows = {(part.task, part.finding): row for row, part in enumerate(seen.parts)}
-    carried = {part.task: CARRY_OVER * seen.shares * (tasks != part.task) for part in seen.parts}
-    for edit, aim in enumerate(aims):
-        targets = [rows[key] for task in aim for text in (None, *sorted(aim[task])) if (key := (task, text)) in rows]
-        owners += [edit] * (1 + len(targets))
-        loads.append(seen.shares)
-        beliefs.append(priors.EVERYWHERE)
-        for row in targets:
-            part = seen.parts[row]
-            loads.append(carried[part.task].copy())
-            loads[-1][row] = 1
-            beliefs.append(priors.aimed(max(2, len(targets)), part.share, is_finding=part.finding is not None))
-    return np.array(owners, dtype=int), np.array(loads).T, beliefs

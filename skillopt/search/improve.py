@@ -91,7 +91,7 @@ def default_width(slots: int) -> int:
 def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int, outlook: Outlook) -> Plan:
     use = roles(tasks, config)
     appetite = POLICIES[config.search.policy].appetite(use, config, width)
-    baseline, step = appetite.baseline, appetite.proposal
+    baseline, step = appetite.baseline, math.ceil(appetite.proposal)
     count = len(use.verdict)
     minimum = baseline + step
     while not smallest_verdict(count) <= verdict_reserve(count, minimum) <= minimum - baseline - step:
@@ -100,7 +100,7 @@ def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int, 
         return Plan(minimum, min(appetite.when_perfect, affordable), 0, use.scope, use.verdict, 0.0, 0)
     share = affordable - verdict_reserve(count, affordable, outlook.noise)
     baseline = max(baseline, min(len(use.searched), int(share * appetite.baseline_share)))
-    edits = max(0, min(appetite.proposals, int((share - baseline) / (step + outlook.reflection_trials))))
+    edits = max(0, min(appetite.proposals, int((share - baseline) / (appetite.proposal + outlook.reflection_trials))))
     reflections = math.ceil(edits * outlook.reflection_trials)
     search_trials = baseline + edits * step if edits == appetite.proposals else share - reflections
     size = verdict_size(count, affordable - search_trials - reflections, outlook.noise)
@@ -164,7 +164,9 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
             reason = "the budget ran out before any edit could be tried"
         scores = policy.runs.asked(original, use.searched)
         if policy.stopped_because in ("budget", "iterations"):
-            next_step += price(scores, policy.appetite(use, policy.config, 1).proposal, "The first trials of each")
+            next_step += price(
+                scores, math.ceil(policy.appetite(use, policy.config, 1).proposal), "The first trials of each"
+            )
         advice = next_step if policy.stopped_because == "unscored" else at_an_end(scores) or next_step
         return unchanged(use.scope, attempt, f"The original stands: {reason}.", advice)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.noise())

@@ -69,10 +69,8 @@ class Logbook:
 
     def open_edits(self, parent: Artifact) -> tuple[EditNote, ...]:
         """Those that may yet be kept, and that the parent lacks."""
-        others = (
-            each for child, items in self._by_candidate.items() if child not in self._held[parent] for each in items
-        )
-        return tuple(item.edit for item in others if item.status in ("testing", "supported"))
+        lacked = (items for child, items in self._by_candidate.items() if child not in self._held[parent])
+        return tuple(item.edit for items in lacked for item in items if item.status in ("testing", "supported"))
 
     def conclude(self, finalist: Artifact, outcome: str) -> None:
         """The search's evidence is weak by design, so the finalist's hypotheses also get the verdict's word."""

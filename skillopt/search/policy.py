@@ -42,7 +42,7 @@ class Appetite:
     """How many trials a policy takes."""
 
     baseline: int  # at least
-    proposal: int
+    proposal: float  # on average
     proposals: int  # at most
     baseline_share: float = 0.0  # of the search's trials, if that is more, up to one run of each task
     when_perfect: int | None = None  # if it stops at full marks

@@ -14,6 +14,7 @@ Prior = tuple[tuple[float, float, float], ...]  # the weight, mean and standard 
 
 TYPICAL_QUALITY: Prior = ((1.0, 0.6, 0.25), (0.0, 0.0, 1.0), (0.0, 0.0, 1.0))
 EVERYWHERE: Prior = ((0.6, 0.0, 0.008), (0.35, -0.025, 0.035), (0.05, 0.0, 0.15))
+TOGETHER: Prior = ((0.97, 0.0, 0.002), (0.03, -0.15, 0.25), (0.0, 0.0, 1.0))  # two edits can undo each other
 MENDING_CHANCE = 0.4  # that an edit mends one of the things that it was shown
 _SWEEPS = 6
 _DAMPING = 0.6

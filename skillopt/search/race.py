@@ -21,12 +21,12 @@ BASELINE_SHARE = 0.1  # of the search's trials, at most
 FEWEST_BASELINE_TASKS = 4
 CLOSING_SHARE = 0.15  # at most, of the trials past UNCLOSED_TRIALS, for the tasks that the leader has not met
 UNCLOSED_TRIALS = 60
-TRIALS_PER_EDIT = 2.0
-LAST_TRIALS = 3.0  # that must be left for each edit of a new round
-FIRST_ROUND = 1.5
-LEAST_BATCH = 4
-CLOSING_TRIALS = 4
-ENOUGH_RUNS = 12
+TRIALS_PER_EDIT = 2  # in a round; later rounds go on testing it
+LAST_TRIALS_PER_EDIT = 4  # in the last round, unless that would leave the search with under FEWEST_EDITS
+FEWEST_EDITS = 8
+PROPOSAL_TRIALS = 2.5  # what a proposal takes on average, with its parent's runs
+LEAST_BATCH = 4  # trials that run at once; else two for each proposal of a round
+ENOUGH_RUNS = 12  # after which an edit in doubt gets no more trials for its own sake
 EVIDENCE_RUNS = 3  # of each task, shown to reflection
 TIE = 0.1  # standard errors within which the static score decides
 PATIENCE = 48  # proposals without a new edit in the leader
@@ -56,8 +56,8 @@ class Race(Policy):
         limit, repeats = config.skillopt.max_iterations, _repeats(config)
         return Appetite(
             baseline=min(len(roles.searched), FEWEST_BASELINE_TASKS) * repeats,
-            proposal=math.ceil(LAST_TRIALS * repeats),
-            proposals=MOST_PROPOSALS if limit is None else limit and _first_round(width) + (limit - 1) * width,
+            proposal=PROPOSAL_TRIALS * repeats,
+            proposals=MOST_PROPOSALS if limit is None else limit * width,
             baseline_share=BASELINE_SHARE,
             when_perfect=SOLVED_RUNS * len(roles.train),
         )
@@ -81,7 +81,7 @@ class Race(Policy):
         return None if self._edits_affordable() and not self._is_last_round else "budget"
 
     def begin_round(self) -> int:
-        count = min(_first_round(self._width) if self.cycle == 1 else self._width, self._edits_affordable())
+        count = min(self._width, self._edits_affordable())
         self._sampler.begin_round(count)
         return count
 
@@ -169,12 +169,12 @@ class Race(Policy):
         self._settle(is_final=True)
 
     def _screen(self, edits: int) -> None:
-        per_edit = CLOSING_TRIALS if self._has_had_its_rounds() else TRIALS_PER_EDIT
+        per_edit = LAST_TRIALS_PER_EDIT if self._has_had_its_rounds() else TRIALS_PER_EDIT
         size, trials = max(LEAST_BATCH, 2 * self._width), round(per_edit * self._repeats * edits)
-        left = self.runs.replan() - self._spare()
-        self._is_last_round = left - trials < LAST_TRIALS * self._repeats * min(2, self._width)
+        self.runs.replan()
+        self._is_last_round = self._edits_affordable(after=trials) < min(2, self._width)
         if self._is_last_round:
-            trials = left
+            trials = self.runs.left() - self._spare()
         while trials > 0 and self._mixer.children:
             batch = math.ceil(trials / math.ceil(trials / size))
             self._screening.run(self._screening.batch(batch), Stage(self.cycle, "mutant"))
@@ -249,18 +249,16 @@ class Race(Policy):
         limit = self.config.skillopt.max_iterations
         return max(self.cycle, self._proposals) >= MOST_PROPOSALS if limit is None else self.cycle >= limit
 
-    def _edits_affordable(self) -> int:
-        return max(0, int((self.runs.left() - self._spare()) / (LAST_TRIALS * self._repeats)))
+    def _edits_affordable(self, after: int = 0) -> int:
+        trials = max(0, self.runs.left() - self._spare() - after) // self._repeats
+        to_fewest = min(trials // TRIALS_PER_EDIT, FEWEST_EDITS - len(self._mixer.children))
+        return max(trials // LAST_TRIALS_PER_EDIT, to_fewest)
 
     def _spare(self) -> int:
         if self.roles.scope != "held_out":
             return 0
         share = CLOSING_SHARE * max(0, self.runs.spent + self.runs.left() - UNCLOSED_TRIALS)
         return min(len(self.runs.qualities(self.original)), int(share))
-
-
-def _first_round(width: int) -> int:
-    return int(FIRST_ROUND * width)
 
 
 def _repeats(config: Config) -> int:

@@ -5,7 +5,6 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr
 
 from skillopt.measure.cells import Score, Stage
 from skillopt.search.effects import DIGITS, Effects, Fit
@@ -15,10 +14,10 @@ from skillopt.search.priors import Floats
 from skillopt.search.runs import Runs
 
 # Each edit makes the skill longer, so its gain must clear a bar: so many of its standard errors, plus so much noise.
-KEEP, EDIT_COST = 0.3, 0.04
+KEEP, EDIT_COST = 0.15, 0.065
 CLEAR = 1.0  # standard errors above that bar, from which an edit is worth building on even if it clashes
 SURE = 2.0  # from which it is in every mixture
-HOPELESS = -1.5  # and below which it is in none
+HOPELESS = -1.0  # and below which it is in none
 MIXTURES = 16  # drawn for each batch, to choose from
 MOST_TASKS = 24  # that a batch chooses from
 NEAR = 0.75  # how far a run's edits may move its task, in units of the noise, for it to stand in for another's
@@ -72,6 +71,8 @@ class Screening:
         fit = self._effects.fit
         kept = indicators([fit.centre], len(fit.gains))[0]
         centre, margins = kept.copy(), fit.gains - _bars(fit)
+        scored = set[int]().union(*(run.edits for runs in self._effects.observed.values() for run in runs))
+        margins[[edit not in scored for edit in range(len(kept))]] = -1
         for _ in range(2 * len(kept)):  # the change that gains most, until none does
             changes = (1 - 2 * kept) * (margins + fit.pair_gains @ (kept - centre))
             if changes.max() <= 0:
@@ -103,12 +104,9 @@ class Screening:
 
     def _draw(self, leads: Floats) -> Edits:
         density = self._random.choice((0.3, 0.5, 0.7))
-        chances = np.where(leads >= SURE, 1, np.where(leads <= HOPELESS, 0, density + TILT * (ndtr(leads) - 0.5)))
+        chances = np.where(leads >= SURE, 1, np.where(leads <= HOPELESS, 0, density))
         wanted = [edit for edit, chance in enumerate(chances.tolist()) if self._random.random() < chance]
         return self._mixer.mix(self._random.sample(wanted, len(wanted)))
-
-
-TILT = 0.0
 
 
 def _bars(fit: Fit) -> Floats:
