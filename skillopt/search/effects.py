@@ -20,7 +20,7 @@ from skillopt.search.terms import CARRY_OVER, Aim, Terms
 
 LEVEL_SPREAD = 0.15
 SIDE_SPREAD = 0.25  # of an edit's term for any part, in units of the noise
-PAIR_SPREAD = 0.08  # of all the pairs of one edit together
+PAIR_SPREAD = 0.06  # of all the pairs of one edit together
 FINDING_NOISE = 0.35  # of whether a finding that is sometimes missed is met
 LEAST_NOISE = 0.01
 POOLING_RUNS = 12  # a part's own noise counts as much as that of its kind once it has this many runs
@@ -74,6 +74,7 @@ class Fit:
     ) -> None:
         self.tasks, self._seen, self.centre = tasks, seen, centre
         self._scores: dict[Edits, dict[str, float]] = {}
+        self._distances: dict[Edits, list[list[float]]] = {}
         self._centre = indicators([centre], len(aims))[0]
         self._terms = Terms(seen, aims)
         self._pair_variance = (PAIR_SPREAD * seen.shares) ** 2 / max(1, len(aims) - 1)
@@ -88,7 +89,7 @@ class Fit:
         design = self._terms.design(seen.held) * seen.is_run[:, :, None]
         self._weighted = self._precision @ design
         flat = self._weighted.reshape(-1, len(self._terms.priors))
-        self._values, self._term_covariance = priors.posterior(
+        self._values, self._term_covariance, self._prior_shifts = priors.posterior(
             self._terms.priors, design.reshape(flat.shape).T @ flat, seen.values.ravel() @ flat
         )
         self._pulls = (self._precision @ (seen.values - design @ self._values)[:, :, None])[:, :, 0]
@@ -111,9 +112,19 @@ class Fit:
             self._scores[edits] = dict(zip(self.tasks, by_task.tolist(), strict=True))
         return self._scores[edits]
 
+    def distances(self, edits: Edits) -> list[list[float]]:
+        """By task and run: how far the edits in which the run differs from these move that task, each on its own."""
+        if edits not in self._distances:
+            held = self._seen.held[self._seen.in_task.argmax(axis=1)]
+            differs = abs(held - indicators([edits], len(self.gains)))
+            self._distances[edits] = (differs @ abs(self.task_gains)[:, :, None])[:, :, 0].round(DIGITS).tolist()
+        return self._distances[edits]
+
     def prospects(self, tasks: Sequence[int], mixtures: Sequence[Edits]) -> tuple[Floats, Floats, Floats]:
-        """For a run of each task with each mixture, in that order: the covariance of the runs' expected scores, their
-        covariance with each edit's gain, and each run's noise."""
+        """What a run of each task with each mixture, in that order, would tell.
+
+        These are the covariance of the runs' expected scores, their covariance with each edit's gain, and their noise.
+        """
         seen, held, count = self._seen, self._for_each_part(mixtures), len(mixtures)
         in_task = seen.in_task[tasks]
         shared = self._covariance(held, seen.held) * seen.is_run[:, None, :]
@@ -162,6 +173,9 @@ class Fit:
         sides = seen.held * self._side_variance[:, None, :] / tasks
         flat = sides.reshape(seen.values.size, -1)
         self._gain_loads = owns * self._terms.loads.sum(axis=0) / tasks - flat.T @ self._weighted.reshape(len(flat), -1)
+        # The prior of an edit is hopeful. This takes the hope out again, and leaves what the runs show.
+        hope = self._term_covariance[:, 1:] @ self._prior_shifts[1:]
+        self.shown_gains: Floats = (self.gains - self._gain_loads @ hope).round(DIGITS)
         self._gain_covariance = self._gain_loads @ self._term_covariance @ self._gain_loads.T
         self._gain_covariance += np.diag(self._side_variance.sum(axis=0) / tasks**2)
         self._gain_covariance -= flat.T @ (self._precision @ sides).reshape(flat.shape)

@@ -164,9 +164,8 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
             reason = "the budget ran out before any edit could be tried"
         scores = policy.runs.asked(original, use.searched)
         if policy.stopped_because in ("budget", "iterations"):
-            next_step += price(
-                scores, math.ceil(policy.appetite(use, policy.config, 1).proposal), "The first trials of each"
-            )
+            each = math.ceil(policy.appetite(use, policy.config, 1).proposal)
+            next_step += price(scores, each, "Trying each")
         advice = next_step if policy.stopped_because == "unscored" else at_an_end(scores) or next_step
         return unchanged(use.scope, attempt, f"The original stands: {reason}.", advice)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.noise())

@@ -16,8 +16,8 @@ TYPICAL_QUALITY: Prior = ((1.0, 0.6, 0.25), (0.0, 0.0, 1.0), (0.0, 0.0, 1.0))
 EVERYWHERE: Prior = ((0.6, 0.0, 0.008), (0.35, -0.025, 0.035), (0.05, 0.0, 0.15))
 TOGETHER: Prior = ((0.97, 0.0, 0.002), (0.03, -0.15, 0.25), (0.0, 0.0, 1.0))  # two edits can undo each other
 MENDING_CHANCE = 0.4  # that an edit mends one of the things that it was shown
-_SWEEPS = 6
-_DAMPING = 0.6
+_SWEEPS = 4
+_DAMPING = 0.7
 _WIDEST = 4.0  # times the prior's variance
 
 
@@ -28,8 +28,8 @@ def aimed(targets: int, share: float, *, is_finding: bool) -> Prior:
     return (0.85 - chance, 0.0, 0.01 * share), (0.15, 0.02 * share, 0.07 * share), mended
 
 
-def posterior(priors: Sequence[Prior], precision: Floats, shift: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance of the terms, given the runs as the precision and shift of a normal likelihood.
+def posterior(priors: Sequence[Prior], precision: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
+    """The terms' mean and covariance, and the priors' shift, given the runs' precision and shift (precision x mean).
 
     This is expectation propagation (Minka, 2001): each prior is replaced by the normal that gives the term the same
     mean and variance as the mixture would, given all the others.
@@ -51,7 +51,7 @@ def posterior(priors: Sequence[Prior], precision: Floats, shift: Floats) -> tupl
         own_precision += _DAMPING * (matched - own_precision)
         own_shift += _DAMPING * (mean * (seen_precision + matched) - seen_shift - own_shift)
     covariance = np.linalg.inv(precision + np.diag(own_precision))
-    return covariance @ (shift + own_shift), covariance
+    return covariance @ (shift + own_shift), covariance, own_shift
 
 
 def _moments(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

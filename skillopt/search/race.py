@@ -24,6 +24,8 @@ UNCLOSED_TRIALS = 60
 TRIALS_PER_EDIT = 2  # in a round; later rounds go on testing it
 LAST_TRIALS_PER_EDIT = 4  # in the last round, unless that would leave the search with under FEWEST_EDITS
 FEWEST_EDITS = 8
+SLOWING = 10
+MOST_TRIALS_PER_EDIT = 5
 PROPOSAL_TRIALS = 2.5  # what a proposal takes on average, with its parent's runs
 LEAST_BATCH = 4  # trials that run at once; else two for each proposal of a round
 ENOUGH_RUNS = 12  # after which an edit in doubt gets no more trials for its own sake
@@ -169,7 +171,9 @@ class Race(Policy):
         self._settle(is_final=True)
 
     def _screen(self, edits: int) -> None:
-        per_edit = LAST_TRIALS_PER_EDIT if self._has_had_its_rounds() else TRIALS_PER_EDIT
+        per_edit = min(MOST_TRIALS_PER_EDIT, TRIALS_PER_EDIT + len(self._mixer.children) // SLOWING)
+        if self._has_had_its_rounds():
+            per_edit = max(per_edit, LAST_TRIALS_PER_EDIT)
         size, trials = max(LEAST_BATCH, 2 * self._width), round(per_edit * self._repeats * edits)
         self.runs.replan()
         self._is_last_round = self._edits_affordable(after=trials) < min(2, self._width)
@@ -204,7 +208,8 @@ class Race(Policy):
         for candidate in dict.fromkeys([leader, *apart]):
             if candidate not in self.pool:
                 edits = self._mixer.edits_in(candidate)
-                parents = tuple(dict.fromkeys(children[edit].parent for edit in sorted(edits, reverse=True)))
+                bases = {self._mixer.edits_in(children[edit].parent): None for edit in sorted(edits)}
+                parents = tuple(self._mixer.version(each) for each in bases if not any(each < other for other in bases))
                 found.append(Accepted(candidate, parents, fit.scores(edits)))
         return found
 

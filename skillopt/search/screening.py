@@ -1,6 +1,5 @@
 """The trials of a race. Each runs a mixture of edits, chosen to tell most about those that are still in doubt."""
 
-import math
 import random
 from collections.abc import Sequence
 
@@ -13,11 +12,12 @@ from skillopt.search.observations import Edits, Observation, indicators
 from skillopt.search.priors import Floats
 from skillopt.search.runs import Runs
 
-# Each edit makes the skill longer, so its gain must clear a bar: so many of its standard errors, plus so much noise.
-KEEP, EDIT_COST = 0.15, 0.065
+# Each edit makes the skill longer, so its gain must clear a bar. Where runs are steady, a smaller gain is worth having.
+BAR, MOST_BAR = 0.12, 0.02  # in units of the noise, and of the score
+SHOWN = 0.15  # the standard errors of gain that the runs alone must show
 CLEAR = 1.0  # standard errors above that bar, from which an edit is worth building on even if it clashes
-SURE = 2.0  # from which it is in every mixture
-HOPELESS = -1.0  # and below which it is in none
+SURE = 2.5  # from which it is in every mixture
+HOPELESS = -0.8  # and below which it is in none
 MIXTURES = 16  # drawn for each batch, to choose from
 MOST_TASKS = 24  # that a batch chooses from
 NEAR = 0.75  # how far a run's edits may move its task, in units of the noise, for it to stand in for another's
@@ -70,9 +70,7 @@ class Screening:
         """The edits that are worth keeping. Where some clash, there is one choice for each that may have its way."""
         fit = self._effects.fit
         kept = indicators([fit.centre], len(fit.gains))[0]
-        centre, margins = kept.copy(), fit.gains - _bars(fit)
-        scored = set[int]().union(*(run.edits for runs in self._effects.observed.values() for run in runs))
-        margins[[edit not in scored for edit in range(len(kept))]] = -1
+        centre, margins = kept.copy(), np.minimum(fit.gains - _bar(fit), fit.shown_gains - SHOWN * fit.errors)
         for _ in range(2 * len(kept)):  # the change that gains most, until none does
             changes = (1 - 2 * kept) * (margins + fit.pair_gains @ (kept - centre))
             if changes.max() <= 0:
@@ -84,16 +82,14 @@ class Screening:
 
     def merit(self, edits: Edits) -> float:
         fit = self._effects.fit
-        return fit.gain(edits, frozenset()).mean - float(_bars(fit)[sorted(edits)].sum())
+        return fit.gain(edits, frozenset()).mean - _bar(fit) * len(edits)
 
     def runs_like(self, edits: Edits, task: str) -> list[Score]:
         """Those whose edits differ from these by none that seems to matter to the task, the nearest first."""
-        fit = self._effects.fit
-        moves = abs(fit.task_gains[fit.tasks.index(task)]).tolist()
-        distances = [
-            (math.fsum(moves[edit] for edit in edits ^ run.edits), run.score) for run in self._effects.observed[task]
-        ]
-        return [score for far, score in sorted(distances, key=lambda each: each[0]) if far <= NEAR * fit.run_noise]
+        fit, runs = self._effects.fit, self._effects.observed[task]
+        distances = fit.distances(edits)[fit.tasks.index(task)][: len(runs)]
+        near = (number for number, far in enumerate(distances) if far <= NEAR * fit.run_noise)
+        return [runs[number].score for number in sorted(near, key=distances.__getitem__)]
 
     def _tasks_to_try(self) -> list[int]:
         """By number. Of a large suite, those that the latest edits in doubt were written for, and others at random."""
@@ -109,10 +105,10 @@ class Screening:
         return self._mixer.mix(self._random.sample(wanted, len(wanted)))
 
 
-def _bars(fit: Fit) -> Floats:
-    return KEEP * fit.errors + EDIT_COST * fit.run_noise
+def _bar(fit: Fit) -> float:
+    return min(MOST_BAR, BAR * fit.run_noise)
 
 
 def _leads(fit: Fit) -> Floats:
     """By how many standard errors each edit clears the bar."""
-    return (fit.gains - _bars(fit)) / fit.errors
+    return (fit.gains - _bar(fit)) / fit.errors
