@@ -114,8 +114,7 @@ def user_prompt(
     feedback = overview(tasks, parent.text, config.quality_dimensions)
     feedback += [task_feedback(number, runs) for number, runs in enumerate(tasks, 1)]
     whole, others = _files(parent, briefing.opened, file_limit)
-    if any(score.cell.arm.artifact != parent for score in briefing.request.evidence):
-        feedback.insert(0, _OTHER_VERSIONS)
+    caveat = [_OTHER_VERSIONS] * any(score.cell.arm.artifact != parent for score in briefing.request.evidence)
     rejected = _notes("rejected edit", briefing.request.rejected)
     under_test = _notes("edit under test", briefing.request.under_test)
     traced = _runs_to_show(tasks, briefing.assignment.lead) if config.skillopt.pass_traces_to_reflection else []
@@ -131,7 +130,7 @@ def user_prompt(
             *_section("Files that failing runs opened", whole),
             *_section("Other files", fit(others, for_others)),
             *_section("What you can change", _permissions(parent, scope)),
-            *_section("Feedback, worst task first", fit(feedback, for_feedback)),
+            *_section("Feedback, worst task first", [*caveat, *fit(feedback, for_feedback)]),
             *_section("Some of the runs", traces),
             *_section("Edits that were tried and lost", fit(rejected, for_rejected)),
             *_section("Edits that are being tested already, so need no repeat", fit(under_test, for_under_test)),

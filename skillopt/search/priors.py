@@ -16,6 +16,7 @@ TYPICAL_QUALITY: Prior = ((1.0, 0.6, 0.25), (0.0, 0.0, 1.0), (0.0, 0.0, 1.0))
 EVERYWHERE: Prior = ((0.6, 0.0, 0.008), (0.35, -0.025, 0.035), (0.05, 0.0, 0.15))
 TOGETHER: Prior = ((0.97, 0.0, 0.002), (0.03, -0.15, 0.25), (0.0, 0.0, 1.0))  # two edits can undo each other
 MENDING_CHANCE = 0.4  # that an edit mends one of the things that it was shown
+MENDED_SQUARE = MENDING_CHANCE * 0.06  # the mean square of its gain there
 _SWEEPS = 4
 _DAMPING = 0.7
 _WIDEST = 4.0  # times the prior's variance
@@ -39,7 +40,7 @@ def posterior(priors: Sequence[Prior], precision: Floats, shift: Floats) -> tupl
     own_precision, own_shift, least = 1 / variance, mean / variance, 1 / variance / _WIDEST
     for _ in range(_SWEEPS):
         covariance = np.linalg.inv(precision + np.diag(own_precision))
-        variance = covariance.diagonal()
+        variance = covariance.diagonal().astype(float)
         seen_precision = np.maximum(1 / variance - own_precision, 0)
         seen_shift = covariance @ (shift + own_shift) / variance - own_shift
         precisions = spreads**-2 + seen_precision[:, None]
@@ -51,7 +52,7 @@ def posterior(priors: Sequence[Prior], precision: Floats, shift: Floats) -> tupl
         own_precision += _DAMPING * (matched - own_precision)
         own_shift += _DAMPING * (mean * (seen_precision + matched) - seen_shift - own_shift)
     covariance = np.linalg.inv(precision + np.diag(own_precision))
-    return covariance @ (shift + own_shift), covariance, own_shift
+    return covariance @ (shift + own_shift), covariance.astype(float), own_shift
 
 
 def _moments(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,5 @@
 """The default policy: several proposals a round, and several edits in each trial."""
 
-import math
 from collections.abc import Mapping, Sequence, Set
 
 from skillopt.config.settings import Config
@@ -14,26 +13,15 @@ from skillopt.search.mixing import Mixer
 from skillopt.search.observations import Edits
 from skillopt.search.policy import Accepted, Appetite, Measurement, Minibatch, Policy, Setup, Stop, minibatch_size
 from skillopt.search.roles import Roles
-from skillopt.search.sampler import SOLVED_RUNS, Sampler
+from skillopt.search.sampler import Sampler
+from skillopt.search.schedule import Schedule, appetite
 from skillopt.search.screening import Screening
 
-BASELINE_SHARE = 0.1  # of the search's trials, at most
-FEWEST_BASELINE_TASKS = 4
-CLOSING_SHARE = 0.15  # at most, of the trials past UNCLOSED_TRIALS, for the tasks that the leader has not met
-UNCLOSED_TRIALS = 60
-TRIALS_PER_EDIT = 2  # in a round; later rounds go on testing it
-LAST_TRIALS_PER_EDIT = 4  # in the last round, unless that would leave the search with under FEWEST_EDITS
-FEWEST_EDITS = 8
-SLOWING = 10
-MOST_TRIALS_PER_EDIT = 5
-PROPOSAL_TRIALS = 2.5  # what a proposal takes on average, with its parent's runs
-LEAST_BATCH = 4  # trials that run at once; else two for each proposal of a round
 ENOUGH_RUNS = 12  # after which an edit in doubt gets no more trials for its own sake
 EVIDENCE_RUNS = 3  # of each task, shown to reflection
 TIE = 0.1  # standard errors within which the static score decides
-PATIENCE = 48  # proposals without a new edit in the leader
+PATIENCE = 32  # proposals without a new edit in the leader
 MOST_REFUSALS = 16  # in a row
-MOST_PROPOSALS = 400
 
 _NONE: Edits = frozenset()
 
@@ -45,33 +33,25 @@ class Race(Policy):
         self._mixer = Mixer(self.original, self.proposer)
         self._screening = Screening(self.runs, self._effects, self._mixer, self.config.search.seed)
         self._sampler = Sampler(self.roles, self._effects, self._screening, self.config.search.seed)
-        self._width, self._repeats = setup.width, _repeats(self.config)
+        self._schedule = Schedule(setup)
+        self._width = setup.width
         self.sampling = self
         self._accepted: list[Accepted] = []
         self._leader = _NONE
         self._ever_kept: set[int] = set()
         self._proposals = self._proposals_at_last_gain = self._proposals_at_last_child = 0
-        self._is_last_round = False
 
     @staticmethod
     def appetite(roles: Roles, config: Config, width: int) -> Appetite:
-        limit, repeats = config.skillopt.max_iterations, _repeats(config)
-        return Appetite(
-            baseline=min(len(roles.searched), FEWEST_BASELINE_TASKS) * repeats,
-            proposal=PROPOSAL_TRIALS * repeats,
-            proposals=MOST_PROPOSALS if limit is None else limit * width,
-            baseline_share=BASELINE_SHARE,
-            when_perfect=SOLVED_RUNS * len(roles.train),
-        )
+        return appetite(roles, config, width)
 
     def baseline(self) -> Mapping[str, float]:
-        count = max(FEWEST_BASELINE_TASKS, int(self.runs.left() * BASELINE_SHARE / self._repeats))
-        tasks = self._sampler.baseline_order()[:count]
-        self._run([(_NONE, task) for _ in range(self._repeats) for task in tasks], "baseline")
+        tasks = self._sampler.baseline_order()[: self._schedule.baseline_tasks()]
+        self._run([(_NONE, task) for _ in range(self._schedule.repeats) for task in tasks], "baseline")
         return self._effects.fit.scores(_NONE) if self.runs.qualities(self.original) else {}
 
     def reason_to_stop(self) -> Stop | None:
-        if self._has_had_its_rounds():
+        if self._schedule.has_had_its_rounds(self.cycle, self._proposals):
             return "iterations"
         if not self._sampler.unsolved(self._leader):
             return "perfect"
@@ -80,10 +60,10 @@ class Race(Policy):
         if self._proposals - self._proposals_at_last_gain >= max(PATIENCE, 3 * self._width):
             return "stalled"
         self.runs.replan()
-        return None if self._edits_affordable() and not self._is_last_round else "budget"
+        return None if self._schedule.proposals(len(self._mixer.children)) else "budget"
 
     def begin_round(self) -> int:
-        count = min(self._width, self._edits_affordable())
+        count = self._schedule.proposals(len(self._mixer.children))
         self._sampler.begin_round(count)
         return count
 
@@ -123,8 +103,8 @@ class Race(Policy):
         unclear = [edit for edit in self._screening.in_doubt() if len(self._runs_holding({edit})) < ENOUGH_RUNS]
         self._screen(max(len(self._mixer.children) - first, min(len(unclear), len(evidence))))
         for edit, child in enumerate(self._mixer.children[first:], first):
-            if scores := self._runs_holding({edit}):
-                self.report(child.candidate, scores, "mutant")
+            if runs := self._runs_holding({edit}):
+                self.report(child.candidate, runs, "mutant")
         self._accepted = self._newcomers()[: len(evidence)]
         for slot, (accepted, ((parent, tasks), _)) in enumerate(zip(self._accepted, evidence, strict=False)):
             proposed[slot] = Child(accepted.candidate, parent, tasks)
@@ -165,24 +145,14 @@ class Race(Policy):
         self.runs.replan()
         if self._leader and self.roles.scope == "held_out":
             met = {score.cell.task for score in self._runs_holding(self._leader)}
-            self._run(
-                [(self._leader, task) for task in self.runs.qualities(self.original) if task not in met], "validation"
-            )
+            unmet = [task for task in self.runs.qualities(self.original) if task not in met]
+            self._run([(self._leader, task) for task in unmet], "validation")
         self._settle(is_final=True)
 
     def _screen(self, edits: int) -> None:
-        per_edit = min(MOST_TRIALS_PER_EDIT, TRIALS_PER_EDIT + len(self._mixer.children) // SLOWING)
-        if self._has_had_its_rounds():
-            per_edit = max(per_edit, LAST_TRIALS_PER_EDIT)
-        size, trials = max(LEAST_BATCH, 2 * self._width), round(per_edit * self._repeats * edits)
-        self.runs.replan()
-        self._is_last_round = self._edits_affordable(after=trials) < min(2, self._width)
-        if self._is_last_round:
-            trials = self.runs.left() - self._spare()
-        while trials > 0 and self._mixer.children:
-            batch = math.ceil(trials / math.ceil(trials / size))
-            self._screening.run(self._screening.batch(batch), Stage(self.cycle, "mutant"))
-            trials -= batch
+        is_last = self._schedule.has_had_its_rounds(self.cycle, self._proposals)
+        for size in self._schedule.batches(edits, len(self._mixer.children), is_last=is_last):
+            self._screening.run(self._screening.batch(size), Stage(self.cycle, "mutant"))
             self._choose_leader()
         self._settle(is_final=False)
 
@@ -214,11 +184,8 @@ class Race(Policy):
         return found
 
     def _settle(self, *, is_final: bool) -> None:
-        fit, doubted, good = (
-            self._effects.fit,
-            self._screening.in_doubt(),
-            {*self._leader, *self._screening.clearly_good()},
-        )
+        fit, doubted = self._effects.fit, self._screening.in_doubt()
+        good = {*self._leader, *self._screening.clearly_good()}
         for edit, child in enumerate(self._mixer.children):
             gain, runs = float(fit.gains[edit]), len(self._runs_holding({edit}))
             detail = f"Estimated gain over all tasks: {gain:+.3f} (standard error {fit.errors[edit]:.3f})."
@@ -249,28 +216,3 @@ class Race(Policy):
 
     def _flawless(self, edits: Edits, tasks: Sequence[str]) -> bool:
         return all(self._sampler.flawless_runs(edits, task) for task in tasks)
-
-    def _has_had_its_rounds(self) -> bool:
-        limit = self.config.skillopt.max_iterations
-        return max(self.cycle, self._proposals) >= MOST_PROPOSALS if limit is None else self.cycle >= limit
-
-    def _edits_affordable(self, after: int = 0) -> int:
-        trials = max(0, self.runs.left() - self._spare() - after) // self._repeats
-        to_fewest = min(trials // TRIALS_PER_EDIT, FEWEST_EDITS - len(self._mixer.children))
-        return max(trials // LAST_TRIALS_PER_EDIT, to_fewest)
-
-    def _spare(self) -> int:
-        if self.roles.scope != "held_out":
-            return 0
-        share = CLOSING_SHARE * max(0, self.runs.spent + self.runs.left() - UNCLOSED_TRIALS)
-        return min(len(self.runs.qualities(self.original)), int(share))
-
-
-def _repeats(config: Config) -> int:
-    return config.optimization.runs_per_task or 1
-
-
-def _missed(scores: Sequence[Score], task: str) -> frozenset[str]:
-    return frozenset(
-        text for score in scores if score.cell.task == task for text, met in score.findings.items() if not met
-    )

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from skillopt.measure.cells import Score, Stage
-from skillopt.search.effects import DIGITS, Effects, Fit
+from skillopt.search.effects import Effects
+from skillopt.search.fit import DIGITS, Fit
 from skillopt.search.mixing import Mixer
 from skillopt.search.observations import Edits, Observation, indicators
 from skillopt.search.priors import Floats
 from skillopt.search.runs import Runs
 
 # Each edit makes the skill longer, so its gain must clear a bar. Where runs are steady, a smaller gain is worth having.
-BAR, MOST_BAR = 0.12, 0.02  # in units of the noise, and of the score
-SHOWN = 0.15  # the standard errors of gain that the runs alone must show
+BAR, MOST_BAR = 0.11, 0.025  # in units of the noise, and of the score
+SHOWN = 0.25  # the standard errors of gain that the runs alone must show
 CLEAR = 1.0  # standard errors above that bar, from which an edit is worth building on even if it clashes
 SURE = 2.5  # from which it is in every mixture
 HOPELESS = -0.8  # and below which it is in none

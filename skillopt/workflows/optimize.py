@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from skillopt.config.settings import Config
@@ -72,7 +72,7 @@ def optimize(
             session.progress.say(f"The search ended because {found.ended_because}.")
             result = _result(session, inputs, found, out_dir)
             session.store.put(result.run_id, result)
-        if kept := write_output(_with_saved_results(inputs), result, session.store):
+        if kept := write_output(inputs.with_saved_results(), result, session.store):
             session.progress.say(f"Files that this output replaced are kept in {kept}")
     announce_result(out_dir)
     return result
@@ -131,12 +131,6 @@ def _result(session: Session, inputs: Inputs, found: Improvement, out_dir: Path)
         out_dir=str(out_dir),
         entry=SKILL_ENTRY if inputs.target.is_folder else original.entry,
     )
-
-
-def _with_saved_results(inputs: Inputs) -> Inputs:
-    """They are the user's files all the same, even one that has the name of the report."""
-    files = (*inputs.artifact.files, *inputs.saved_results)
-    return replace(inputs, artifact=replace(inputs.artifact, files=files))
 
 
 @dataclass

@@ -12,7 +12,7 @@ NOISY = [([0.5, 0.7, 0.6], [0.9, 0.5, 0.7]), ([0.2, 0.4, 0.3], [0.3, 0.5, 0.55])
 
 
 def test_one_task_is_welchs_test():
-    before, after = [0.5, 0.7, 0.6, 0.65], [0.9, 0.5, 0.7, 0.8, 0.95]
+    before, after = [0.55, 0.65, 0.6, 0.62], [0.9, 0.5, 0.7, 0.8, 0.95]
     ours, theirs = paired_difference([(before, after)]), stats.ttest_ind(after, before, equal_var=False)
     assert ours.gain / ours.error == approx(theirs.statistic)
     old, new = stats.tvar(before) / 4, stats.tvar(after) / 5

@@ -7,14 +7,15 @@ import pytest
 from pytest import approx
 
 from benchmarks.search import experiments
-from benchmarks.search.__main__ import as_text, measure
+from benchmarks.search.__main__ import PARTS, as_text, measure
+from benchmarks.search.misleading import Judged
 from benchmarks.search.summary import Sampler, reaching
 from benchmarks.search.worlds import EXTRA_WORLDS, WORLDS, Skill, without_helpful_edits
 
 sample = Sampler(seeds=2, search_seeds=2)
 
 
-@pytest.mark.parametrize("world", [WORLDS["pass_fail"], WORLDS["uneven_noise"], EXTRA_WORLDS["ceiling"]])
+@pytest.mark.parametrize("world", [WORLDS["pass_fail"], WORLDS["uneven_noise"], EXTRA_WORLDS["ceiling"], Judged()])
 def test_the_truth_is_the_mean_of_the_runs(world):
     rng, skill = random.Random(0), Skill(frozenset(range(6)), harms=1)
     for case in world.cases(rng)[:3]:
@@ -43,8 +44,16 @@ def test_a_curve_is_read_by_interpolation():
     assert reaching(0.3, curve) is None
 
 
+@pytest.mark.slow
 def test_the_report_has_its_headline_figures_and_says_that_it_is_simulated():
-    result = measure(["reference"], sample)
-    assert {"worst_false_improved_rate", "trials_ratio", "power", "wall_ratio"} <= result.keys()
+    result = measure(["reference"], sample, PARTS)
+    assert {
+        "worst_false_improved_rate",
+        "trials_ratio",
+        "power",
+        "wall_ratio",
+        "proven_gain",
+        "improved_rate",
+    } <= result.keys()
     assert list(result["worlds"]) == ["reference", "reference_no_helpful_edit"]
     assert as_text(result).startswith("Simulated")

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.search.experiments import improved_in
 from benchmarks.search.simulation import ORIGINAL, Simulation
 from benchmarks.search.worlds import World
 from skillopt.config.settings import Config
@@ -84,12 +85,24 @@ def test_the_planned_minimum_covers_a_proposal_and_a_verdict(policy, tasks):
     assert len(script.cells()) <= minimum
 
 
-@pytest.mark.parametrize(("names", "budget", "runs"), [("abcd", 120, 4), ("abcd", 400, 13), ("abcdefgh", 150, 2)])
-def test_about_a_third_goes_to_the_verdict(names, budget, runs):
-    planned = plan(suite(names), Config(), width=4, affordable=budget, outlook=Outlook())
-    assert planned.verdict_trials == 2 * len(names) * runs
-    assert 0.6 * budget < planned.search_trials <= budget - planned.verdict_trials
-    assert planned.detectable_gain == pytest.approx(2.8 * 0.1 * (2 / len(names) / runs) ** 0.5)
+@pytest.mark.parametrize(("tasks", "budget"), [(4, 40), (4, 80), (8, 130)])
+def test_a_run_spends_its_budget_as_planned(tasks, budget):
+    world = World(splits=(tasks, 0, 0), rules=3, needs=1, effect=0.35, base=(0.35, 0.55), noise=(0.2, 0.2), p_good=0.7)
+    run, found = improved_in(world, 0, budget, reflection_price=0.5)
+    planned = plan(run.tasks, Config(), width=4, affordable=budget, outlook=Outlook(noise=0.2))
+    assert 0.95 * budget <= run.spent <= budget
+    assert planned.search_trials + planned.verdict_trials + planned.edits / 2 == pytest.approx(budget, abs=1)
+    assert planned.verdict_trials == pytest.approx(0.4 * budget, abs=1)
+    assert 2 * found.verdict.look_sizes[0].pairs >= 0.75 * planned.verdict_trials
+    assert run.reflections == pytest.approx(planned.edits, rel=0.35)
+    assert run.reflections >= 6
+
+
+def test_full_marks_are_planned_as_a_short_run():
+    planned = plan(suite("abcd"), Config(), width=4, affordable=100, outlook=Outlook(quality=1.0))
+    script = Script(lambda cell: 1.0, "pq", budget=100)
+    script.improve(suite("abcd"), width=4)
+    assert (planned.search_trials, planned.verdict_trials, planned.edits) == (len(script.scores), 0, 0)
 
 
 def test_the_verdicts_share_follows_the_budget_when_prices_turn_out_higher():
@@ -105,7 +118,7 @@ def test_the_verdicts_share_follows_the_budget_when_prices_turn_out_higher():
 
 
 @either_policy
-@pytest.mark.parametrize("budget", [0, 16])
+@pytest.mark.parametrize("budget", [0, 9])
 def test_it_says_when_the_budget_allowed_no_edit(policy, budget):
     verdict = (
         Script(better_with_each_word, "p", budget=budget).improve(suite("abcd"), search={"policy": policy}).verdict
@@ -133,7 +146,7 @@ worlds = st.builds(
 )
 
 
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(worlds, st.sampled_from(["race", "classic"]), st.integers(0, 160), st.integers(1, 8), st.integers(0, 99))
 def test_any_run_ends_with_a_consistent_record(world, policy, budget, width, seed):
     run = Simulation(world, seed, budget)

@@ -105,7 +105,8 @@ def test_a_search_that_finds_nothing_asks_for_more_money_only_if_there_is_room(q
 
 def test_more_runs_are_advised_with_their_price():
     verdict, _ = compare(lambda cell: 0.5 + 0.1 * (cell.run % 2), lambda cell: 0.53 + 0.1 * (cell.run % 2))
-    assert f"That would cost about ${2 * 3 * verdict.runs_needed * 0.3:.2f}." in verdict.next_step
+    assert verdict.next_step.startswith("`skillopt verdict --more 15` keeps these runs and adds about 48 trials")
+    assert f"They would cost about ${2 * 3 * (verdict.runs_needed - 4) * 0.3:.2f}." in verdict.next_step
 
 
 @pytest.mark.slow

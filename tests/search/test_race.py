@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from skillopt.core.figures import StaticScore
-from tests.support.search import ORIGINAL, Script, suite
+from tests.support.search import ORIGINAL, Script, artifact, suite
 
 ONE_ROUND = {"skillopt": {"max_iterations": 1}}
 
@@ -18,18 +18,50 @@ def outcomes(result):
     return {hypothesis.edit.summary: hypothesis.status for hypothesis in result.hypotheses}
 
 
-def test_winners_are_combined_and_the_combination_is_tested():
+def test_each_trial_tests_several_edits_and_the_good_ones_are_kept():
     script = Script(additive(p=0.15, q=0.1, bad=-0.1), ["p", "bad", "q", "idle"])
     result = script.improve(suite("abcd", "ef", "xyz"), width=4, **ONE_ROUND)
     assert [len(requests) for requests in script.rounds] == [4]
     assert result.finalist == "original p q"
-    assert {cell.candidate for cell in script.cells("combined")} == {result.finalist}
+    assert sum(item.runs for item in result.hypotheses) > 1.5 * len(script.cells("mutant"))
     assert outcomes(result) == {"p": "supported", "q": "supported", "bad": "rejected", "idle": "rejected"}
     assert ["verdict is: improved" in item.detail for item in result.hypotheses] == [True, False, True, False]
     by_text = {candidate.text: candidate for candidate in result.candidates}
-    assert by_text[result.finalist].parents == [by_text["original p"].id, by_text["original q"].id]
-    assert by_text[result.finalist].on_frontier
-    assert by_text["original bad"].runs == 2 < by_text["original p"].runs
+    finalist = by_text[result.finalist]
+    assert finalist.parents == finalist.edits == [by_text["original p"].id, by_text["original q"].id]
+    assert finalist.on_frontier
+
+
+def test_every_version_that_ran_is_on_record_with_its_edits():
+    script = Script(additive(p=0.15, q=0.1), "pqrs")
+    result = script.improve(suite("abcd"), width=4, **ONE_ROUND)
+    texts = {candidate.id: candidate.text for candidate in result.candidates}
+    for mixture in result.mixtures:
+        texts[mixture.id] = " ".join([ORIGINAL, *(texts[edit].split()[-1] for edit in mixture.edits)])
+    assert result.mixtures
+    assert all(texts[artifact(cell.candidate).id] == cell.candidate for cell in script.cells())
+
+
+def test_an_edit_is_not_kept_on_hope_alone():
+    result = Script(additive(), "pqrstuvw", budget=40).improve(suite("abcdefgh"), width=4)
+    assert len(result.hypotheses) >= 6
+    assert result.finalist == ORIGINAL
+
+
+def test_a_mended_finding_is_seen_through_a_noisy_score():
+    def quality(cell):
+        met = {"names the cause": "p" in cell.candidate.split(), "is polite": True}
+        return 0.3 + 0.1 * sum(met.values()) + random.Random(f"{seed} {cell}").uniform(-0.3, 0.3), {}, met
+
+    def is_kept(findings):
+        script = Script(lambda cell: quality(cell)[: 2 + findings], "pqrs", budget=50)
+        return "p" in script.improve(suite("ab"), width=4, **ONE_ROUND).finalist.split()
+
+    kept = {True: 0, False: 0}
+    for seed in range(15):  # noqa: B007
+        for findings in kept:
+            kept[findings] += is_kept(findings)
+    assert kept[True] >= 14 > kept[False]
 
 
 @pytest.mark.parametrize("clash", [False, True])
@@ -95,11 +127,22 @@ def test_the_static_score_breaks_ties_but_pays_for_nothing(plain, finalist):
     assert script.improve(suite("ab"), width=2, **ONE_ROUND).finalist == finalist
 
 
-def test_runs_per_task_is_the_first_stage_and_the_minibatch_is_clamped():
-    script = Script(additive(), "p")
-    settings = {"max_iterations": 1, "reflection_minibatch_size": 5}
-    script.improve(suite("ab"), optimization={"runs_per_task": 3}, skillopt=settings)
-    assert sorted(cell.task for cell in script.cells("mutant")) == list("aaabbb")
+def test_runs_per_task_multiplies_the_trials_and_the_minibatch_is_clamped():
+    def mixed(runs):
+        script = Script(additive(), "p")
+        settings = {"max_iterations": 1, "reflection_minibatch_size": 5}
+        script.improve(suite("ab"), optimization={"runs_per_task": runs}, skillopt=settings)
+        assert {score.cell.task for score in script.rounds[0][0].evidence} == set("ab")
+        return len(script.cells("baseline")), len(script.cells("mutant"))
+
+    assert (mixed(1), mixed(3)) == ((2, 4), (6, 12))
+
+
+def test_reflection_hears_of_the_edits_under_test_that_its_parent_lacks():
+    script = Script(additive(p=0.3, q=0.2), "pqrs", clash=True)
+    script.improve(suite("ab"), width=2, skillopt={"max_iterations": 2})
+    for request in script.rounds[1]:
+        assert {note.summary for note in request.under_test} == {"p", "q"} - set(request.parent.split())
 
 
 def test_trigger_cases_get_minibatches_of_their_own():
@@ -143,7 +186,7 @@ def test_flawless_runs_are_not_reflected_on():
 
 def test_skips_are_counted_and_never_scored():
     script = Script(lambda cell: None if cell.run % 2 else additive(p=0.2)(cell), "p")
-    result = script.improve(suite("ab"), **ONE_ROUND)
+    result = script.improve(suite("ab"), optimization={"runs_per_task": 2}, **ONE_ROUND)
     assert script.evaluations[0].trials_skipped == 2
     assert result.candidates[1].task_means == pytest.approx({"a": 0.7, "b": 0.7})
 

@@ -116,7 +116,7 @@ def test_a_dimension_blocks_when_it_drops_by_over_a_point(safety, outcome):
 
 def test_a_repeat_is_held_to_a_stricter_stated_level():
     def quality(cell):
-        return 0.5 + 0.1 * (cell.run % 2) + 0.08 * (cell.candidate == "new")
+        return 0.5 + 0.1 * (cell.run % 2) + 0.09 * (cell.candidate == "new")
 
     first, second = (compare(quality, attempt=attempt)[0] for attempt in (1, 2))
     assert (first.outcome, second.outcome) == ("improved", "inconclusive")

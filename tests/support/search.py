@@ -39,7 +39,7 @@ def suite(train="", val="", test=""):
 
 
 class Script:
-    """`quality(cell)` gives a number, (number, dimensions), None for a skip, or "crash".
+    """`quality(cell)` gives None for a skip, "crash", or a number: alone, or with dimensions, findings and a length.
 
     A text is ORIGINAL and a list of words. Each proposal adds the next of `ideas`; None is a refusal.
     """
@@ -99,6 +99,9 @@ class Script:
                     self.scores[cell] = Score(cell, "agent_failed", 0.0, reason="timeout")
                 case (quality, dimensions):
                     self.scores[cell] = Score(cell, "scored", quality, dimensions)
+                case (quality, dimensions, findings, *length):
+                    more = {"findings": findings, "finding_worth": 0.1, "answer_chars": length[0] if length else None}
+                    self.scores[cell] = Score(cell, "scored", quality, dimensions, **more)
                 case quality:
                     self.scores[cell] = Score(cell, "scored", quality)
         return self.scores[cell]

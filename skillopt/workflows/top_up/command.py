@@ -30,6 +30,7 @@ from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.numbering import next_test
 from skillopt.workflows.output import choose_out_dir, require_writable, write_measurement, write_output
 from skillopt.workflows.preflight import Preflight
+from skillopt.workflows.repeats import repeated
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import mirrored, roles_needed
 from skillopt.workflows.staging import staged
@@ -37,7 +38,7 @@ from skillopt.workflows.supplies import supplies_of
 from skillopt.workflows.top_up.reading import read_again
 from skillopt.workflows.top_up.sameness import agents_of, specs_of
 from skillopt.workflows.top_up.sizing import Pricing
-from skillopt.workflows.top_up.stored import at_no_cost, find_verdict, require_open
+from skillopt.workflows.top_up.stored import find_verdict, require_open
 from skillopt.workflows.top_up.totals import Arms, topped_up_result, verdict_trials
 
 
@@ -47,7 +48,7 @@ def stored_verdict(run_id: str | None, store_dir: Path | None) -> CompareResult:
         if (plan := store.get(TopUp, run.run_id)) and not plan.done:
             finish = f"skillopt verdict {run.run_id} --more {plan.usd:g}"
             plain_console(stderr=True).print(f"Run {run.run_id} has an unfinished top-up. To finish it: {finish}")
-        return at_no_cost(result)
+        return repeated(result)
 
 
 def add_runs(

@@ -1,17 +1,12 @@
 """A verdict as the store has it, and whether it may be topped up."""
 
-from pathlib import Path
 from typing import TypeVar
 
 from skillopt.core.errors import InputError
 from skillopt.core.results import CompareResult, OptimizeResult
-from skillopt.farm.ray_job import announce_result
 from skillopt.report.stored import find_run, result_of
 from skillopt.store.records import RunRecord
 from skillopt.store.store import Store
-from skillopt.workflows.identity import is_topped_up
-from skillopt.workflows.output import write_measurement
-from skillopt.workflows.session import Session
 
 Tested = TypeVar("Tested", bound=CompareResult)
 
@@ -48,24 +43,6 @@ def require_open(result: CompareResult) -> None:
             f"The verdict of {run} is undecided, because some of its own runs are missing. Repeat its command first, "
             "which makes them up."
         )
-
-
-def at_no_cost(stored: Tested) -> Tested:
-    """As an invocation that runs nothing reports it."""
-    trials = stored.trials.model_copy(update={"executed": 0, "reused": stored.trials.total - stored.trials.skipped})
-    return stored.model_copy(update={"trials": trials, "spent_now_usd": 0.0})
-
-
-def topped_up_comparison(session: Session, out_dir: Path | None) -> CompareResult | None:
-    """For a `compare` that is repeated: its first look must not replace what a top-up has made of it."""
-    stored = session.store.get(CompareResult, session.run.run_id)
-    if not (stored and is_topped_up(session.store, session.run)):
-        return None
-    result = at_no_cost(stored)
-    if out_dir:
-        session.progress.say(write_measurement(result, out_dir, session.store))
-        announce_result(out_dir)
-    return result
 
 
 def _has_verdict(store: Store, run: RunRecord) -> bool:
