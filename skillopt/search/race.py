@@ -216,3 +216,8 @@ class Race(Policy):
 
     def _flawless(self, edits: Edits, tasks: Sequence[str]) -> bool:
         return all(self._sampler.flawless_runs(edits, task) for task in tasks)
+
+
+def _missed(scores: Sequence[Score], task: str) -> frozenset[str]:
+    findings = (score.findings for score in scores if score.cell.task == task)
+    return frozenset(text for each in findings for text, met in each.items() if not met)
