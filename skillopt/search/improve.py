@@ -177,7 +177,7 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
     design = replace(
         whole_budget((Arm(original), Arm(finalist)), on_trial, size, trials, test=attempt),
         tuned=[task_subject(name, (before[name], after[name])) for name in tuned],
-        steady_runs=len(behind) if all(score.status == "scored" for score in behind) else 0,
+        steady_runs=0 if policy.runs.has_failures else len(behind),
         cycle=policy.cycle,
     )
     verdict = reach_verdict(design, trials, "search", use.scope, left_out=len(use.verdict) - size.tasks)

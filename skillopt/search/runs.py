@@ -18,6 +18,7 @@ class Runs:
         self._asked: defaultdict[tuple[Artifact, str], list[Score]] = defaultdict(list)
         self._scored: dict[Artifact, dict[str, list[Score]]] = {}
         self.spent = 0
+        self.has_failures = False  # of the agent
         self.out_of_budget = False  # since the last `replan`
 
     def replan(self) -> int:
@@ -42,6 +43,7 @@ class Runs:
             self._asked[candidate, task].append(score)
             if score.quality is not None:
                 self._scored.setdefault(candidate, {}).setdefault(task, []).append(score)
+            self.has_failures |= score.status == "agent_failed"
             if score.status == "skipped" and score.reason == "budget":
                 self.out_of_budget = True
             else:

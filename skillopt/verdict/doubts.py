@@ -11,6 +11,7 @@ from skillopt.verdict.sides import pairs_by_task
 
 UNSEEN_FAILURES = 0.8  # so many runs' worth of failures may be missing from a sample by luck
 MOST_UNSEEN_RATE = 0.05  # a few runs must still be able to prove a large gain
+PER_EXTRA_FAILURE = 2  # times the variance that it brings itself
 LONGER = 1.05  # times the earlier length
 
 
@@ -20,7 +21,7 @@ def failure_doubt(quality: float, runs: int, extra_failures: int = 0, steady_run
     A side that has failed more often probably fails more often still, so each extra failure adds to it.
     """
     unseen = min(MOST_UNSEEN_RATE, UNSEEN_FAILURES / (runs + (0 if extra_failures else steady_runs)))
-    return quality * math.hypot(unseen, math.sqrt(extra_failures) / runs)
+    return quality * math.hypot(unseen, math.sqrt(PER_EXTRA_FAILURE * extra_failures) / runs)
 
 
 def failures(scores: Sequence[Score], purpose: str) -> int:

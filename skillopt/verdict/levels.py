@@ -20,7 +20,7 @@ class Bar:
 
     alpha: float = ALPHA  # two-sided, for a gain
     gate_share: float = 1.0  # of the gate's usual rate of false alarms
-    steady_runs: int = 0  # earlier runs with the changes under test, none of which failed
+    steady_runs: int = 0  # with the changes under test, in a search in which no run failed
 
 
 def level(test: int) -> float:

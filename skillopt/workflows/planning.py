@@ -1,5 +1,6 @@
 """What an optimization's budget buys at the measured price and noise, and whether that can prove anything."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -28,6 +29,7 @@ from skillopt.workflows.precedent import Precedent, precedent
 from skillopt.workflows.request import RunRequest
 
 _MOST_TRIALS_ADVISED = 2000
+_PRICE_MARGIN = 1.1  # the price may rest on a few trials
 _NEARLY_PERFECT = 0.99
 
 
@@ -95,7 +97,8 @@ class Prospect:
         return fits and found.detectable_gain <= (self.room or 0.0)
 
     def _larger_budget(self, trials: int) -> str:
-        budget, cap = self.inputs.config.budget, cap_for("optimize", self.inputs, self.measured, trials)
+        budget = self.inputs.config.budget
+        cap = cap_for("optimize", self.inputs, self.measured, math.ceil(trials * _PRICE_MARGIN))
         settings = [f"--set budget.max_usd={cap}"] * (cap > budget.max_usd)
         settings += [f"--set budget.max_trials={trials}"] * ((budget.max_trials or trials) < trials)
         return (
