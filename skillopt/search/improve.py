@@ -100,9 +100,9 @@ def plan(tasks: Sequence[Task], config: Config, *, width: int, affordable: int, 
         return Plan(minimum, min(appetite.when_perfect, affordable), 0, use.scope, use.verdict, 0.0, 0)
     share = affordable - verdict_reserve(count, affordable, outlook.noise)
     baseline = max(baseline, min(len(use.searched), int(share * appetite.baseline_share)))
-    edits = max(0, min(appetite.proposals, int((share - baseline) / (appetite.proposal + outlook.reflection_trials))))
+    edits = appetite.proposals_in(share - baseline, outlook.reflection_trials)
     reflections = math.ceil(edits * outlook.reflection_trials)
-    search_trials = baseline + edits * step if edits == appetite.proposals else share - reflections
+    search_trials = min(share - reflections, baseline + appetite.proposals * step)
     size = verdict_size(count, affordable - search_trials - reflections, outlook.noise)
     detectable = size.detectable_gain(outlook.noise, outlook.quality, outlook.attempt)
     return Plan(minimum, search_trials, 2 * size.pairs, use.scope, use.verdict, detectable, edits)

@@ -46,6 +46,12 @@ class Appetite:
     proposals: int  # at most
     baseline_share: float = 0.0  # of the search's trials, if that is more, up to one run of each task
     when_perfect: int | None = None  # if it stops at full marks
+    hurried: tuple[int, int] = (0, 1)  # where trials are few: so many proposals, at so many trials each
+
+    def proposals_in(self, trials: int, reflection_trials: float) -> int:
+        count, each = self.hurried
+        hurried = min(count, trials / (each + reflection_trials))
+        return min(self.proposals, max(0, int(max(hurried, trials / (self.proposal + reflection_trials)))))
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ def appetite(roles: Roles, config: Config, width: int) -> Appetite:
         proposals=MOST_PROPOSALS if limit is None else limit * width,
         baseline_share=BASELINE_SHARE,
         when_perfect=SOLVED_RUNS * len(roles.train),
+        hurried=(FEWEST_EDITS, TRIALS_PER_EDIT[0] * repeats),
     )
 
 
