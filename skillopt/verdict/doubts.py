@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from skillopt.core.formulas import mean
+from skillopt.core.formulas import TOP_SCORE, mean
 from skillopt.measure.cells import Score
 from skillopt.measure.paired import paired_difference
 from skillopt.verdict.levels import ALPHA
@@ -13,6 +13,7 @@ UNSEEN_FAILURES = 0.8  # so many runs' worth of failures may be missing from a s
 MOST_UNSEEN_RATE = 0.05  # a few runs must still be able to prove a large gain
 PER_EXTRA_FAILURE = 2  # times the variance that it brings itself
 LONGER = 1.05  # times the earlier length
+_SUBSTANCE = ("task_completion", "correctness")
 
 
 def failure_doubt(quality: float, runs: int, extra_failures: int = 0, steady_runs: int = 0) -> float:
@@ -40,7 +41,7 @@ def growth(scores: Sequence[Score]) -> float:
 
 
 def is_style_only(scores: Sequence[Score]) -> bool:
-    """Whether the answers grew longer, and nothing but the judge's dimensions shows a gain."""
+    """Whether the answers grew longer, and nothing but their style shows a gain."""
     if growth(scores) < LONGER or not any(score.dimensions for score in scores):
         return False
     pairs = [pair for pair in pairs_by_task(scores, _substance).values() if all(pair)]
@@ -48,8 +49,9 @@ def is_style_only(scores: Sequence[Score]) -> bool:
 
 
 def _substance(score: Score) -> float | None:
-    """The share of its findings and checks that a run met."""
+    """The share of its findings and checks that a run met; if it has none, its grades for getting the task right."""
     if score.status == "agent_failed":
         return 0.0
     met = [*score.findings.values(), *(check.passed for check in (score.judgment.checks if score.judgment else ()))]
-    return mean(met) if met else None
+    grades = [score.dimensions[name] / TOP_SCORE for name in _SUBSTANCE if name in score.dimensions]
+    return mean(met or grades) if met or grades else None

@@ -57,6 +57,15 @@ def test_a_gain_in_style_alone_with_longer_answers_is_warned_of(length, mends, w
     assert (verdict.next_step == "Keep the change.") != warns
 
 
+@pytest.mark.parametrize(("rising", "warns"), [("communication", True), ("correctness", False)])
+def test_without_findings_the_grade_for_correctness_is_no_style(rising, warns):
+    def quality(cell):
+        grades = {"communication": 3, "correctness": 3} | {rising: 3 + is_new(cell)}
+        return 0.5 + 0.2 * is_new(cell), grades, {}, 100 + 50 * is_new(cell)
+
+    assert compare(quality).style_only == warns
+
+
 @pytest.mark.parametrize(("lost_until", "outcome"), [(99, "regressed"), (3, "improved")])
 def test_a_lost_finding_blocks_a_higher_score_if_new_runs_confirm_it(lost_until, outcome):
     def quality(cell):
