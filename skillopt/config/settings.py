@@ -70,7 +70,7 @@ class RunnerConfig(Settings):
 
 class OptimizationConfig(Settings):
     trial_timeout: float = Field(1800, gt=0)
-    runs_per_task: int | None = Field(None, ge=1)  # None: 2, except in race's first stage
+    runs_per_task: int | None = Field(None, ge=1)  # None: 2, but 1 in a race
 
 
 class ModelConfig(Settings):
