@@ -56,6 +56,18 @@ class Judged(World):
 
 
 @dataclass(frozen=True)
+class MostlyPassing(Judged):
+    """Half of the tasks pass already. Each of the others misses half of its findings for want of one rule."""
+
+    def cases(self, rng: random.Random) -> list[Case]:
+        return [case if at % 2 else replace(case, needs=frozenset()) for at, case in enumerate(super().cases(rng))]
+
+    def chances(self, skill: Skill, case: Case) -> list[float]:
+        needed = 0.98 if case.needs <= skill.rules else 0.1
+        return [max(0.0, chance - self.harm * skill.harms) for chance in (needed, needed, needed, 0.98, 1.0, 1.0)]
+
+
+@dataclass(frozen=True)
 class Recorded(World):
     """Every run is drawn from the real runs of one task, whatever the skill. A world is one version of a real skill."""
 

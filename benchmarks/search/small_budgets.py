@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.search.experiments import Row, improved_in, true_gain
-from benchmarks.search.misleading import Judged
+from benchmarks.search.misleading import Judged, MostlyPassing
 from benchmarks.search.summary import Sampler
 from benchmarks.search.worlds import World
 from skillopt.core.formulas import mean, variance
@@ -21,9 +21,10 @@ GRID = {
     "large": replace(_LARGE, noise=(0.2, 0.2)),
     "large_pass_fail": replace(_LARGE, pass_fail=True),
 }
-# Not in the headline, and not tuned on.
+# Not in the headline.
 OTHERS = {
     "findings": Judged(),
+    "mostly_passing": MostlyPassing(needs=1),
     "quiet": World(noise=(0.06, 0.06)),
     "large_clashing": replace(GRID["large"], p_clash=0.3),
     "large_mostly_harmful": replace(GRID["large"], p_good=0.2, p_harm=0.5, harm=0.08),

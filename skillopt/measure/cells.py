@@ -42,6 +42,11 @@ class Score:
     finding_worth: float = 0.0  # what each of them adds to the quality
     answer_chars: int | None = None  # the length of the agent's final answer; only in a verdict's scored runs
 
+    @property
+    def criteria(self) -> list[bool]:
+        """Whether each finding and check is met."""
+        return [*self.findings.values(), *(check.passed for check in (self.judgment.checks if self.judgment else ()))]
+
 
 @dataclass(frozen=True)
 class Stage:

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skillopt.measure.paired import ASSUMED_NOISE
 from skillopt.search import priors
@@ -18,7 +17,9 @@ from skillopt.search.observations import Edits, Observations, Part, indicators
 from skillopt.search.priors import Floats
 from skillopt.search.terms import CARRY_OVER, Aim, Terms
 
-LEVEL_SPREAD = 0.15
+LEVEL_SPREAD = 0.15  # between tasks, at least
+FINDING_LEVEL_SPREAD = 0.5
+FINDING_SIDE_SPREAD = 0.2  # an edit can mend or break a finding that it was not shown
 SIDE_SPREAD = 0.25  # of an edit's term for any part, in units of the noise
 PAIR_SPREAD = 0.06  # of all the pairs of one edit together
 FINDING_NOISE = 0.35  # of whether a finding that is sometimes missed is met
@@ -56,9 +57,9 @@ class Fit:
         self._centre = indicators([centre], len(aims))[0]
         self._terms = Terms(seen, aims)
         self._pair_variance = (PAIR_SPREAD * seen.shares) ** 2 / max(1, len(aims) - 1)
-        is_finding = np.array([part.finding is not None for part in seen.parts])
-        assumed = np.where(is_finding, FINDING_NOISE * seen.shares, earlier.noise) ** 2
+        assumed = np.where(seen.is_finding, FINDING_NOISE * seen.shares, earlier.noise) ** 2
         self._noise = np.array([earlier.variances.get(*each) for each in zip(seen.parts, assumed, strict=True)])
+        self._level_variance = self._level_variances()
         self._side_variance = self._side_variances(len(aims), earlier)
 
         covariance = self._covariance(seen.held, seen.held) * seen.is_run[:, :, None] * seen.is_run[:, None, :]
@@ -71,7 +72,7 @@ class Fit:
         )
         self._pulls = (self._precision @ (seen.values - design @ self._values)[:, :, None])[:, :, 0]
         self._read_gains()
-        self.spreads = self._read_spreads(is_finding, assumed)
+        self.spreads = self._read_spreads(assumed)
         variances = np.array(list(self.spreads.variances.values()))
         self.run_noise = float((seen.in_task @ variances).mean() ** 0.5)
         self.is_settled = 1 / SETTLED < variances.sum() / self._noise.sum() < SETTLED
@@ -129,15 +130,28 @@ class Fit:
         sides = (first * self._side_variance[:, None, :]) @ second.transpose(0, 2, 1)
         one, other = first - self._centre, (second - self._centre).transpose(0, 2, 1)
         pairs = ((one @ other) ** 2 - one**2 @ other**2) / 2
-        levels = (LEVEL_SPREAD * self._seen.shares**0.5) ** 2
-        covariance: Floats = levels[:, None, None] + sides + self._pair_variance[:, None, None] * pairs
+        covariance: Floats = self._level_variance[:, None, None] + sides + self._pair_variance[:, None, None] * pairs
         return covariance
+
+    def _level_variances(self) -> Floats:
+        """Tasks that differ by more than their noise explains widen it."""
+        seen, counts = self._seen, self._seen.is_run.sum(axis=1)
+        rests = ~seen.is_finding & (counts > 0)
+        between = 0.0
+        if rests.any():
+            shares, runs = seen.shares[rests], counts[rests]
+            means = seen.values[rests].sum(axis=1) / runs / shares
+            between = float(means.var() - (self._noise[rests] / runs / shares**2).mean())
+        of_rests = max(LEVEL_SPREAD**2, between) * seen.shares
+        return np.where(seen.is_finding, (FINDING_LEVEL_SPREAD * seen.shares) ** 2, of_rests)
 
     def _side_variances(self, edit_count: int, earlier: Spreads) -> Floats:
         """By part and edit. A gain that carries over does so to some tasks in full, and to the others not at all."""
         mended = np.array([*earlier.mended, *[priors.MENDED_SQUARE] * (edit_count - len(earlier.mended))])
-        uneven = CARRY_OVER * (1 - CARRY_OVER) * self._seen.shares[:, None] ** 2 * mended
-        variances: Floats = SIDE_SPREAD**2 * self._noise[:, None] + uneven
+        seen = self._seen
+        uneven = CARRY_OVER * (1 - CARRY_OVER) * (seen.shares * seen.room)[:, None] ** 2 * mended
+        own = np.where(seen.is_finding, (FINDING_SIDE_SPREAD * seen.shares) ** 2, SIDE_SPREAD**2 * self._noise)
+        variances: Floats = own[:, None] + uneven
         return variances
 
     def _read_gains(self) -> None:
@@ -163,8 +177,9 @@ class Fit:
         pairs = away.T @ (away * (self._pulls * self._pair_variance[:, None]).reshape(-1, 1)) / tasks
         self.pair_gains: Floats = (pairs - np.diag(pairs.diagonal()) + self._terms.of_pairs(self._values)).round(DIGITS)
 
-    def _read_spreads(self, is_finding: NDArray[np.bool_], assumed: Floats) -> Spreads:
+    def _read_spreads(self, assumed: Floats) -> Spreads:
         """From what the terms leave unexplained, over the runs that they have not used up."""
+        is_finding = self._seen.is_finding
         used = ((self._weighted @ self._term_covariance) * self._weighted).sum(axis=2)
         free = self._noise * ((np.einsum("pii->pi", self._precision) - used) * self._seen.is_run).sum(axis=1)
         squares = self._noise**2 * (self._pulls**2).sum(axis=1)

@@ -10,6 +10,7 @@ from skillopt.measure.cells import Score
 from skillopt.search.priors import Floats
 
 Edits = frozenset[int]  # numbered in the order of their proposal
+AMPLE_ROOM = 0.3  # the share of its marks that a part must lack for any gain to fit; assumed before its first run
 MOST_FINDINGS = 8  # of one task that get a part of their own
 
 
@@ -40,6 +41,9 @@ class Observations:
         held = {task: indicators([run.edits for run in seen], edit_count, most_runs) for task, seen in by_task.items()}
         self.held: Floats = np.array([held[part.task] for part in self.parts])  # and then by edit
         self.shares: Floats = np.array([part.share for part in self.parts])
+        self.is_finding = np.array([part.finding is not None for part in self.parts])
+        lacking = ((1 - self.values / self.shares[:, None]) * self.is_run).sum(axis=1).clip(0) + AMPLE_ROOM
+        self.room: Floats = (lacking / (self.is_run.sum(axis=1) + 1) / AMPLE_ROOM).clip(0, 1)  # to gain, from 0 to 1
         self.in_task: Floats = np.array([[part.task == task for part in self.parts] for task in by_task], dtype=float)
 
 

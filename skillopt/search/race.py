@@ -188,7 +188,9 @@ class Race(Policy):
         good = {*self._leader, *self._screening.clearly_good()}
         for edit, child in enumerate(self._mixer.children):
             gain, runs = float(fit.gains[edit]), len(self._runs_holding({edit}))
-            detail = f"Estimated gain over all tasks: {gain:+.3f} (standard error {fit.errors[edit]:.3f})."
+            detail = (
+                f"A cautious estimate of its gain over all tasks: {gain:+.3f} (standard error {fit.errors[edit]:.3f})."
+            )
             outcome: Outcome = "supported" if edit in good else "rejected"
             if not runs:
                 outcome, detail = "untested", "None of its trials was scored."

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
 
+from skillopt.measure.cells import Score
 from skillopt.search.effects import Effects
 from skillopt.search.observations import Edits
 from skillopt.search.roles import Roles
@@ -19,6 +20,7 @@ LEAST_ROOM = 0.02
 PER_FAILED_EDIT = 0.7
 PER_USE_IN_ROUND = 0.1
 PER_FLAWLESS_RUN = 0.3
+IF_ALL_MET = 0.05  # only style is left to gain
 IF_NOT_RUN = 0.15  # reflection on it costs a trial more
 
 
@@ -73,7 +75,7 @@ class Sampler:
                 PER_FAILED_EDIT ** min(self._failed_edits[task], 50)
                 * PER_USE_IN_ROUND ** self._uses[task]
                 * PER_FLAWLESS_RUN ** self.flawless_runs(parent, task)
-                * (1 if self._screening.runs_like(parent, task) else IF_NOT_RUN)
+                * _promise(self._screening.runs_like(parent, task))
             )
 
         drawn, triggers = sorted(self.unsolved(parent), key=waiting_time), self._roles.trigger_cases
@@ -84,3 +86,9 @@ class Sampler:
 
     def _shuffled(self, tasks: Sequence[str]) -> list[str]:
         return self._random.sample(tasks, len(tasks))
+
+
+def _promise(runs: Sequence[Score]) -> float:
+    if not runs:
+        return IF_NOT_RUN
+    return IF_ALL_MET if all(run.findings and all(run.criteria) for run in runs) else 1.0

@@ -1,6 +1,7 @@
 """The terms of the model that are solved for."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +12,8 @@ from skillopt.search.priors import Floats
 
 Aim = Mapping[str, frozenset[str]]  # the tasks that an edit was written for, with the findings that they missed
 
-CARRY_OVER = 0.3  # of what an edit gains on a task that it was written for, expected on any other
+CARRY_OVER = 0.3  # of what an edit gains on a task that it was written for, expected on any other with room for it
+LOCAL_SHARE = 0.2  # of the edits that mend a task, those that help no other
 PAIRED_EDITS = 6  # the latest; an older one that undoes another shows as a loss beside the leader
 _ALWAYS = -1
 
@@ -20,21 +22,13 @@ class Terms:
     """Each counts in the runs that hold its one or two edits. The first is the suite's level, which every run has."""
 
     def __init__(self, seen: Observations, aims: Sequence[Aim]) -> None:
-        tasks = np.array([part.task for part in seen.parts])
-        carried = {part.task: CARRY_OVER * seen.shares * (tasks != part.task) for part in seen.parts}
-        rows = {(part.task, part.finding): row for row, part in enumerate(seen.parts)}
         terms = [((_ALWAYS, _ALWAYS), seen.shares, priors.TYPICAL_QUALITY)]
         terms += [((edit, _ALWAYS), seen.shares, priors.EVERYWHERE) for edit in range(len(aims))]
         terms += [(pair, seen.shares, priors.TOGETHER) for pair in combinations(range(len(aims))[-PAIRED_EDITS:], 2)]
-        first_aimed = len(terms)
+        first_aimed, mendings = len(terms), cache(partial(_mendings, seen))
         for edit, aim in enumerate(aims):
-            shown = [rows[key] for task in aim for text in (None, *sorted(aim[task])) if (key := (task, text)) in rows]
-            for row in shown:
-                part = seen.parts[row]
-                load = carried[part.task].copy()
-                load[row] = 1
-                prior = priors.aimed(max(2, len(shown)), part.share, is_finding=part.finding is not None)
-                terms.append(((edit, _ALWAYS), load, prior))
+            for task, missed in aim.items():
+                terms += [((edit, _ALWAYS), load, prior) for load, prior in mendings(task, missed, max(2, len(aim)))]
         self.priors = [prior for _, _, prior in terms]
         self.loads: Floats = np.array([load for _, load, _ in terms]).T  # what each adds to a part, by part and term
         self.is_aimed = np.arange(len(terms)) >= first_aimed
@@ -56,3 +50,22 @@ class Terms:
         """By edit and edit, from a value for each term."""
         upper: Floats = (self._has[0] * values) @ self._has[1].T
         return upper + upper.T
+
+
+def _mendings(seen: Observations, task: str, missed: frozenset[str], tasks: int) -> list[tuple[Floats, priors.Prior]]:
+    """What an edit may do for one of its `tasks`: mend it alone or others too, or mend just one of its findings."""
+    rows = [row for row, part in enumerate(seen.parts) if part.task == task]
+    findings, rest = [row for row in rows if seen.parts[row].finding in missed], rows[-1:]
+    carried = CARRY_OVER * seen.shares * seen.room
+    carried[rows] = 0
+
+    def mending(parts: list[int], share_of_chance: float, *, carries: bool = True) -> tuple[Floats, priors.Prior]:
+        load, share = carried * carries, float(seen.shares[parts].sum())
+        load[parts] = seen.shares[parts] / share
+        return load, priors.aimed(share_of_chance / tasks, share, is_finding=parts != rest)
+
+    local = mending(findings or rest, LOCAL_SHARE, carries=False)
+    if not findings:
+        return [local, mending(rest, 1 - LOCAL_SHARE)]
+    ways = [findings, rest, *([row] for row in findings if len(findings) > 1)]
+    return [local, *(mending(parts, (1 - LOCAL_SHARE) / len(ways)) for parts in ways)]

@@ -52,6 +52,5 @@ def _substance(score: Score) -> float | None:
     """The share of its findings and checks that a run met; if it has none, its grades for getting the task right."""
     if score.status == "agent_failed":
         return 0.0
-    met = [*score.findings.values(), *(check.passed for check in (score.judgment.checks if score.judgment else ()))]
     grades = [score.dimensions[name] / TOP_SCORE for name in _SUBSTANCE if name in score.dimensions]
-    return mean(met or grades) if met or grades else None
+    return mean(values) if (values := score.criteria or grades) else None

@@ -36,7 +36,7 @@ def test_with_normal_priors_it_is_plain_bayesian_regression():
 
 
 def test_one_term_gets_the_mean_of_its_exact_posterior():
-    prior, places = priors.aimed(2, 1.0, is_finding=False), np.linspace(-1, 1, 4001)
+    prior, places = priors.aimed(0.5, 1.0, is_finding=False), np.linspace(-1, 1, 4001)
     density = sum(weight * norm.pdf(places, centre, spread) for weight, centre, spread in prior)
     for seen in (0.0, 0.15, 0.4):
         exact = np.average(places, weights=density * norm.pdf(seen, places, 0.1))

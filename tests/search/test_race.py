@@ -48,6 +48,20 @@ def test_an_edit_is_not_kept_on_hope_alone():
     assert result.finalist == ORIGINAL
 
 
+@pytest.mark.parametrize("findings", [1, 2, 4])
+def test_edits_that_each_mend_one_task_are_kept_beside_tasks_that_pass(findings):
+    def quality(cell):
+        met = cell.task in "ad" or cell.task in cell.candidate.split()
+        return 0.2 + 0.75 * met, {}, {f"finding {number}": met for number in range(findings)}
+
+    for seed in range(4):
+        script = Script(quality, ["b", "c", *"pqrstuvw"], budget=38)
+        script.finding_worth = 0.75 / findings
+        result = script.improve(suite("abcd"), width=2, search={"seed": seed})
+        assert {"b", "c"} <= set(result.finalist.split())
+        assert result.verdict.outcome == "improved"
+
+
 def test_a_mended_finding_is_seen_through_a_noisy_score():
     def quality(cell):
         met = {"names the cause": "p" in cell.candidate.split(), "is polite": True}

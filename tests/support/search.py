@@ -47,7 +47,7 @@ class Script:
     def __init__(self, quality, ideas=(), budget=1000, static=None, clash=False):
         self.quality, self.ideas, self.budget, self.clash = quality, iter(ideas), budget, clash
         self.static = lambda candidate: static(candidate.text) if static else StaticScore(static=0.8, overfit=0.0)
-        self.held = 0
+        self.held, self.finding_worth = 0, 0.1
         self.scores, self.grids, self.rounds, self.evaluations, self.iterations = {}, [], [], [], []
         self.evaluated, self.iterated = self.evaluations.append, self.iterations.append
 
@@ -100,8 +100,10 @@ class Script:
                 case (quality, dimensions):
                     self.scores[cell] = Score(cell, "scored", quality, dimensions)
                 case (quality, dimensions, findings, *length):
-                    more = {"findings": findings, "finding_worth": 0.1, "answer_chars": length[0] if length else None}
-                    self.scores[cell] = Score(cell, "scored", quality, dimensions, **more)
+                    more = {"findings": findings, "answer_chars": length[0] if length else None}
+                    self.scores[cell] = Score(
+                        cell, "scored", quality, dimensions, finding_worth=self.finding_worth, **more
+                    )
                 case quality:
                     self.scores[cell] = Score(cell, "scored", quality)
         return self.scores[cell]
