@@ -76,7 +76,7 @@ class Hypothesis(BaseModel):
     candidate: str | None  # None: refused before any trial
     status: Literal["pending", "testing", "supported", "rejected", "refused", "untested"]
     detail: str = ""
-    gain: float | None = None  # over its parent, as the search saw it
+    gain: float | None = None  # as the search saw it: over its parent, or beside the leader's other edits
     runs: int = 0
 
 

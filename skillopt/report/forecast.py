@@ -75,7 +75,8 @@ def _detectable(forecast: Forecast) -> str:
     source = f"measured on {plural(repeats, 'repeat')}" if repeats else "a typical figure"
     return (
         f"Smallest gain that the verdict finds 4 times in 5{tasks.get(forecast.scope or '', '')}: about "
-        f"{forecast.detectable_gain:.2f} on the 0-1 scale, with runs that vary by {forecast.noise:.2f} ({source})."
+        f"{forecast.detectable_gain:.2f} on the 0-1 scale, with runs that vary by {forecast.noise:.2f} ({source}). "
+        "That is if every task gains; a gain in one or two tasks needs about four runs of each a side."
     )
 
 

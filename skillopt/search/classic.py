@@ -11,7 +11,6 @@ from skillopt.search.policy import Accepted, Appetite, Measurement, Minibatch, P
 from skillopt.search.roles import Roles
 
 DEFAULT_ITERATIONS = 3
-DEFAULT_RUNS = 2
 
 
 def _iterations(config: Config) -> int:
@@ -19,6 +18,8 @@ def _iterations(config: Config) -> int:
 
 
 class Classic(Policy):
+    default_runs = 2
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._validated: dict[Artifact, float] = {}
@@ -27,8 +28,8 @@ class Classic(Policy):
     @staticmethod
     def appetite(roles: Roles, config: Config, width: int) -> Appetite:
         """A proposal runs its parent, its child, and the child's validation."""
-        validation = len(roles.validation) * _runs(config)
-        proposal = 2 * minibatch_size(roles, config) * _runs(config) + validation
+        validation = len(roles.validation) * Classic.runs_per_task(config)
+        proposal = 2 * minibatch_size(roles, config) * Classic.runs_per_task(config) + validation
         return Appetite(validation, proposal, _iterations(config))
 
     def baseline(self) -> Mapping[str, float]:
@@ -75,7 +76,7 @@ class Classic(Policy):
         return max(self._validated, key=self._validated.__getitem__, default=self.original)
 
     def _measure(self, candidate: Artifact, tasks: Sequence[str], role: str) -> Measurement:
-        wanted = [(candidate, task) for _ in range(_runs(self.config)) for task in tasks]
+        wanted = [(candidate, task) for _ in range(self.runs_per_task(self.config)) for task in tasks]
         scores = [_failure_left_out(score) for score in self.runs.add(wanted, Stage(self.cycle, role))]
         stats = self.report(candidate, scores, role)
         measurement = Measurement(
@@ -88,7 +89,3 @@ class Classic(Policy):
 
 def _failure_left_out(score: Score) -> Score:
     return replace(score, status="skipped", quality=None) if score.status == "agent_failed" else score
-
-
-def _runs(config: Config) -> int:
-    return config.optimization.runs_per_task or DEFAULT_RUNS

@@ -30,6 +30,7 @@ MOST_WIDTH = 16
 POLICIES: dict[str, type[Policy]] = {"race": Race, "classic": Classic}
 SEARCH_VERSION = 3  # raise it when the same results would lead to other trials or other questions to reflection
 
+_ADVISED_EDITS = 8
 _ENDINGS: dict[Stop, str] = {
     "budget": "its share of the budget could not cover another round",
     "iterations": "it had used its rounds",
@@ -40,7 +41,7 @@ _ENDINGS: dict[Stop, str] = {
 }
 # Why the search ended with the original in front, and what to do about it.
 _NOTHING_FOUND: dict[Stop | None, tuple[str, str]] = {
-    "budget": ("no edit beat it before the budget ran out", "Raise the budget to try more edits"),
+    "budget": ("no edit beat it before the budget ran out", "Raise the budget, `budget.max_usd`, to try more edits"),
     "iterations": ("no edit beat it in the rounds allowed", "Raise `skillopt.max_iterations` to try more edits"),
     "perfect": (
         "it scores full marks on every training task",
@@ -164,8 +165,9 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
             reason = "the budget ran out before any edit could be tried"
         scores = policy.runs.asked(original, use.searched)
         if policy.stopped_because in ("budget", "iterations"):
-            each = math.ceil(policy.appetite(use, policy.config, 1).proposal)
-            next_step += price(scores, each, "Trying each")
+            step = policy.appetite(use, policy.config, 1).proposal
+            more = math.ceil(_ADVISED_EDITS * step) + smallest_verdict(len(use.verdict))
+            next_step += price(scores, more, f"{_ADVISED_EDITS} more, and a small verdict,")
         advice = next_step if policy.stopped_because == "unscored" else at_an_end(scores) or next_step
         return unchanged(use.scope, attempt, f"The original stands: {reason}.", advice)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.noise())

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
@@ -81,6 +81,8 @@ def minibatch_size(roles: Roles, config: Config) -> int:
 
 
 class Policy(ABC):
+    default_runs: ClassVar[int]
+
     def __init__(self, setup: Setup) -> None:
         self.original, self.roles, self.config = setup.original, setup.roles, setup.config
         self.runs, self.proposer, self.observer = setup.runs, setup.proposer, setup.observer
@@ -92,6 +94,10 @@ class Policy(ABC):
         # These two are GEPA's, as they stood after the last round.
         self.pool = [setup.original]
         self.frontier = [setup.original]
+
+    @classmethod
+    def runs_per_task(cls, config: Config) -> int:
+        return config.optimization.runs_per_task or cls.default_runs
 
     @staticmethod
     @abstractmethod

@@ -16,7 +16,7 @@ TYPICAL_QUALITY: Prior = ((1.0, 0.6, 0.25), (0.0, 0.0, 1.0), (0.0, 0.0, 1.0))
 EVERYWHERE: Prior = ((0.6, 0.0, 0.008), (0.35, -0.025, 0.035), (0.05, 0.0, 0.15))
 TOGETHER: Prior = ((0.97, 0.0, 0.002), (0.03, -0.15, 0.25), (0.0, 0.0, 1.0))  # two edits can undo each other
 MENDING_CHANCE = 0.4  # that an edit mends one of the things that it was shown
-MENDED_SQUARE = MENDING_CHANCE * 0.06  # the mean square of its gain there
+MENDED_SQUARE = MENDING_CHANCE * 0.07  # the mean square of its gain there
 _SLIGHT_CHANCE = 0.3  # that it moves one of them a little
 _SWEEPS = 4
 _DAMPING = 0.7
@@ -26,7 +26,7 @@ _WIDEST = 4.0  # times the prior's variance
 def aimed(part: float, share: float, *, is_finding: bool) -> Prior:
     """For one way to mend a task, which has `part` of an edit's chance and is about `share` of the task's score."""
     chance, slight = MENDING_CHANCE * part, _SLIGHT_CHANCE * part
-    mended = (chance, 0.65 * share, 0.3 * share) if is_finding else (chance, 0.22 * share, 0.12 * share)
+    mended = (chance, 0.65 * share, 0.3 * share) if is_finding else (chance, 0.24 * share, 0.18 * share)
     return (1 - chance - slight, 0.0, 0.01 * share * part**0.5), (slight, 0.02 * share, 0.07 * share), mended
 
 

@@ -27,13 +27,15 @@ _NONE: Edits = frozenset()
 
 
 class Race(Policy):
+    default_runs = 1
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._effects = Effects(self.roles.searched)
         self._mixer = Mixer(self.original, self.proposer)
         self._screening = Screening(self.runs, self._effects, self._mixer, self.config.search.seed)
         self._sampler = Sampler(self.roles, self._effects, self._screening, self.config.search.seed)
-        self._schedule = Schedule(setup)
+        self._schedule = Schedule(setup, self.runs_per_task(self.config))
         self._width = setup.width
         self.sampling = self
         self._accepted: list[Accepted] = []
@@ -43,7 +45,7 @@ class Race(Policy):
 
     @staticmethod
     def appetite(roles: Roles, config: Config, width: int) -> Appetite:
-        return appetite(roles, config, width)
+        return appetite(roles, config, width, Race.runs_per_task(config))
 
     def baseline(self) -> Mapping[str, float]:
         tasks = self._sampler.baseline_order()[: self._schedule.baseline_tasks()]
@@ -151,7 +153,10 @@ class Race(Policy):
 
     def _screen(self, edits: int) -> None:
         is_last = self._schedule.has_had_its_rounds(self.cycle, self._proposals)
-        for size in self._schedule.batches(edits, len(self._mixer.children), is_last=is_last):
+        sizes = self._schedule.batches(edits, len(self._mixer.children), is_last=is_last)
+        if self._mixer.children and not sizes:
+            self._choose_leader()  # the parents' runs are news too
+        for size in sizes:
             self._screening.run(self._screening.batch(size), Stage(self.cycle, "mutant"))
             self._choose_leader()
         self._settle(is_final=False)

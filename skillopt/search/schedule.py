@@ -20,8 +20,8 @@ LEAST_BATCH = 4  # trials that run at once; else two for each proposal of a roun
 MOST_PROPOSALS = 400
 
 
-def appetite(roles: Roles, config: Config, width: int) -> Appetite:
-    limit, repeats = config.skillopt.max_iterations, _repeats(config)
+def appetite(roles: Roles, config: Config, width: int, repeats: int) -> Appetite:
+    limit = config.skillopt.max_iterations
     return Appetite(
         baseline=min(len(roles.searched), FEWEST_BASELINE_TASKS) * repeats,
         proposal=PROPOSAL_TRIALS * repeats,
@@ -35,8 +35,8 @@ def appetite(roles: Roles, config: Config, width: int) -> Appetite:
 class Schedule:
     """`tried` is always the number of edits so far."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.repeats = _repeats(setup.config)
+    def __init__(self, setup: Setup, repeats: int) -> None:
+        self.repeats = repeats
         self.is_spent = False
         self._setup = setup
         self._runs = setup.runs
@@ -70,7 +70,3 @@ class Schedule:
         share = int(CLOSING_SHARE * max(0, runs.spent + runs.left() - UNCLOSED_TRIALS))
         closing = min(len(runs.qualities(self._setup.original)), share) * (self._setup.roles.scope == "held_out")
         return runs.left() - closing
-
-
-def _repeats(config: Config) -> int:
-    return config.optimization.runs_per_task or 1

@@ -16,6 +16,7 @@ Setting = Literal["search", "comparison"]
 HOPELESS_RUNS = 100
 _NEAR_ZERO, _NEAR_FULL = 0.1, 0.9
 _PRICE_MARGIN = 1.2
+_TOP_UP_MARGIN = 1.1  # a top-up keeps some of its amount back for trials that cost more
 
 
 def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> str:
@@ -38,18 +39,21 @@ def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> st
         return f"{why}. " + (
             at_an_end(scores)
             or f"Both score about {verdict.after:.2f}, so there is room that this change did not use. The report "
-            f"shows what the runs missed, at no cost. Then try another edit{price(scores, len(scores), 'Testing it')}"
+            f"shows what the runs missed, at no cost. Then test an edit of your own with `skillopt compare`"
+            + price(scores, len(scores), "That")
         )
     lacking = 2 * (tasks * verdict.runs_needed - verdict.look_sizes[-1].pairs)
+    if lacking <= top_up_trials(verdict.look_sizes[-1].pairs):
+        return f"{_top_up(verdict, scores)} That is likely to settle it, if the difference is as large as it looks."
     return (
-        f"{_top_up(verdict, scores)} If the {'gain' if verdict.gain > 0 else 'loss'} is as large as it looks, about "
-        f"{lacking} more trials would show it 4 times in 5{price(scores, lacking, 'They')}"
+        f"{_top_up(verdict, scores)} It may take several such top-ups: a difference of this size needs about "
+        f"{lacking} more trials to show 4 times in 5{price(scores, lacking, 'They')}"
     )
 
 
 def _top_up(verdict: Verdict, scores: Sequence[Score]) -> str:
     trials, usd = top_up_trials(verdict.look_sizes[-1].pairs), _trial_prices(scores)
-    amount = math.ceil(trials * mean(usd)) if any(usd) else "USD"
+    amount = math.ceil(trials * mean(usd) * _TOP_UP_MARGIN) if any(usd) else "USD"
     what = f"about {trials} trials, for up to ${amount}" if any(usd) else f"more; try {trials} trials"
     return f"`skillopt verdict --more {amount}` keeps these runs and adds {what}."
 

@@ -22,7 +22,7 @@ from skillopt.store.store import Store
 from skillopt.workflows.inputs import Inputs
 
 _TYPICAL_SECONDS = 60.0
-_TYPICAL_ERROR = 3.5  # a typical trial of the default model is priced at $0.15, and real ones cost up to $0.50
+_TYPICAL_ERROR = 5.0  # a typical trial of the default model is priced at about $0.10, and real ones cost up to $0.50
 _NEWEST_TRIALS = 200  # more would not change a forecast, and `check` makes hundreds
 
 

@@ -10,7 +10,7 @@ from skillopt.core.forecast import Forecast
 from skillopt.core.text import dollars, plural
 from skillopt.farm.farm import DEFAULT_SLOTS
 from skillopt.measure.ledger import Ledger
-from skillopt.search.improve import Outlook, Plan, default_width, plan
+from skillopt.search.improve import POLICIES, Outlook, Plan, default_width, plan
 from skillopt.search.roles import roles
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.workflows.forecast import (
@@ -51,13 +51,13 @@ class Prospect:
     def summary(self) -> str:
         found, price = self.plan, "an unknown price" if self.ledger.expected.unpriced else dollars(self._price)
         proof = (
-            f"a verdict that 4 times in 5 finds a gain of {found.detectable_gain:.2f}"
-            if found.verdict_trials
-            else "no verdict"
+            f"a verdict that 4 times in 5 finds a gain of {found.detectable_gain:.2f} on every task"
+            if found.verdict_trials and found.detectable_gain < 1
+            else "no verdict that could prove a gain"
         )
         return (
             f"Plan, from {plural(len(self.measured.samples), 'trial')} at {price} each, whose scores vary by "
-            f"{self.outlook.noise:.2f}: up to {plural(self.trials, 'trial')}, "
+            f"{self.outlook.noise:.2f}: about {plural(self.trials, 'trial')}, "
             f"{plural(found.edits, 'edit')} and {proof}."
         )
 
@@ -73,7 +73,7 @@ class Prospect:
             return (
                 f"The original scores {1 - room:.2f}, which leaves no room for a gain that could be proven. Add harder "
                 "tasks, for example with `skillopt draft-tasks`. Trying one with `skillopt eval` costs about "
-                f"{dollars(DEFAULT_EVAL_RUNS * self._price)}."
+                f"{dollars(DEFAULT_EVAL_RUNS * self._price)}. A run goes on all the same, until Ctrl-C or its cap."
             )
         if affordable < found.minimum_trials or not found.verdict_trials:
             return f"The budget covers about {plural(affordable, 'trial')}, too few for an edit and a verdict. {advice}"
@@ -142,7 +142,7 @@ def require_startable(inputs: Inputs, store: Path | None) -> None:
 def forecast_optimize(
     inputs: Inputs, out: Path | None, store: Path | None, *, fresh: bool = False, eval_command: str = EVAL_COMMAND
 ) -> Forecast:
-    runs = range(inputs.config.optimization.runs_per_task or DEFAULT_EVAL_RUNS)
+    runs = range(POLICIES[inputs.config.search.policy].runs_per_task(inputs.config))
     baseline = [(task, run) for task in roles(inputs.tasks, inputs.config).searched for run in runs]
     known = precedent(_request(inputs, out, store, fresh=fresh), baseline, confirm=True)
     found = prospect_within_budget(inputs, known)
@@ -151,7 +151,10 @@ def forecast_optimize(
     shown = forecast(
         "optimize", inputs, known, trials, eval_command=eval_command, edits=planned.edits, width=found.width
     )
-    shown.detectable_gain, shown.scope = planned.detectable_gain if planned.verdict_trials else None, planned.scope
+    shown.detectable_gain, shown.scope = (
+        min(1.0, planned.detectable_gain) if planned.verdict_trials else None,
+        planned.scope,
+    )
     if not known.reuse.finished and (warning := found.warning):
         shown.warnings.append(warning)
     return shown

@@ -87,7 +87,7 @@ def test_tasks_that_the_budget_did_not_reach_leave_it_undecided_with_the_price_o
     ("quality", "advice"),
     [
         (0.0, "points at the setup or the tasks"),
-        (0.35, "room that this change did not use. .* Testing it would cost about \\$7.20"),
+        (0.35, "room that this change did not use. .* That would cost about \\$7.20"),
         (0.75, "Every run met every finding .* harder tasks.* Each run of one would cost about \\$0.30"),
     ],
 )
@@ -105,7 +105,7 @@ def test_a_search_that_finds_nothing_asks_for_more_money_only_if_there_is_room(q
 
 def test_more_runs_are_advised_with_their_price():
     verdict, _ = compare(lambda cell: 0.5 + 0.1 * (cell.run % 2), lambda cell: 0.53 + 0.1 * (cell.run % 2))
-    assert verdict.next_step.startswith("`skillopt verdict --more 15` keeps these runs and adds about 48 trials")
+    assert verdict.next_step.startswith("`skillopt verdict --more 16` keeps these runs and adds about 48 trials")
     assert f"They would cost about ${2 * 3 * (verdict.runs_needed - 4) * 0.3:.2f}." in verdict.next_step
 
 

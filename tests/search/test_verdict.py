@@ -122,7 +122,7 @@ def test_a_repeat_is_held_to_a_stricter_stated_level():
     assert (first.outcome, second.outcome) == ("improved", "inconclusive")
     assert "98.75% interval" in second.summary
     assert "verdict 2" in second.notes[0]
-    assert f"about {6 * second.runs_needed - 24} more trials" in second.next_step
+    assert second.next_step.startswith("`skillopt verdict --more USD` keeps these runs")
     assert compare(quality, attempt=2, runs=second.runs_needed)[0].outcome == "improved"
     assert sum(level(attempt) / 2 for attempt in range(1, 1000)) < 0.05
 

@@ -73,7 +73,8 @@ def test_with_nothing_stored_it_names_first_trials_and_then_plans_from_them(worl
     first = json.loads(CliRunner().invoke(app, [*shlex.split(typical["first_trials"]["command"])[1:], "--json"]).stdout)
     found = planned(world, "run", "writer")
 
-    assert found["measured"]["trials"] == found["stored"]["trials"] == typical["first_trials"]["trials"] == 8
+    assert found["measured"]["trials"] == typical["first_trials"]["trials"] == 8
+    assert found["stored"]["trials"] == 4  # a race starts with one run of each task
     assert found["usd_per_trial"] == pytest.approx(world.bill / 8, abs=0.001)
     assert found["quality"] == pytest.approx(first["quality"])
     with Store(world.store) as store:
