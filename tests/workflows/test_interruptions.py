@@ -62,8 +62,7 @@ def test_after_kill_9_the_same_command_repeats_nothing_and_ends_the_same(tmp_pat
     assert not finished & {request.session_id.replace("-", "") for request in second.answered}
     assert calls(second.answered)["judge"] == result["trials"]["total"] - len(settled)
     assert calls(second.answered)["probe"] == 0
-    reflections = [request.text for request in first.answered + second.answered if role(request) == "reflection"]
-    assert len(reflections) == len(set(reflections))
+    assert calls(first.answered + second.answered)["reflection"] == len(result["hypotheses"])  # one call for each
 
 
 def test_after_a_judges_503_and_a_kill_only_judging_is_redone(tmp_path):
