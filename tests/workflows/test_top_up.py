@@ -184,6 +184,16 @@ def test_a_stopped_top_up_resumes_with_its_size_and_number(world):
         assert sum(count > 1 for count in world.finished.values()) == 0
 
 
+def test_a_top_up_waits_out_a_usage_limit_if_asked(world):
+    first = compared(world)
+    world.level = False
+
+    result = world.top_up(3, faults=Faults(usage_limit_at=7), wait=True)
+
+    assert world.now > world.limited_until > 0
+    assert (result.verdict.looks, result.trials.skipped) == (2, 0) and result.trials.total > first.trials.total
+
+
 def test_an_undecided_top_up_exits_3_and_is_finished_by_repeating_it(world):
     first = compared(world)
     world.level, seen = False, []
