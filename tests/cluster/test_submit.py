@@ -108,6 +108,22 @@ def test_a_file_that_the_upload_dropped_is_explained(cluster, tmp_path):
     assert "Dry run" in finish(cluster.submit(project, "whole", "skillopt-run", "--dry-run"))
 
 
+def test_a_fetched_verdict_is_topped_up_where_it_was_submitted(cluster, tmp_path):
+    project = make_project(tmp_path, settings={"optimization": {"runs_per_task": 1}})
+    (tmp_path / "reworded.md").write_text(SKILL + "- Take your time.\n")
+    with cluster.model(script):
+        finish(cluster.submit(project, "open", "skillopt", "compare", "greeter", "reworded.md", "--store", "open"))
+    cluster.run(project, "skillopt", "fetch", "open")
+    first = project.json("skillopt", "verdict")
+
+    with ModelServer(script) as server:
+        project.env = server.environment()
+        result = project.json("skillopt", "verdict", "--more", round(first["cost_usd"] * 3, 2))
+
+    assert (first["verdict"]["looks"], result["verdict"]["looks"]) == (1, 2)
+    assert result["trials"]["reused"] == first["trials"]["total"] < result["trials"]["total"]
+
+
 def uses_plugin_and_build(request):
     steps = [Step(tool="Skill", input={"skill": "desk:greeter"}), bash("sh .claude/plugins/desk/say.sh; cat ~/built")]
     return steps[request.turn] if request.turn < len(steps) else "Done."
