@@ -31,7 +31,8 @@ def without_gain(world: World, seed: int) -> Row:
     chased = _topped_up(simulation, finalist, first, chasing)
     simulation, found = improved_in(world, seed, RUN_TRIALS)
     whole = _topped_up(simulation, found.finalist, found.verdict, advised_top_up)
-    verdicts = {"verdict": first, "topped_up": advised, "chased": chased, "run_topped_up": whole}
+    larger = _verdict(world, seed, _ONE_EDIT, 2 * VERDICT_TRIALS)[2]
+    verdicts = {"verdict": first, "larger": larger, "topped_up": advised, "chased": chased, "run_topped_up": whole}
     return {name: verdict.outcome == "improved" for name, verdict in verdicts.items()} | {
         "regressed_topped_up": advised.outcome == "regressed"
     }

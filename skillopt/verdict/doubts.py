@@ -9,20 +9,22 @@ from skillopt.measure.paired import paired_difference
 from skillopt.verdict.levels import ALPHA
 from skillopt.verdict.sides import pairs_by_task
 
-UNSEEN_FAILURES = 0.8  # so many runs' worth of failures may be missing from a sample by luck
-MOST_UNSEEN_RATE = 0.05  # a few runs must still be able to prove a large gain
+UNSEEN_FAILURES = 1.3  # so many runs' worth of failures may be missing from a sample by luck
+MOST_UNSEEN_RATE = 0.065  # a few runs must still be able to prove a large gain
 PER_EXTRA_FAILURE = 2  # times the variance that it brings itself
 LONGER = 1.05  # times the earlier length
 _SUBSTANCE = ("task_completion", "correctness")
 
 
-def failure_doubt(quality: float, runs: int, extra_failures: int = 0, steady_runs: int = 0) -> float:
-    """What is added to the standard error of a gain, since a failure costs a whole score and is seldom seen.
+def doubted_error(error: float, quality: float, runs: int, extra_failures: int = 0, steady_runs: int = 0) -> float:
+    """The standard error of a gain, widened because a failure costs a whole score and is seldom seen.
 
-    A side that has failed more often probably fails more often still, so each extra failure adds to it.
+    Noise that is well above one failure's worth covers unseen failures already, so the larger of the two all but
+    decides. A side that has failed more often probably fails more often still, so each extra failure adds to that.
     """
-    unseen = min(MOST_UNSEEN_RATE, UNSEEN_FAILURES / (runs + (0 if extra_failures else steady_runs)))
-    return quality * math.hypot(unseen, math.sqrt(PER_EXTRA_FAILURE * extra_failures) / runs)
+    unseen = quality * min(MOST_UNSEEN_RATE, UNSEEN_FAILURES / (runs + (0 if extra_failures else steady_runs)))
+    seen = quality * math.sqrt(PER_EXTRA_FAILURE * extra_failures) / runs
+    return math.hypot((error**4 + unseen**4) ** 0.25, seen)
 
 
 def failures(scores: Sequence[Score], purpose: str) -> int:

@@ -10,7 +10,7 @@ from skillopt.core.formulas import mean
 from skillopt.measure.cells import Score
 from skillopt.measure.paired import Difference, Pair, paired_difference, pooled_variance
 from skillopt.verdict import gate
-from skillopt.verdict.doubts import extra_failures, failure_doubt
+from skillopt.verdict.doubts import doubted_error, extra_failures
 from skillopt.verdict.gate import Subject
 from skillopt.verdict.levels import ALPHA, Bar
 from skillopt.verdict.sides import PURPOSES, pairs_by_task
@@ -77,8 +77,8 @@ def _overall(pairs: Sequence[Pair], scores: Sequence[Score], bar: Bar) -> Differ
     if found.gain <= 0:
         return found
     after = [score for _, side in pairs for score in side]
-    doubt = failure_doubt(mean(after), len(after), extra_failures(scores), bar.steady_runs)
-    return replace(found, error=math.hypot(found.error, doubt))
+    error = doubted_error(found.error, mean(after), len(after), extra_failures(scores), bar.steady_runs)
+    return replace(found, error=error)
 
 
 def _tasks(scores: Sequence[Score]) -> list[Subject]:

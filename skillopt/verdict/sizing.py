@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from skillopt.measure.paired import ASSUMED_NOISE, t_quantile
-from skillopt.verdict.doubts import failure_doubt
+from skillopt.verdict.doubts import doubted_error
 from skillopt.verdict.levels import level
 
 Scope = Literal["held_out", "these_tasks"]
@@ -38,7 +38,7 @@ class VerdictSize:
         gain = 0.0
         for _ in range(3):  # the allowance for failures and the least error both grow with the gain
             least = math.sqrt(2) * min(gain, 1) / self.pairs
-            doubted = math.hypot(max(error, least), failure_doubt(min(1, quality + gain), self.pairs))
+            doubted = doubted_error(max(error, least), min(1, quality + gain), self.pairs)
             gain = t_quantile(df, 1 - level(attempt) / 2) * doubted + t_quantile(df, POWER) * error
         return gain
 

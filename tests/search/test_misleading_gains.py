@@ -13,7 +13,7 @@ def is_new(cell):
     return cell.candidate == "new"
 
 
-@pytest.mark.parametrize(("runs", "outcome"), [(4, "inconclusive"), (16, "improved")])
+@pytest.mark.parametrize(("runs", "outcome"), [(4, "inconclusive"), (8, "inconclusive"), (16, "improved")])
 def test_a_small_gain_needs_enough_runs_to_show_a_rare_failure(runs, outcome):
     assert compare(lambda cell: 0.53 + 0.04 * is_new(cell), runs=runs).outcome == outcome
 
