@@ -111,6 +111,6 @@ def test_more_runs_are_advised_with_their_price():
 
 @pytest.mark.slow
 def test_in_simulation_lost_low_scores_would_make_false_claims_and_do_not():
-    rates = Sampler(0, 0).means(partial(lost_runs, replace(WORLDS["four_tasks"], p_low_lost=0.7)), 40)
+    rates = Sampler(0, 0).means(partial(lost_runs, replace(WORLDS["pass_fail"], p_low_lost=0.7)), 40)
     assert rates["ignoring_them"] > 0.2
     assert max(rates["comparison"], rates["whole_run"]) <= 0.05
