@@ -21,8 +21,8 @@ def draft_tasks(
     """Have a model add varied tasks to a small suite, in a new file for you to review."""
     from skillopt.core.scripted import is_scripted
     from skillopt.core.text import dollars
-    from skillopt.workflows import draft
     from skillopt.workflows.check import command_line
+    from skillopt.workflows.drafting import grow
     from skillopt.workflows.inputs import load_inputs
 
     options.finish_interrupted_apply()
@@ -35,11 +35,11 @@ def draft_tasks(
         allow_missing_fixtures=True,
         allow_no_tasks=True,
     )
-    wanted = draft.tasks_wanted(inputs, count)
+    wanted = grow.tasks_wanted(inputs, count)
     if not wanted:
         print(f"The suite already has {count} or more graded tasks. To draft more, pass a higher --count.")
         return
-    result = draft.draft_tasks(inputs, wanted, lambda line: print(line, file=sys.stderr))
+    result = grow.draft_tasks(inputs, wanted, lambda line: print(line, file=sys.stderr))
     edge_cases = sum(case["kind"] == "edge_case" for case in result.cases)
     print(f"Wrote {wanted} model-written tasks, {edge_cases} of them edge cases, to {result.path}")
     scripted = " (scripted model)" if is_scripted() else ""

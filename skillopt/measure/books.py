@@ -25,6 +25,12 @@ class Books:
     def purse(self, role: Role, *, is_probe: bool = False) -> AccountPurse:
         return AccountPurse(self.account, role, self.limits.saw_overage, is_probe)
 
+    def charge_reflection(self, usd: float | None, model: str) -> None:
+        """For a reply, reused or not, since the result rests on it."""
+        self.ledger.charge_reflection(usd)
+        self.progress.add_cost(self.ledger.countable("reflection", usd))
+        self.answerers.saw("reflection", [model])
+
 
 def open_books(run: RunRecord, store: Store, ledger: Ledger, progress: Progress, *, wait: bool = False) -> Books:
     """For the process that holds the run."""

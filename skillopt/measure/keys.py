@@ -133,6 +133,10 @@ def reflection_key(epoch: str, model: str, cycle: int, slot: int, system: str, p
     return digest(epoch, model, is_scripted(), cycle, slot, system, prompt)
 
 
+def question_key(epoch: str, model: str, system: str, prompt: str) -> str:
+    return digest("question", epoch, model, is_scripted(), system, prompt)
+
+
 def places_that_differ(first: RunnerConfig, second: RunnerConfig) -> dict[str, Any]:
     """Settings that are in no trial's key count after all when they are what a comparison is about."""
     ours, theirs = (runner.model_dump(mode="json", include=RUNNER_NOT_IN_KEY) for runner in (first, second))

@@ -69,7 +69,7 @@ class ModelProposer:
             return self.propose(requests)
         for slot in slots:
             for record in slot.records:
-                self._replies.charge(record)
+                self._books.charge_reflection(record.cost_usd, record.model)
         return [self._unless_repeated(slot.proposal) for slot in slots]
 
     def combine(self, base: Artifact, ours: Artifact, theirs: Artifact) -> Artifact | None:

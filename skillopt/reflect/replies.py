@@ -47,10 +47,3 @@ class Replies:
     def keep_failure(self, key: str, error: ModelError) -> ReflectionRecord:
         record = ReflectionRecord(reflection=None, failure=error.reason, cost_usd=error.cost_usd)
         return self._books.store.add(key, record)
-
-    def charge(self, record: ReflectionRecord) -> None:
-        """Reused or not, since the result rests on it."""
-        books = self._books
-        books.ledger.charge_reflection(record.cost_usd)
-        books.progress.add_cost(books.ledger.countable("reflection", record.cost_usd))
-        books.answerers.saw("reflection", [record.model])

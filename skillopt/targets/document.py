@@ -59,6 +59,24 @@ def parse(text: str) -> Document:
     return Document(header, body, sections, [token.content for token in tokens if token.type == "fence"])
 
 
+def without_heading(section: Section) -> str:
+    lines = split_lines(section.text)
+    heading = _tokens(lines)[0].map if section.level else None
+    return "".join(lines[heading[1] if heading else 0 :])
+
+
+def paragraph_starts(text: str) -> list[int]:
+    """The offset of each heading and paragraph. A list or a block of code goes with the paragraph before it."""
+    lines = split_lines(text)
+    offsets = list(accumulate(map(len, lines), initial=0))
+    blocks = [(token.type, token.map[0]) for token in _tokens(lines) if token.level == 0 and token.map]
+    return [
+        offsets[line]
+        for number, (kind, line) in enumerate(blocks)
+        if kind == "paragraph_open" or number == 0 or blocks[number - 1][0] == "heading_open"
+    ]
+
+
 def split_lines(text: str) -> list[str]:
     """Lines with their ends. Unlike `str.splitlines`, only the line ends that Markdown knows."""
     return _LINE.findall(text)

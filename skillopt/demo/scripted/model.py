@@ -6,6 +6,7 @@ from dataclasses import replace
 from skillopt.demo.scripted.agent import act
 from skillopt.demo.scripted.drafter import draft
 from skillopt.demo.scripted.judge import grade
+from skillopt.demo.scripted.mapper import map_by_words
 from skillopt.demo.scripted.reflector import reflect
 from skillopt.demo.wire import Request, Step
 
@@ -24,6 +25,8 @@ def _reply(request: Request) -> Step:
         return Step(data=grade(request))
     if "drafted_tasks" in fields:
         return Step(data=draft(request))
+    if "mapped_sections" in fields:
+        return Step(data=map_by_words(request))
     if "changes" in fields:
         return Step(data=reflect(request))
     if "message" in fields:  # the simulated user, who has nothing to add

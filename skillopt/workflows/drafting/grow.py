@@ -1,10 +1,7 @@
 """Grows a small suite with model-written tasks, in a new file beside the user's own."""
 
-import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +10,9 @@ from skillopt.agents.routes import route_to
 from skillopt.core.costs import add_costs
 from skillopt.core.digest import digest
 from skillopt.core.errors import InfrastructureError, InputError
-from skillopt.core.scripted import is_scripted
 from skillopt.models.model import Model, run_calls
 from skillopt.suite.drafting import DraftedTasks, accept, as_case, drafting_prompt, drafting_system
+from skillopt.workflows.drafting.saving import new_path, write_cases
 from skillopt.workflows.inputs import Inputs
 
 _TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
@@ -40,7 +37,7 @@ def draft_tasks(inputs: Inputs, wanted: int, say: Callable[[str], None]) -> Draf
     config = inputs.config
     if not config.judge.enabled:
         raise InputError("drafted tasks are graded by a judge, and judge.model is none; name a judge first")
-    path = _new_path(inputs)
+    path = new_path(inputs)
     model = Model(route_to(config.skillopt, config.runner))
     say(f"Drafting {wanted} tasks with {model.name}. Cap: ${config.budget.max_usd:.2f} (budget.max_usd).")
     draft = Draft()
@@ -48,10 +45,10 @@ def draft_tasks(inputs: Inputs, wanted: int, say: Callable[[str], None]) -> Draf
         run_calls(_fill(draft, model, inputs, wanted, say))
     except BaseException:
         if draft.cases:
-            _write(path, draft, inputs)
+            write_cases(path, draft.cases, inputs)
             say(f"What is drafted so far is in {path}. Repeat the command for the rest.")
         raise
-    _write(path, draft, inputs)
+    write_cases(path, draft.cases, inputs)
     draft.path = path
     return draft
 
@@ -77,28 +74,3 @@ async def _fill(draft: Draft, model: Model, inputs: Inputs, wanted: int, say: Ca
                 draft.cases.append(as_case(task, drafted))
         fruitless = 0 if len(draft.cases) > before else fruitless + 1
         say(f"  {len(draft.cases)} of {wanted}")
-
-
-def _new_path(inputs: Inputs) -> Path:
-    """Where later commands find it without being told."""
-    evals = inputs.evals or inputs.folder / "evals"
-    folder, stem = (evals.parent, evals.stem) if evals.is_file() else (evals, "evals")
-    existing = folder if os.path.lexists(folder) else folder.parent
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"cannot write to {folder}; copy the evals to a writable folder and name them with --evals")
-    names = (f"{stem}.drafted{f'-{n}' if n > 1 else ''}.json" for n in count(1))
-    return next(folder / name for name in names if not os.path.lexists(folder / name))
-
-
-def _write(path: Path, draft: Draft, inputs: Inputs) -> None:
-    author = "a scripted model" if is_scripted() else inputs.config.skillopt.model
-    notes = f"Model-written, by {author}. Correct or delete any task that is wrong; runs read this file as it stands."
-    text = json.dumps(
-        {"skill_name": inputs.artifact.name, "notes": notes, "evals": draft.cases}, indent=2, ensure_ascii=False
-    )
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text + "\n")
-    except OSError as error:
-        raise InfrastructureError(f"cannot write {path}: {error.strerror}. The drafted tasks follow.\n{text}") from None
