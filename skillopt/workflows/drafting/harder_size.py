@@ -1,0 +1,24 @@
+"""How much `draft-tasks --harder` tries by default. Other commands import this to quote its price."""
+
+DEFAULT_COUNT = 12  # graded tasks
+TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
+
+
+def trigger_cases_for(count: int) -> int:
+    """An even number: half should load the skill, and half should not."""
+    return 2 * max(1, count // 6)
+
+
+def usual_trials(drafts: int) -> int:
+    """One run of each, and a second of the half or so that fail."""
+    return drafts + (drafts + 1) // 2
+
+
+def usual_questions(count: int, *, has_triggers: bool) -> int:
+    """One maps the sections. Then each batch of drafts is written, and reviewed."""
+    batches = -(-count // TASKS_PER_CALL) + has_triggers
+    return 1 + 2 * batches
+
+
+USUAL_TRIALS = usual_trials(DEFAULT_COUNT + trigger_cases_for(DEFAULT_COUNT))
+USUAL_QUESTIONS = usual_questions(DEFAULT_COUNT, has_triggers=True)
