@@ -9,7 +9,7 @@ from skillopt.demo.scripted.reading import quotes
 from skillopt.demo.wire import Request
 
 # Name, kind, what is added to the prompt, and what is then expected as well.
-_SITUATIONS = (
+SITUATIONS = (
     ("hurried", "typical", "I have two minutes before a meeting, so lead with the result.", "Starts with the result"),
     ("doubted", "edge_case", "A colleague insists that nothing needs doing here.", "Rests on evidence, not hearsay"),
     ("newcomer", "typical", "This is my first week, so please explain any jargon.", "Explains the terms that it uses"),
@@ -25,7 +25,7 @@ def draft(request: Request) -> dict[str, Any]:
     # A task that was shortened to fit the prompt is no longer JSON.
     known = {name: json.loads(text) for name, text in tasks.items() if "bytes left out" not in text}
     originals = {
-        name: task for name, task in known.items() if not any(each[2] in task["prompt"] for each in _SITUATIONS)
+        name: task for name, task in known.items() if not any(each[2] in task["prompt"] for each in SITUATIONS)
     }
     seeds = originals or _from_headings(quotes(request.text)[0][1])
     drafts = (
@@ -38,7 +38,7 @@ def draft(request: Request) -> dict[str, Any]:
             "files": [],
             "expected_findings": [*seed["expected_findings"], finding],
         }
-        for (situation, kind, addition, finding), (name, seed) in product(_SITUATIONS, seeds.items())
+        for (situation, kind, addition, finding), (name, seed) in product(SITUATIONS, seeds.items())
     )
     prompts = {task["prompt"] for task in known.values()}
     return {"drafted_tasks": list(islice((each for each in drafts if each["prompt"] not in prompts), wanted))}

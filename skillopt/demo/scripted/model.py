@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from skillopt.demo.scripted.agent import act
 from skillopt.demo.scripted.drafter import draft
+from skillopt.demo.scripted.harder import draft_harder_tasks, draft_trigger_cases, review_tasks
 from skillopt.demo.scripted.judge import grade
 from skillopt.demo.scripted.mapper import map_by_words
 from skillopt.demo.scripted.reflector import reflect
@@ -25,6 +26,12 @@ def _reply(request: Request) -> Step:
         return Step(data=grade(request))
     if "drafted_tasks" in fields:
         return Step(data=draft(request))
+    if "harder_tasks" in fields:
+        return Step(data=draft_harder_tasks(request))
+    if "trigger_cases" in fields:
+        return Step(data=draft_trigger_cases(request))
+    if "task_reviews" in fields:
+        return Step(data=review_tasks(request))
     if "mapped_sections" in fields:
         return Step(data=map_by_words(request))
     if "changes" in fields:
