@@ -25,6 +25,9 @@ NOT_IN_RUN_KEY: dict[str, Any] = {
     "judge": {"api_base"},
     "skillopt": {"api_base"},
     "scoring": {"findings_weight"},  # a verdict's trials are stored under the run's key, and rescoring must be free
+    "search": {"goal"},  # these three count through the variant of a search for a shorter version, and for no other run
+    "shorter": True,
+    "verdict": True,
 }
 
 
@@ -135,6 +138,12 @@ def reflection_key(epoch: str, model: str, cycle: int, slot: int, system: str, p
 
 def question_key(epoch: str, model: str, system: str, prompt: str) -> str:
     return digest("question", epoch, model, is_scripted(), system, prompt)
+
+
+def selection_key(artifact: Artifact, tasks: Sequence[Task], config: Config) -> str:
+    """Of `draft-tasks --harder`. It has neither the cap nor the count, so that a higher one goes on from there."""
+    models = (runner_settings(config.runner), config.judge.model, config.skillopt.model, is_scripted())
+    return f"harder-{digest(artifact.digest, suite_key(tasks), models)[:12]}"
 
 
 def places_that_differ(first: RunnerConfig, second: RunnerConfig) -> dict[str, Any]:
