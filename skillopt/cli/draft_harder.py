@@ -9,4 +9,31 @@ if TYPE_CHECKING:
 
 def draft_harder(path: Path | None, arguments: "Arguments", *, count: int | None, dry_run: bool, wait: bool) -> None:
     """`count` is how many new graded tasks to try."""
-    raise NotImplementedError("draft-tasks --harder is not built yet")
+    from skillopt.core.console import plain_console
+    from skillopt.store.store import DEFAULT_STORE
+    from skillopt.workflows.arguments import as_path
+    from skillopt.workflows.drafting.harder.files import write_selection
+    from skillopt.workflows.drafting.harder.plan import plan_selection
+    from skillopt.workflows.drafting.harder.selection import select_tasks
+    from skillopt.workflows.drafting.harder.wording import plan_lines, result_lines, split_lines
+    from skillopt.workflows.drafting.harder_size import DEFAULT_COUNT
+    from skillopt.workflows.dry_run import eval_command, rehearsed
+    from skillopt.workflows.forecast import EVAL_COMMAND
+    from skillopt.workflows.request import RunRequest
+
+    console, store = plain_console(), as_path(arguments.store) or DEFAULT_STORE
+    inputs = rehearsed(arguments.read(path), store)
+    request = RunRequest("eval", inputs, store, fresh=False, progress=True, wait=wait)
+    plan = plan_selection(request, count or DEFAULT_COUNT)
+    if dry_run:
+        console.print("\n".join(plan_lines(plan)))
+        return
+    selection = select_tasks(plan)
+    console.print("\n".join(result_lines(selection, plan, write_selection(selection, plan))))
+    if kept := selection.with_fate("fails"):
+        console.print("\n".join(split_lines(kept, arguments.read(path))))
+        console.print(
+            "Review each finding beside its quotation: a wrong one would teach the skill a wrong answer. Then:"
+        )
+        same_options = eval_command(path, arguments).removeprefix(EVAL_COMMAND)
+        console.print(f"  skillopt-run{same_options}{' --skip-broken' * arguments.skip_broken}")

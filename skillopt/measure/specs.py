@@ -38,6 +38,11 @@ class TrialSpecs:
         self._packed: dict[str, Bundle | None] = {}
         self._surroundings = surroundings or Surroundings()
 
+    def add_task(self, task: Task) -> None:
+        """For one that is drafted while the run goes on."""
+        self.tasks[task.name] = task
+        self._briefings[task.name] = briefing_key(task)
+
     def trial_id(self, cell: Cell) -> str:
         return trial_key(self._context, cell, self._briefings[cell.task], self._run_key)
 

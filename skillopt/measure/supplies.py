@@ -44,6 +44,9 @@ class Supplies:
         self._found: dict[str, list[Lack]] = {}  # by trial
         self._there: dict[tuple[Kind, str, int], bool] = {}
 
+    def add_task(self, task: Task) -> None:
+        self._tasks[task.name] = task
+
     def unexpected(self, record: TrialRecord, task: str) -> list[Lack]:
         lacks = self._lacks(record, task)
         return [lack for lack in lacks if not any(fnmatchcase(lack.name, glob) for glob in self._may_lack)]

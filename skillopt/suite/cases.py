@@ -19,7 +19,8 @@ from skillopt.suite.scenarios import from_scenario
 MAX_TASKS = 5000
 
 _OWN_KEYS = ("split", "expected_skill", "model_written", "drafted_from", "files_from")
-_KNOWN_KEYS = (*shapes.NAME, *shapes.FILES, *shapes.LABELS, *_OWN_KEYS)
+_HARDER_KEYS = ("picked_for_failing", "drafted_for", "finding_support", "selection_runs")
+_KNOWN_KEYS = (*shapes.NAME, *shapes.FILES, *shapes.LABELS, *_OWN_KEYS, *_HARDER_KEYS)
 _TEXT_CHECKS = {
     "contains": "has the text",
     "not_contains": "lacks the text",
@@ -41,6 +42,7 @@ class Case:
     split: Split | None = None
     model_written: bool = False
     drafted_from: str | None = None
+    picked_for_failing: bool = False  # by `draft-tasks --harder`
     files_from: str | None = None  # another task, whose files this one gets too
     unread: list[str] = field(default_factory=list)  # keys
     conversation: Conversation = field(default_factory=Conversation)
@@ -100,6 +102,7 @@ def _case(fields: Table, source: Path, number: int, skill_name: str, subject: st
     case.drafted_from = as_text(fields.get("drafted_from") or "") or None
     case.files_from = as_text(fields.get("files_from") or "") or None
     case.model_written = as_bool(fields.get("model_written")) is True
+    case.picked_for_failing = as_bool(fields.get("picked_for_failing")) is True
     return case
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from skillopt.core.artifact import Artifact
 from skillopt.core.files import File
 from skillopt.core.quoting import Quote, fit, render
-from skillopt.core.tasks import Task
+from skillopt.core.tasks import SETUP_FOLDER, Task
 
 _SYSTEM = """\
 You write test tasks for an agent's instructions, called the skill below. The agent gets one task's prompt and files, \
@@ -29,6 +29,7 @@ and that follows from the prompt and files. Say what is right for the user, even
 
 _EXAMPLE_FILE_BYTES = 1500
 _SAME_PROMPT_SHARE = 0.9
+_RELATED_PROMPT_SHARE = 0.6
 
 
 class DraftedFile(BaseModel):
@@ -59,14 +60,21 @@ class DraftedTasks(BaseModel):
 
 
 def drafting_system(*, has_tools: bool) -> str:
-    with_tools = "works alone with file and shell tools and no network"
-    return _SYSTEM.format(works=with_tools if has_tools else "answers in one reply with no tools")
+    return _SYSTEM.format(works=how_it_works(has_tools=has_tools))
+
+
+def how_it_works(*, has_tools: bool) -> str:
+    return "works alone with file and shell tools and no network" if has_tools else "answers in one reply with no tools"
+
+
+def quoted_task(task: Task) -> Quote:
+    return Quote(f"task {task.name}", json.dumps(_example(task), ensure_ascii=False))
 
 
 def drafting_prompt(skill: Artifact, tasks: Sequence[Task], count: int, limit: int) -> str:
     """`limit` is in bytes, of which the skill may take half."""
     references = [Quote(f"skill file {file.path}", _text(file)) for file in skill.files if file.path.endswith(".md")]
-    examples = [Quote(f"task {task.name}", json.dumps(_example(task), ensure_ascii=False)) for task in tasks]
+    examples = [quoted_task(task) for task in tasks]
     return render(
         [
             "The skill:",
@@ -79,15 +87,21 @@ def drafting_prompt(skill: Artifact, tasks: Sequence[Task], count: int, limit: i
     )
 
 
-def accept(draft: DraftedTask, tasks: Sequence[Task]) -> Task | None:
-    """The draft with a name of its own, or None if it repeats a task or could not be run or graded."""
+def accept(draft: DraftedTask, tasks: Sequence[Task], *, is_variation: bool = False) -> Task | None:
+    """The draft with a name of its own, or None if it repeats a task or could not be run or graded.
+
+    A variation is meant to be close to a task, so one word makes it new.
+    """
     findings = tuple(finding.strip() for finding in draft.expected_findings if finding.strip())
     source = next((task for task in tasks if task.name == draft.drafted_from), None)
-    reused = source.files if source and draft.reuses_files else ()
+    reused = _input_files(source) if source and draft.reuses_files else ()
     files = tuple(File(str(PurePosixPath(file.path)), file.content.encode()) for file in draft.files)
     if not findings or not draft.prompt.strip() or (draft.reuses_files and not source) or not _can_place(files, reused):
         return None
-    if not files and any(task.files == reused and _is_same_prompt(draft.prompt, task.prompt) for task in tasks):
+    same = 1.0 if is_variation else _SAME_PROMPT_SHARE
+    if not files and any(
+        _input_files(task) == reused and _overlap(draft.prompt, task.prompt) >= same for task in tasks
+    ):
         return None
     return Task(
         name=_free_name(draft.name, tasks),
@@ -97,6 +111,19 @@ def accept(draft: DraftedTask, tasks: Sequence[Task]) -> Task | None:
         model_written=True,
         drafted_from=source.name if source else None,
     )
+
+
+def accept_trigger_case(name: str, prompt: str, tasks: Sequence[Task], *, should_trigger: bool) -> Task | None:
+    """None if it repeats a task."""
+    if not prompt.strip() or any(_overlap(prompt, task.prompt) >= _SAME_PROMPT_SHARE for task in tasks):
+        return None
+    return Task(_free_name(name, tasks), prompt.strip(), should_trigger=should_trigger, model_written=True)
+
+
+def related_task(prompt: str, tasks: Sequence[Task]) -> str | None:
+    """The task that a prompt plainly comes from, for a model that does not say so."""
+    closest = max(tasks, key=lambda task: _overlap(prompt, task.prompt), default=None)
+    return closest.name if closest and _overlap(prompt, closest.prompt) >= _RELATED_PROMPT_SHARE else None
 
 
 def as_case(task: Task, draft: DraftedTask) -> dict[str, Any]:
@@ -112,6 +139,11 @@ def as_case(task: Task, draft: DraftedTask) -> dict[str, Any]:
         "files": [file.model_dump() for file in draft.files],
     }
     return {key: value for key, value in case.items() if value}
+
+
+def _input_files(task: Task) -> tuple[File, ...]:
+    """What `files_from` gives another task, which does not get the setup."""
+    return tuple(file for file in task.files if not file.path.startswith(f"{SETUP_FOLDER}/"))
 
 
 def _example(task: Task) -> dict[str, Any]:
@@ -138,9 +170,10 @@ def _can_place(files: Sequence[File], reused: Sequence[File]) -> bool:
     ) and all(file.path.isprintable() and "\\" not in file.path for file in files)
 
 
-def _is_same_prompt(first: str, second: str) -> bool:
+def _overlap(first: str, second: str) -> float:
+    """The share of their words that both have."""
     ours, theirs = (set(re.findall(r"\w+", prompt.casefold())) for prompt in (first, second))
-    return len(ours & theirs) >= _SAME_PROMPT_SHARE * len(ours | theirs)
+    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1.0
 
 
 def _free_name(wanted: str, tasks: Sequence[Task]) -> str:

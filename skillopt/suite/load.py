@@ -63,7 +63,8 @@ def build_suite(sources: Sources, listed: Sequence[SuiteEntry], places: Places, 
             f"these may hold secrets or answers, so they are left out of the tasks' files: {some(withheld)}"
         )
     explicit = {name: case.split for name, case in named.items() if case.split}
-    tasks = assign_splits(builder.finished(), explicit)
+    hard = {name for name, case in named.items() if case.picked_for_failing}
+    tasks = assign_splits(builder.finished(), explicit, hard)
     warnings += split_warnings(tasks)
     return Suite(tasks, tuple(builder.problems), is_saved_result, tuple(builder.hidden), tuple(fixtures.folders))
 

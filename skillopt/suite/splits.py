@@ -1,7 +1,7 @@
 """Which tasks the search may see, and which are held out for the verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from skillopt.core.digest import digest
@@ -12,22 +12,34 @@ MIN_TASKS_TO_SPLIT = 12
 _TEST_SHARE, _LEAST_SHARE, _MOST_SHARE = 0.375, 0.25, 0.5
 
 
-def assign_splits(tasks: Sequence[Task], explicit: Mapping[str, Split]) -> tuple[Task, ...]:
-    """A drafted task is close to its source, so it goes where that goes. So do tasks that ask the same."""
+def assign_splits(tasks: Sequence[Task], explicit: Mapping[str, Split], hard: Collection[str] = ()) -> tuple[Task, ...]:
+    """A drafted task is close to its source, so it goes where that goes. So do tasks that ask the same.
+
+    The `hard` tasks were picked because the skill fails them. A search needs some to learn from and a verdict some to
+    show a gain on, so they are shared out last, and move no task that had a side without them.
+    """
     source = _families(tasks)
     merged = _merged(source, _alike(tasks))
     family = {name: merged.get(head, head) for name, head in source.items()}
+    usual = [task for task in tasks if task.name not in hard]
+    has_sides = bool(explicit) or len(usual) >= MIN_TASKS_TO_SPLIT
+    free = {family[name] for name in hard if family[name] in hard or not has_sides}
+    free -= {family[name] for name in explicit if name in family}
     if explicit or len(tasks) < MIN_TASKS_TO_SPLIT:
         splits = dict(explicit)
         for name, split in sorted(explicit.items(), key=lambda pair: pair[1] == "test"):
             if source.get(name) in merged:
                 splits[family[name]] = split
     else:
-        splits = dict.fromkeys(_held_out(tasks, family), "test")
+        splits = dict.fromkeys(_held_out([task for task in usual if family[task.name] not in free], family), "test")
 
     def split_of(name: str) -> Split:
         return explicit.get(name) or explicit.get(source[name]) or splits.get(family[name], "train")
 
+    holds_out = "test" in explicit.values() if explicit else len(tasks) >= MIN_TASKS_TO_SPLIT
+    if holds_out:
+        picked = [replace(task, split=split_of(task.name)) for task in tasks if task.name in hard]
+        splits |= dict.fromkeys(_hard_held_out(picked, family, free), "test")
     return tuple(replace(task, split=split_of(task.name)) for task in tasks)
 
 
@@ -90,16 +102,31 @@ def _held_out(tasks: Sequence[Task], family: Mapping[str, str]) -> list[str]:
     return [name for sizes in kinds.values() for name in _draw(sizes)]
 
 
-def _draw(sizes: Counter[str]) -> list[str]:
-    """A name's hash decides its side. Only if that is lopsided do the names nearest the line cross it."""
+def _hard_held_out(hard: Sequence[Task], family: Mapping[str, str], free: Collection[str]) -> Iterator[str]:
+    """Of the `free` families. The others have their side already, and count towards it."""
+    drawn: set[str] = set()
+    for should_trigger in (None, True, False):
+        alike = [task for task in hard if task.should_trigger is should_trigger and family[task.name] not in drawn]
+        settled = [task.split == "test" for task in alike if family[task.name] not in free]
+        sizes = Counter(family[task.name] for task in alike if family[task.name] in free)
+        drawn.update(sizes)
+        yield from _draw(sizes, settled)
+
+
+def _draw(sizes: Counter[str], settled: Sequence[bool] = ()) -> list[str]:
+    """A name's hash decides its side. Only if that is lopsided do the names nearest the line cross it.
+
+    `settled` says of each other task of the same kind whether it is held out.
+    """
     names = sorted(sizes, key=_position)
     count = sum(_position(name) < _TEST_SHARE for name in names)
-    held, total = sum(sizes[name] for name in names[:count]), sizes.total()
-    while held < _LEAST_SHARE * total:
+    held, total = sum(settled) + sum(sizes[name] for name in names[:count]), len(settled) + sizes.total()
+    while count < len(names) and held < _LEAST_SHARE * total:
         held, count = held + sizes[names[count]], count + 1
-    while count > 1 and held > _MOST_SHARE * total:
+    while count and held > max(_MOST_SHARE * total, sizes[names[count - 1]]):
         held, count = held - sizes[names[count - 1]], count - 1
-    return names[: min(count, len(names) - 1)]
+    leaves_none_to_search = count > 0 and held == total
+    return names[: count - leaves_none_to_search]
 
 
 def _position(name: str) -> float:

@@ -52,7 +52,7 @@ def _identify(request: RunRequest, store: Store, agents: Sequence[Agent], given:
     earlier = _to_resume(request, store, at_this_version) or _to_resume(request, store, same)
     if earlier and (origin := earlier.origin):
         stands = standing_result(request, store, earlier) or is_topped_up(store, earlier)
-        kept = agents if stands else _at_versions(agents, origin)
+        kept = agents if stands else at_versions(agents, origin.programs)
         if kept:
             origin = origin.model_copy(update={"caps_usd": list(dict.fromkeys([*origin.caps_usd, cap]))})
             notice = "" if _versions(kept) == _versions(agents) else _kept(origin, agents)
@@ -108,11 +108,11 @@ def _needs_more(store: Store, run: RunRecord) -> bool:
     return run.kind != "optimize" or (store.get(Spending, run.run_id) or Spending()).ran_short
 
 
-def _at_versions(agents: Sequence[Agent], origin: Origin) -> list[Agent]:
+def at_versions(agents: Sequence[Agent], programs: Sequence[tuple[str, str]]) -> list[Agent]:
     """Empty if one of them can no longer be had."""
     found = [
         agent if agent.conditions.version == version else agent.at_version(version, program)
-        for agent, (version, program) in zip(agents, origin.programs, strict=True)
+        for agent, (version, program) in zip(agents, programs, strict=True)
     ]
     return [agent for agent in found if agent] if all(found) else []
 

@@ -23,12 +23,15 @@ def new_path(inputs: Inputs) -> Path:
     return next(folder / name for name in names if not os.path.lexists(folder / name))
 
 
-def write_cases(path: Path, cases: Sequence[dict[str, Any]], inputs: Inputs) -> None:
+def cases_text(cases: Sequence[dict[str, Any]], inputs: Inputs) -> str:
     author = "a scripted model" if is_scripted() else inputs.config.skillopt.model
     notes = f"Model-written, by {author}. Correct or delete any task that is wrong; runs read this file as it stands."
-    text = json.dumps(
-        {"skill_name": inputs.artifact.name, "notes": notes, "evals": cases}, indent=2, ensure_ascii=False
-    )
+    document = {"skill_name": inputs.artifact.name, "notes": notes, "evals": cases}
+    return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def write_cases(path: Path, cases: Sequence[dict[str, Any]], inputs: Inputs) -> None:
+    text = cases_text(cases, inputs)
     try:
         path.parent.mkdir(exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

@@ -1,0 +1,119 @@
+"""Drafts tasks for the suite's gaps and near misses, runs them, and keeps the fair ones that the skill fails."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from skillopt.core.costs import add_costs
+from skillopt.core.results import TrialCounts
+from skillopt.core.text import plural
+from skillopt.measure.account import CapReachedError
+from skillopt.reflect.coverage import Coverage, map_sections
+from skillopt.workflows.drafting.harder.aims import Aims
+from skillopt.workflows.drafting.harder.bench import Bench, open_bench
+from skillopt.workflows.drafting.harder.drafts import Fate, HardDraft, Outcome
+from skillopt.workflows.drafting.harder.plan import SelectionPlan
+from skillopt.workflows.drafting.harder.records import BatchBrief, MissedFinding, TriedTask
+from skillopt.workflows.drafting.harder.review import drop_unfair
+from skillopt.workflows.drafting.harder.triggers import write_trigger_cases
+from skillopt.workflows.drafting.harder.writing import write_tasks
+from skillopt.workflows.drafting.harder_size import TASKS_PER_CALL
+from skillopt.workflows.session import price_warnings
+
+
+@dataclass
+class Selection:
+    key: str
+    coverage: list[Coverage] = field(default_factory=list)
+    drafts: list[HardDraft] = field(default_factory=list)
+    is_complete: bool = False  # False: the cap ended it early
+    trials: TrialCounts = field(default_factory=TrialCounts)
+    cost_usd: float | None = 0.0  # over all of its invocations
+    spent_now_usd: float | None = 0.0
+
+    def with_fate(self, *fates: Fate) -> list[HardDraft]:
+        return [draft for draft in self.drafts if draft.has_fate(*fates)]
+
+
+def select_tasks(plan: SelectionPlan) -> Selection:
+    """Calling it again with the same inputs resumes from the store. At the cap it ends with what it has."""
+    with open_bench(plan.request, plan.prices) as bench:
+        books, selection = bench.books, Selection(bench.key)
+        _announce(plan, bench)
+        with suppress(CapReachedError):
+            selection.is_complete = _fill(selection, plan, bench)
+        for draft in selection.drafts:
+            draft.outcome = draft.outcome or Outcome("over_budget", "the cap did not cover its runs")
+        if selection.with_fate("over_budget"):
+            selection.is_complete = False
+        books.store.put(bench.key, bench.record.model_copy(update={"tried": _tried(selection.drafts)}))
+        selection.trials, selection.spent_now_usd = bench.grid.counts, books.account.spent_now
+        selection.cost_usd = add_costs(*books.ledger.by_role.values(), books.account.spending.lost_usd)
+    return selection
+
+
+def _fill(selection: Selection, plan: SelectionPlan, bench: Bench) -> bool:
+    """Batch by batch, so that each learns from the runs of those before it. False if the cap leaves some unasked."""
+    inputs, questions, drafts = plan.request.inputs, bench.questions, selection.drafts
+
+    def try_out(new: Sequence[HardDraft]) -> None:
+        drafts.extend(new)
+        drop_unfair(new, inputs, questions)
+        bench.try_out(new)
+        bench.books.progress.say(f"Of {plural(len(drafts), 'draft')}, {len(selection.with_fate('fails'))} kept so far.")
+
+    bench.books.progress.say(f"Mapping {plural(len(plan.sections), 'section')} to the tasks, then drafting.")
+    selection.coverage = map_sections(plan.sections, inputs.tasks, questions)
+    aims = Aims(selection.coverage, inputs.tasks, {each.aim for each in bench.record.tried_before})
+    for done in range(0, plan.count, TASKS_PER_CALL):
+        if not bench.affordable_drafts:
+            return False
+        earlier = [draft.task for draft in drafts]
+        brief = bench.books.store.add(f"{bench.key}/{done}", _brief(bench, drafts))
+        batch = aims.take(min(TASKS_PER_CALL, plan.count - done), brief.misses, [*earlier, *inputs.tasks])
+        try_out(write_tasks(batch, inputs, earlier, brief.tried, questions))
+    if plan.trigger_cases:
+        if not bench.affordable_drafts:
+            return False
+        try_out(write_trigger_cases(plan.trigger_cases, plan.rivals, inputs, [each.task for each in drafts], questions))
+    return True
+
+
+def _brief(bench: Bench, drafts: Sequence[HardDraft]) -> BatchBrief:
+    missed_once = [
+        MissedFinding(task=draft.task.name, finding=next(iter(draft.outcome.missed)), missed=1, runs=draft.outcome.runs)
+        for draft in drafts
+        if draft.outcome and draft.has_fate("fails_once")
+    ]
+    record = bench.record
+    return BatchBrief(tried=[*record.tried_before, *_tried(drafts)], misses=[*missed_once, *record.stored_misses])
+
+
+def _tried(drafts: Sequence[HardDraft]) -> list[TriedTask]:
+    results: dict[Fate, str] = {
+        "fails": "which the skill fails",
+        "passes": "which was too easy",
+        "fails_once": "which the skill sometimes fails",
+        "unfair": "which was unfair",
+    }
+    return [
+        TriedTask(prompt=draft.task.prompt, aim=draft.aim, result=results[draft.outcome.fate])
+        for draft in drafts
+        if draft.outcome and draft.outcome.fate in results
+    ]
+
+
+def _announce(plan: SelectionPlan, bench: Bench) -> None:
+    progress, inputs = bench.books.progress, plan.request.inputs
+    progress.expected_trials = plan.usual_trials
+    if plan.spent_usd:
+        progress.say(f"Going on with {bench.key} from the store: nothing is paid for twice.")
+    triggers = f" and {plural(plan.trigger_cases, 'trigger case')}" if plan.trigger_cases else ""
+    progress.say(
+        f"Trying {plural(plan.count, 'new task')} (--count){triggers}: about {plan.usual_trials} trials and "
+        f"${plan.usd(plan.usual_trials):.2f}. Cap: ${inputs.config.budget.max_usd:.2f} (budget.max_usd)."
+    )
+    for warning in (*inputs.warnings, *price_warnings(bench.books.ledger)):
+        progress.warn(warning)
+    if inputs.config.runner.network != "none":
+        progress.warn("The agent may use the network, on model-written tasks that you have not yet read.")
