@@ -94,6 +94,17 @@ class RunResult(Stored):
         return any(each.status == "skipped" and each.side != "search" for each in self.failures)
 
 
+class FindingSides(BaseModel):
+    """How often a finding was met with the skill, and without it."""
+
+    task: str
+    text: str
+    met: int
+    runs: int
+    met_without: int
+    runs_without: int  # 0: no run without the skill was judged on it
+
+
 class EvalResult(RunResult):
     stored_as = "EvalResult"
 
@@ -104,6 +115,9 @@ class EvalResult(RunResult):
     usage: Usage
     triggers: dict[str, float] = {}  # the load rate of each task that says whether the skill should load
     vs_no_skill: Verdict | None = None
+    # These two are None without --vs-no-skill, and in the results of releases that did not list them.
+    met_without_skill: list[FindingSides] | None = None  # in every run without it, and in some with it
+    never_met: list[FindingSides] | None = None  # in any run of either side
 
 
 class Proof(BaseModel):

@@ -16,6 +16,7 @@ from skillopt.report.conversations import Conversations
 from skillopt.report.findings import finding_rows, runs_met
 from skillopt.report.lineage import edits_behind, edits_in_mixtures
 from skillopt.report.stored import Result, find_run, result_of, trial_entries, verdict_of
+from skillopt.report.weak_findings import weak_findings
 from skillopt.store.records import RunRecord, SpendEntry, TrialEntry
 from skillopt.store.store import Store
 
@@ -33,6 +34,7 @@ def write_report(store: Store, run_id: str, path: Path) -> None:
         "result": result,
         "verdict": verdict_of(result),
         "findings": finding_rows(result) if result else [],
+        "weak_findings": weak_findings(result),
         "sides": _SIDES[run.kind],
         "charts": charts,
         "conversations": Conversations(store, run_id, entries),

@@ -14,6 +14,7 @@ from skillopt.core.results import CompareResult, EvalResult, OptimizeResult, Run
 from skillopt.core.text import count, dollars, one_line, percent, plural, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
 from skillopt.report.findings import FindingRow, finding_rows, runs_met
+from skillopt.report.weak_findings import weak_finding_lines
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.shipping import report_in
 
@@ -75,6 +76,8 @@ def print_eval(result: EvalResult) -> None:
     if result.vs_no_skill:
         console.print("\nBefore is no skill; after is this one.")
         _print_changed(console, finding_rows(result))
+        for line in weak_finding_lines(result):
+            console.print(line)
         _print_verdict(console, result.vs_no_skill, with_next_step=False)
     _print_totals(console, result)
 

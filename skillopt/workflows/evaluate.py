@@ -18,6 +18,7 @@ from skillopt.search.static import static_score
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.verdict.verdict import compare_arms
 from skillopt.workflows.arguments import Arguments, as_path
+from skillopt.workflows.findings import met_without_skill, never_met
 from skillopt.workflows.forecast import DEFAULT_EVAL_RUNS, EVAL_COMMAND, forecast, require_budget
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import require_writable, write_measurement
@@ -82,6 +83,8 @@ def evaluate(
             triggers=_load_rates(scores, asked),
             vs_no_skill=verdict,
         )
+        if verdict:
+            result.met_without_skill, result.never_met = met_without_skill(result.findings), never_met(result.findings)
         session.store.put(result.run_id, result)
         if out_dir:
             session.progress.say(write_measurement(result, out_dir, session.store))
