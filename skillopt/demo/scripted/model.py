@@ -8,6 +8,7 @@ from skillopt.demo.scripted.drafter import draft
 from skillopt.demo.scripted.harder import draft_harder_tasks, draft_trigger_cases, review_tasks
 from skillopt.demo.scripted.judge import grade
 from skillopt.demo.scripted.mapper import map_by_words
+from skillopt.demo.scripted.recaller import recall
 from skillopt.demo.scripted.reflector import reflect
 from skillopt.demo.wire import Request, Step
 
@@ -32,6 +33,8 @@ def _reply(request: Request) -> Step:
         return Step(data=draft_trigger_cases(request))
     if "task_reviews" in fields:
         return Step(data=review_tasks(request))
+    if "session_tasks" in fields:
+        return Step(data=recall(request))
     if "mapped_sections" in fields:
         return Step(data=map_by_words(request))
     if "changes" in fields:
