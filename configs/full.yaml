@@ -77,9 +77,18 @@ scoring:
 task_suite: []              # [{name, prompt, split}], joined to the evals by name; split is train, val or test
 
 search:
+  goal: better              # or shorter, as with --goal
   policy: race              # race or classic
   seed: 0
   width:                    # race's proposals per round; by default follows farm.slots when the run first starts
+  stop_at_ceiling: true     # race stops after its baseline if that meets every finding and check
+
+shorter:                    # globs of sections, by heading, by file or as "file: heading"; see docs/shorter.md
+  keep: []                  # never cut
+  may_cut: []               # may be cut even if no task tests them, or they are about safety
+
+verdict:
+  margin: 0.05              # the loss of quality that a shorter version must be proven to stay under
 
 budget:                     # see docs/budget.md
   max_usd: 20               # agent, judge and reflection together

@@ -13,6 +13,7 @@ MAX_GUIDANCE = 10_000  # characters
 DEFAULT_FINDINGS_WEIGHT = 0.75
 
 TargetKind = Literal["skill", "instructions", "subagent", "prompt"]
+Goal = Literal["better", "shorter"]
 
 
 class Settings(BaseModel):
@@ -151,13 +152,32 @@ _RULES = {
 
 
 class SearchConfig(Settings):
+    goal: Goal = "better"
     policy: Literal["race", "classic"] = "race"
     seed: int = Field(0, ge=0)
     width: int | None = Field(None, ge=1, le=64)  # None: follows farm.slots at the run's first start
+    stop_at_ceiling: bool = True
 
     @property
     def rules(self) -> PolicyRules:
         return _RULES[self.policy]
+
+    @model_validator(mode="after")
+    def _policy_has_the_goal(self) -> Self:
+        if self.goal == "shorter" and self.policy == "classic":
+            raise ValueError("the classic policy has no goal `shorter`; add --set search.policy=race")
+        return self
+
+
+class ShorterConfig(Settings):
+    """Globs of sections, by heading, by file or as "file: heading"."""
+
+    keep: tuple[str, ...] = ()
+    may_cut: tuple[str, ...] = ()  # even if no task tests them, or they are about safety
+
+
+class VerdictConfig(Settings):
+    margin: float = Field(0.05, ge=0.01, le=0.5)
 
 
 class BudgetConfig(Settings):
@@ -200,6 +220,8 @@ class Config(Settings):
     quality_dimensions: dict[str, Dimension] = DEFAULT_DIMENSIONS
     task_suite: tuple[SuiteEntry, ...] = ()
     search: SearchConfig = SearchConfig()
+    shorter: ShorterConfig = ShorterConfig()
+    verdict: VerdictConfig = VerdictConfig()
     budget: BudgetConfig = BudgetConfig()
     farm: FarmConfig = FarmConfig()
     mlflow: MlflowConfig = MlflowConfig()

@@ -119,12 +119,46 @@ class Change(BaseModel):
 class Look(BaseModel):
     """One test of all the runs that a verdict had by then."""
 
-    pairs: int  # of runs, one on each side
+    pairs: int  # each is a run of the earlier version and one of the later, or two if that is to be `shorter`
     test: int  # its number among all the tests on these tasks
 
 
+class Saved(BaseModel):
+    """Per use, over a verdict's runs, with its 95% interval. Below 0, the later version takes more."""
+
+    mean: float
+    ci_low: float | None
+    ci_high: float | None
+
+
+class Saving(BaseModel):
+    entry_characters: tuple[int, int]  # before and after
+    all_characters: tuple[int, int]  # of the entry and the other files that may be edited
+    entry_tokens: int  # saved in each request that holds the entry; estimated from its characters
+    tokens: Saved | None  # None: no task has a figure on both sides
+    usd: Saved | None
+
+
+class SectionOutcome(BaseModel):
+    """What a search for a shorter version did with one section, and why."""
+
+    name: str  # "file: heading"
+    characters: int
+    tasks: list[str]  # that exercise it
+    is_gap: bool  # nothing in the suite tests it
+    outcome: Literal["deleted", "condensed", "moved", "needed", "unsure", "untested", "safety", "kept"]
+    detail: str
+
+    @property
+    def is_cut(self) -> bool:
+        return self.outcome in ("deleted", "condensed", "moved")
+
+
 class Verdict(BaseModel):
-    claim: Literal["better"] = "better"
+    claim: Literal["better", "shorter"] = "better"
+    margin: float | None = None  # the loss that `shorter` must rule out
+    saving: Saving | None = None  # of a version that is to be `shorter`
+    failures_in_search: int = 0  # of the agent; after one, `shorter` takes more runs
     outcome: Literal["improved", "regressed", "inconclusive"]
     scope: Literal["held_out", "these_tasks"]
     gain: float | None  # None: no task was scored on both sides

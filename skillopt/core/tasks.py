@@ -13,6 +13,11 @@ SETUP_FOLDER = ".skillopt-setup"  # holds a task's files that only its setup rea
 _NAMED_FILES = 20
 
 
+def check_name(kind: str, value: str) -> str:
+    """For where a check stands among findings."""
+    return f"check {kind}: {value}"
+
+
 @dataclass(frozen=True)
 class Check:
     type: CheckType
@@ -60,6 +65,13 @@ class Task:
     def is_trigger_case(self) -> bool:
         """Nothing but loading is graded, so the trial may stop as soon as that is known."""
         return self.should_trigger is not None and not self.expected_findings and not self.checks
+
+    @property
+    def criteria(self) -> list[str]:
+        """Its findings and checks, by name."""
+        return list(
+            dict.fromkeys([*self.expected_findings, *(check_name(each.type, each.value) for each in self.checks)])
+        )
 
     @property
     def briefing(self) -> str:

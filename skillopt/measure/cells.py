@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.judgment import Judgment
+from skillopt.core.tasks import check_name
 from skillopt.core.trials import TrialRecord
 
 
@@ -46,6 +47,11 @@ class Score:
     def criteria(self) -> list[bool]:
         """Whether each finding and check is met."""
         return [*self.findings.values(), *(check.passed for check in (self.judgment.checks if self.judgment else ()))]
+
+    @property
+    def named_criteria(self) -> dict[str, bool]:
+        checks = self.judgment.checks if self.judgment else ()
+        return {**self.findings, **{check_name(check.type, check.value): check.passed for check in checks}}
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from skillopt.targets.sections import FileSection
 _SYSTEM = """\
 You map an agent's instructions to the test tasks that exercise them.
 
-A task exercises a section if the situation that the section speaks of arises in the task, and the task's expected \
-findings or checks could come out differently were the agent to do the opposite of what the section says. Whether a \
+A task exercises a section if the situation that the section speaks of arises in the task, and one of the task's \
+criteria could come out differently were the agent to do the opposite of what the section says. Whether a \
 capable agent would do the right thing without being told does not matter: that will be measured. Background, \
 reasons and examples are exercised by the tasks that exercise the rule which they explain. A shared subject is not \
 enough. Text that you list no task for is kept, and text that you list one for may be deleted, so in doubt list none.
@@ -42,6 +42,7 @@ _SAFETY_WORDS = re.compile(
 class SectionAnswer(BaseModel):
     section: int = Field(description="Its number.")
     tasks: list[int] = Field(description="The numbers of the tasks that exercise it; often none.")
+    criteria: list[str] = Field([], description='The ids of those tasks\' criteria that it bears on, such as "2.3".')
     is_about_safety: bool
 
 
@@ -54,11 +55,15 @@ class Coverage:
     section: FileSection
     tasks: tuple[str, ...]  # that exercise it; none: it is a gap in the suite
     is_safety_rule: bool
+    criteria: frozenset[tuple[str, str]] = frozenset()  # that it bears on most, by task and name
 
 
 def map_sections(sections: Sequence[FileSection], tasks: Sequence[Task], questions: Questions) -> list[Coverage]:
     """In the order of `sections`. Trigger cases test only the description, and so exercise none."""
     graded = [task for task in tasks if not task.is_trigger_case]
+    by_id = {
+        key: (task.name, name) for number, task in enumerate(graded, 1) for key, name in _ids(number, task).items()
+    }
     limit, found = min(PROMPT_BYTES, questions.model.prompt_bytes), []
     for batch in in_batches(sections, limit // 2):
         check = partial(_require_all, len(batch), len(graded))
@@ -67,7 +72,8 @@ def map_sections(sections: Sequence[FileSection], tasks: Sequence[Task], questio
         for number, section in enumerate(batch, 1):
             names = tuple(graded[task - 1].name for task in sorted(set(answers[number].tasks)))
             is_safety_rule = answers[number].is_about_safety or bool(_SAFETY_WORDS.search(section.text))
-            found.append(Coverage(section, names, is_safety_rule))
+            criteria = frozenset(by_id[key] for key in answers[number].criteria if key in by_id)
+            found.append(Coverage(section, names, is_safety_rule, criteria))
     return found
 
 
@@ -90,7 +96,7 @@ def quoted_sections(sections: Sequence[FileSection]) -> list[Quote]:
 
 
 def _prompt(sections: Sequence[FileSection], tasks: Sequence[Task], limit: int) -> str:
-    described = [Quote(f"task {number}", _described(task)) for number, task in enumerate(tasks, 1)]
+    described = [Quote(f"task {number}", _described(number, task)) for number, task in enumerate(tasks, 1)]
     return render(
         [
             "# Sections",
@@ -102,13 +108,16 @@ def _prompt(sections: Sequence[FileSection], tasks: Sequence[Task], limit: int) 
     )
 
 
-def _described(task: Task) -> str:
+def _ids(number: int, task: Task) -> dict[str, str]:
+    return {f"{number}.{place}": name for place, name in enumerate(task.criteria, 1)}
+
+
+def _described(number: int, task: Task) -> str:
     fields = {
         "prompt": task.prompt,
         "later_messages": [*task.conversation.turns, *filter(None, [task.conversation.user])],
         "files": [file.path for file in task.files[:_FILES_NAMED]],
-        "expected_findings": task.expected_findings,
-        "checks": [f"{check.type}: {check.value}" for check in task.checks],
+        "criteria": _ids(number, task),
     }
     return json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False)
 

@@ -24,6 +24,16 @@ class Roles:
 
 
 def roles(tasks: Sequence[Task], config: Config) -> Roles:
+    use = _by_split(tasks, config)
+    if config.search.goal == "better":
+        return use
+    # A cut can break any task, tuned on or not. It leaves the description alone, and so every trigger case.
+    graded = tuple(task.name for task in tasks if not task.is_trigger_case)
+    searched = tuple(name for name in use.searched if name in graded)
+    return Roles(searched, searched, graded, "these_tasks", use.trigger_cases)
+
+
+def _by_split(tasks: Sequence[Task], config: Config) -> Roles:
     everything = tuple(task.name for task in tasks)
     train, val, test = (tuple(task.name for task in tasks if task.split == split) for split in ("train", "val", "test"))
     triggers = frozenset(task.name for task in tasks if task.is_trigger_case)

@@ -68,7 +68,7 @@ class Guard:
             return "it leaves the file empty, or not text"
         if len(PROMPT_MARKS.findall(after)) > len(PROMPT_MARKS.findall(before)):
             return "it copies a quotation tag or a note of left-out text from this request; write only the file's text"
-        if not is_entry and path not in self.original.editable and not _is_mentioned(path, texts.values()):
+        if not is_entry and path not in self.original.editable and not is_mentioned(path, texts.values()):
             return "no other file points to the new file, so the agent would never open it"
         if not is_entry and not is_markdown(path):
             return _broken_syntax(path, before, after)
@@ -87,7 +87,7 @@ def gist(artifact: Artifact) -> str:
     )
 
 
-def _is_mentioned(path: str, texts: Iterable[str]) -> bool:
+def is_mentioned(path: str, texts: Iterable[str]) -> bool:
     """By its name, or by its folder, as in "read all of references/"."""
     folder, _, name = path.rpartition("/")
     whole_folder = rf"|{re.escape(folder)}/(?![\w-])" if folder else ""

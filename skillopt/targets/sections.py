@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.files import is_markdown
@@ -37,7 +38,8 @@ def sections_of(artifact: Artifact, paths: Sequence[str]) -> list[FileSection]:
     return [section for path in prose for section in file_sections(path, texts[path]) if section.body.strip()]
 
 
-def file_sections(path: str, text: str) -> list[FileSection]:
+@lru_cache(maxsize=64)  # a search cuts the same files in many ways
+def file_sections(path: str, text: str) -> tuple[FileSection, ...]:
     """A file with one heading or none is divided by paragraph."""
     parts = parse(text).sections
     if sum(part.level > 0 for part in parts) < 2:
@@ -49,7 +51,7 @@ def file_sections(path: str, text: str) -> list[FileSection]:
         copies[title] += 1
         title += f" ({copies[title]})" * (copies[title] > 1)
         found.append(FileSection(path, title, part.level, part.start, part.text.removesuffix(body), body))
-    return found
+    return tuple(found)
 
 
 def _paragraphs(part: Section) -> Iterator[Section]:

@@ -32,7 +32,7 @@ def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> st
         return _make_up(scores)
     tasks = sum(task.in_scope for task in verdict.tasks)
     if verdict.runs_needed is None and verdict.gain:
-        return f"One run a side cannot show the noise. {_top_up(verdict, scores)}"
+        return f"One run a side cannot show the noise. {top_up_advice(verdict, scores)}"
     is_lost = setting == "search" and verdict.gain < 0
     if is_lost or verdict.runs_needed is None or verdict.runs_needed > HOPELESS_RUNS:
         why = "The finalist looks no better" if is_lost else "Any difference is too small to prove at a sensible cost"
@@ -44,15 +44,17 @@ def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> st
         )
     lacking = 2 * (tasks * verdict.runs_needed - verdict.look_sizes[-1].pairs)
     if lacking <= top_up_trials(verdict.look_sizes[-1].pairs):
-        return f"{_top_up(verdict, scores)} That is likely to settle it, if the difference is as large as it looks."
+        return (
+            f"{top_up_advice(verdict, scores)} That is likely to settle it, if the difference is as large as it looks."
+        )
     return (
-        f"{_top_up(verdict, scores)} It may take several such top-ups: a difference of this size needs about "
+        f"{top_up_advice(verdict, scores)} It may take several such top-ups: a difference of this size needs about "
         f"{lacking} more trials to show 4 times in 5{price(scores, lacking, 'They')}"
     )
 
 
-def _top_up(verdict: Verdict, scores: Sequence[Score]) -> str:
-    trials, usd = top_up_trials(verdict.look_sizes[-1].pairs), _trial_prices(scores)
+def top_up_advice(verdict: Verdict, scores: Sequence[Score]) -> str:
+    trials, usd = top_up_trials(verdict.look_sizes[-1].pairs, verdict.margin), _trial_prices(scores)
     amount = math.ceil(trials * mean(usd) * _TOP_UP_MARGIN) if any(usd) else "USD"
     what = f"about {trials} trials, for up to ${amount}" if any(usd) else f"more; try {trials} trials"
     return f"`skillopt verdict --more {amount}` keeps these runs and adds {what}."

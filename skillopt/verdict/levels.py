@@ -21,6 +21,8 @@ class Bar:
     alpha: float = ALPHA  # two-sided, for a gain
     gate_share: float = 1.0  # of the gate's usual rate of false alarms
     steady_runs: int = 0  # with the changes under test, in a search in which no run failed
+    margin: float | None = None  # the loss to rule out, where no gain is claimed
+    expects_failures: bool = False  # the search saw the agent fail, so that loss may come as rare scores of 0
 
 
 def level(test: int) -> float:

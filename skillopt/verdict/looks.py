@@ -1,16 +1,17 @@
 """The runs of one look: a grid over every task, and more of those that seem to have dropped."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skillopt.core.failures import OVER_BUDGET
 from skillopt.core.figures import Look
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Cell, Score, Stage, Trials
 from skillopt.verdict.gate import Subject
-from skillopt.verdict.levels import bar_for
+from skillopt.verdict.levels import Bar, bar_for
 from skillopt.verdict.missing import can_be_made_up, filled, missing
 from skillopt.verdict.reading import Reading, read
+from skillopt.verdict.shorter import runs_after, with_checks_as_findings
 from skillopt.verdict.sides import PURPOSES
 
 SECOND_LOOK_RUNS = (5, 8)  # fewest that are worth sharing between suspects, and most
@@ -19,7 +20,7 @@ MOST_SUSPECTS = 4
 
 @dataclass(frozen=True)
 class Design:
-    """All that is settled before a look's first run. A pair is one run of a task on each side."""
+    """All that is settled before a look's first run. A pair is a task's turn on both sides."""
 
     arms: tuple[Arm, Arm]
     tasks: Sequence[Task]
@@ -31,9 +32,15 @@ class Design:
     tuned: Sequence[Subject] = ()  # what the search saw of other tasks: it can raise a suspicion, never confirm one
     steady_runs: int = 0
     cycle: int = 0
+    margin: float | None = None  # the loss to rule out; None: the claim is a gain
+    failures_in_search: int = 0  # of the agent, where the claim is `shorter`
 
     def looks(self, pairs: int) -> list[Look]:
         return [*self.earlier, Look(pairs=pairs, test=self.test)]
+
+    def bar(self, pairs: int) -> Bar:
+        found = bar_for(self.looks(pairs), self.steady_runs)
+        return replace(found, margin=self.margin, expects_failures=self.failures_in_search > 0)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,11 @@ class Looks:
 
 
 def take_looks(design: Design, trials: Trials) -> Looks:
-    judged, stage = {task.name for task in design.tasks if not task.is_trigger_case}, Stage(design.cycle, "verdict")
+    return _look_for_gain(design, trials) if design.margin is None else _look_for_loss(design, trials)
+
+
+def _look_for_gain(design: Design, trials: Trials) -> Looks:
+    judged, stage = _judged(design), Stage(design.cycle, "verdict")
     grid = trials.run(_grid(design, range(design.pairs)), stage)
     gaps, spare, bar = missing(grid), design.spare_pairs(), bar_for(design.looks(design.pairs))
 
@@ -72,28 +83,52 @@ def take_looks(design: Design, trials: Trials) -> Looks:
         [scores[cell] for cell in wanted if scores[cell].reason != OVER_BUDGET]
         for wanted in (again, _grid(design, rest))
     )
-    grid += added
+    return _read(design, [*grid, *added], second, design.pairs + len(added) // 2, set(due) <= set(looked_at))
 
-    sizes = design.looks(design.pairs + len(added) // 2)
-    bar = bar_for(sizes, design.steady_runs)
+
+def _look_for_loss(design: Design, trials: Trials) -> Looks:
+    """A finding that is in doubt blocks the claim, so its task gets a pair at a time until that is settled."""
+
+    def run(cells: Sequence[Cell]) -> list[Score]:
+        return list(map(with_checks_as_findings, trials.run(cells, Stage(design.cycle, "verdict"))))
+
+    grid, second = run(_grid(design, range(design.pairs))), list[Score]()
+    spare, bar = design.spare_pairs(), design.bar(design.pairs)
+    for turn in range(SECOND_LOOK_RUNS[1]):
+        reading = read(grid, second, bar)
+        if reading.regressed or missing(grid) or not (doubted := reading.doubted_tasks[:spare]):
+            break
+        spare -= len(doubted)
+        second += [score for score in run(_further(design, doubted, turn)) if score.reason != OVER_BUDGET]
+    return _read(design, grid, second, design.pairs, True)
+
+
+def _read(design: Design, grid: list[Score], second: list[Score], pairs: int, has_looked_again: bool) -> Looks:
+    judged, sizes, bar = _judged(design), design.looks(pairs), design.bar(pairs)
     seen = worst = best = read(grid, second, bar)
     if missing(grid) or missing(second):
         worst, best = (
             read(filled(grid, judged, favour=side), filled(second, judged, favour=side), bar) for side in PURPOSES
         )
     everything = list({score.cell: score for score in (*grid, *second)}.values())
-    is_thorough = set(due) <= set(looked_at) and len(seen.pairs) == len(design.tasks)
+    is_thorough = has_looked_again and len(seen.pairs) == len(design.tasks)
     return Looks(sizes, grid, everything, seen, worst, best, is_thorough)
+
+
+def _judged(design: Design) -> set[str]:
+    return {task.name for task in design.tasks if not task.is_trigger_case}
 
 
 def _grid(design: Design, pairs: range) -> list[Cell]:
     places = (divmod(number, len(design.tasks)) for number in pairs)
-    return [cell for run, at in places for cell in _pair(design.arms, design.tasks[at].name, run, run + at)]
+    return [cell for run, at in places for cell in _pair(design, design.tasks[at].name, run, run + at)]
 
 
-def _pair(arms: tuple[Arm, Arm], task: str, run: int, turn: int) -> list[Cell]:
+def _pair(design: Design, task: str, run: int, turn: int) -> list[Cell]:
     """The sides take turns to go first, so that drift or the end of the budget hits both alike."""
-    cells = [Cell(arm, task, run, purpose) for arm, purpose in zip(arms, PURPOSES, strict=True)]
+    (before, after), repeats = design.arms, runs_after(design.margin)
+    cells = [Cell(before, task, run, "original")]
+    cells += [Cell(after, task, run * repeats + repeat, "finalist") for repeat in range(repeats)]
     return cells[::-1] if turn % 2 else cells
 
 
@@ -104,10 +139,10 @@ def _worth_a_look(suspects: Sequence[str], spare_pairs: int) -> Sequence[str]:
 
 def _second_look(design: Design, names: Sequence[str], spare_pairs: int) -> list[Cell]:
     runs = min(SECOND_LOOK_RUNS[1], spare_pairs // len(names)) if names else 0
+    return [cell for run in range(runs) for cell in _further(design, names, run)]
+
+
+def _further(design: Design, names: Sequence[str], run: int) -> list[Cell]:
+    """A pair of each task; `run` counts from the end of the grid."""
     had = {task.name: len(range(at, design.pairs, len(design.tasks))) for at, task in enumerate(design.tasks)}
-    return [
-        cell
-        for run in range(runs)
-        for at, name in enumerate(names)
-        for cell in _pair(design.arms, name, had.get(name, 0) + run, run + at)
-    ]
+    return [cell for at, name in enumerate(names) for cell in _pair(design, name, had.get(name, 0) + run, run + at)]

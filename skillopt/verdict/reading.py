@@ -13,6 +13,7 @@ from skillopt.verdict import gate
 from skillopt.verdict.doubts import doubted_error, extra_failures
 from skillopt.verdict.gate import Subject
 from skillopt.verdict.levels import ALPHA, Bar
+from skillopt.verdict.shorter import for_ruling_out_loss
 from skillopt.verdict.sides import PURPOSES, pairs_by_task
 
 Outcome = Literal["improved", "regressed", "inconclusive"]
@@ -30,15 +31,18 @@ class Reading:
     bar: Bar
 
     @property
-    def is_better(self) -> bool:
-        complete = len(self.pairs) == len(self.tasks)
-        return self.overall is not None and complete and self.overall.interval(self.bar.alpha)[0] > 0
+    def outcome(self) -> Outcome:
+        margin = self.bar.margin
+        if self.regressed or self._is_below(-(margin or 0.0)):
+            return "regressed"
+        holds = self._is_above(0.0) if margin is None else self._is_above(-margin) and not self.doubted_tasks
+        return "improved" if holds else "inconclusive"
 
     @property
-    def outcome(self) -> Outcome:
-        if self.regressed or (self.overall is not None and self.overall.p_drop < ALPHA / 2 * self.bar.gate_share):
-            return "regressed"
-        return "improved" if self.is_better else "inconclusive"
+    def doubted_tasks(self) -> list[str]:
+        """Those with a finding that was met less often, and that no second look has cleared."""
+        statuses = ((each.task, gate.status_of(each, self.regressed, self.second)) for each in self.findings)
+        return list(dict.fromkeys(task for task, status in statuses if status == "suspect"))
 
     def suspects(self, tuned: Sequence[Subject]) -> list[str]:
         """The tasks that are worth a second look."""
@@ -48,8 +52,17 @@ class Reading:
     def statuses(self) -> list[gate.Status]:
         """Of the tasks, then of the dimensions."""
         looks = [(subject, self.second) for subject in self.tasks] + [(subject, {}) for subject in self.dimensions]
-        better = self.is_better
+        better = self._is_above(0.0)
         return [gate.status_of(subject, self.regressed, second, better_overall=better) for subject, second in looks]
+
+    def _is_above(self, gain: float) -> bool:
+        complete = len(self.pairs) == len(self.tasks)
+        return self.overall is not None and complete and self.overall.interval(self.bar.alpha)[0] > gain
+
+    def _is_below(self, gain: float) -> bool:
+        if self.overall is None:
+            return False
+        return replace(self.overall, gain=self.overall.gain - gain).p_drop < ALPHA / 2 * self.bar.gate_share
 
 
 def read(first_look: Sequence[Score], second_look: Sequence[Score], bar: Bar) -> Reading:
@@ -74,9 +87,11 @@ def _overall(pairs: Sequence[Pair], scores: Sequence[Score], bar: Bar) -> Differ
     if not pairs:
         return None
     found = paired_difference(pairs)
+    after = [score for _, side in pairs for score in side]
+    if bar.margin is not None:
+        return for_ruling_out_loss(found, pairs, bar)
     if found.gain <= 0:
         return found
-    after = [score for _, side in pairs for score in side]
     error = doubted_error(found.error, mean(after), len(after), extra_failures(scores), bar.steady_runs)
     return replace(found, error=error)
 

@@ -7,6 +7,7 @@ from typing import Literal
 from skillopt.measure.paired import ASSUMED_NOISE, t_quantile
 from skillopt.verdict.doubts import doubted_error
 from skillopt.verdict.levels import level
+from skillopt.verdict.shorter import pair_trials
 
 Scope = Literal["held_out", "these_tasks"]
 
@@ -67,8 +68,8 @@ def smallest_verdict(task_count: int) -> int:
     return 2 * min(task_count, FEWEST_PAIRS) * math.ceil(FEWEST_PAIRS / task_count)
 
 
-def top_up_trials(pairs: int) -> int:
-    return 2 * TOP_UP_GROWTH * pairs
+def top_up_trials(pairs: int, margin: float | None = None) -> int:
+    return pair_trials(margin) * TOP_UP_GROWTH * pairs
 
 
 def _useful_pairs(task_count: int, noise: float) -> int:

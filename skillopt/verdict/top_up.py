@@ -8,6 +8,7 @@ from skillopt.measure.cells import Arm, Trials
 from skillopt.verdict.advice import Setting
 from skillopt.verdict.gate import Subject, task_subject
 from skillopt.verdict.looks import Design
+from skillopt.verdict.shorter import pair_trials
 from skillopt.verdict.sizing import first_grid, top_up_trials
 from skillopt.verdict.verdict import reach_verdict
 
@@ -28,7 +29,7 @@ def top_up(
     by_name = {task.name: task for task in tasks}
     on_trial = [by_name[task.name] for task in earlier.tasks if task.in_scope]
     tuned = [task for task in earlier.tasks if not task.in_scope]
-    looks, new_pairs = _looks(earlier), more // 2
+    looks, new_pairs = _looks(earlier), more // pair_trials(earlier.margin)
     first = first_grid(len(on_trial), new_pairs)
     design = Design(
         (before, after),
@@ -40,6 +41,8 @@ def top_up(
         earlier=looks,
         tuned=[_as_subject(task) for task in tuned if task.status == "suspect"],
         cycle=cycle,
+        margin=earlier.margin,
+        failures_in_search=earlier.failures_in_search,
     )
     verdict = reach_verdict(design, trials, setting, earlier.scope)
     verdict.tasks += [task for task in tuned if task.status != "suspect"]
@@ -47,12 +50,12 @@ def top_up(
 
 
 def smallest_top_up(verdict: Verdict) -> int:
-    """In trials: one run of each task on both sides."""
-    return 2 * sum(task.in_scope for task in verdict.tasks)
+    """In trials: a pair of each task."""
+    return pair_trials(verdict.margin) * sum(task.in_scope for task in verdict.tasks)
 
 
 def advised_top_up(verdict: Verdict) -> int:
-    return top_up_trials(_looks(verdict)[-1].pairs)
+    return top_up_trials(_looks(verdict)[-1].pairs, verdict.margin)
 
 
 def _looks(verdict: Verdict) -> list[Look]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
@@ -16,6 +17,7 @@ from skillopt.verdict.levels import level
 from skillopt.verdict.looks import Design, Looks, take_looks
 from skillopt.verdict.missing import sure_status
 from skillopt.verdict.reading import Reading
+from skillopt.verdict.shorter import saving
 from skillopt.verdict.sizing import AMPLE_PAIRS, Scope, VerdictSize, first_grid
 from skillopt.verdict.wording import explained
 
@@ -76,13 +78,25 @@ def reach_verdict(design: Design, trials: Trials, setting: Setting, scope: Scope
         summary="",
         next_step="",
     )
-    if verdict.outcome == "improved":
+    if design.margin is not None:
+        _as_shorter(verdict, design, looks)
+    elif verdict.outcome == "improved":
         is_tuned, across = setting == "search" and scope == "these_tasks", verdict.across_tasks_p_value
         verdict.generalizes = not is_tuned and across is not None and across < alpha
         verdict.style_only = is_style_only(looks.grid)
     elif verdict.outcome == "inconclusive" and overall and not undecided:
         verdict.runs_needed = _runs_needed(overall, looks.sizes[-1].pairs / len(tasks), alpha)
     return explained(verdict, setting, left_out, looks.scores)
+
+
+def _as_shorter(verdict: Verdict, design: Design, looks: Looks) -> None:
+    (before, after), margin, overall = (arm.artifact for arm in design.arms), design.margin, looks.seen.overall
+    assert before and after and margin is not None
+    verdict.claim, verdict.margin, verdict.saving = "shorter", margin, saving(before, after, looks.grid)
+    verdict.failures_in_search = design.failures_in_search
+    if verdict.outcome == "inconclusive" and overall and not verdict.undecided and overall.gain > -margin:
+        to_spare = replace(overall, gain=margin + min(0.0, overall.gain))
+        verdict.runs_needed = _runs_needed(to_spare, design.pairs / len(design.tasks), verdict.alpha)
 
 
 def unchanged(scope: Scope, attempt: int, summary: str, next_step: str) -> Verdict:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from skillopt.core.figures import Change, Verdict
 from skillopt.measure.cells import Score
+from skillopt.verdict import shorter_wording
 from skillopt.verdict.advice import Setting, next_step
 from skillopt.verdict.doubts import extra_failures, failures, growth
 from skillopt.verdict.levels import ALPHA
@@ -19,6 +20,7 @@ def explained(verdict: Verdict, setting: Setting, left_out: int, scores: Sequenc
     words = {
         "summary": _summary(verdict, setting, scores),
         "notes": [
+            *(shorter_wording.notes(verdict, scores) if verdict.claim == "shorter" else ()),
             *_doubts(verdict, scores),
             *_missing_notes(verdict, scores),
             *_model_notes(scores),
@@ -26,6 +28,8 @@ def explained(verdict: Verdict, setting: Setting, left_out: int, scores: Sequenc
         ],
         "next_step": next_step(verdict, setting, scores),
     }
+    if verdict.claim == "shorter" and verdict.outcome != "improved" and not verdict.undecided:
+        words["next_step"] = shorter_wording.next_step(verdict, scores)
     return verdict.model_copy(update=words)
 
 
@@ -37,6 +41,8 @@ def _summary(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> str
         f"quality went from {verdict.before:.2f} to {verdict.after:.2f} ({verdict.gain:+.3f}, "
         f"{100 * (1 - verdict.alpha):.4g}% interval {verdict.ci_low:+.3f} to {verdict.ci_high:+.3f})"
     )
+    if verdict.claim == "shorter" and verdict.outcome != "regressed" and not verdict.undecided:
+        return shorter_wording.summary(verdict, where, figures)
     if verdict.outcome == "improved":
         reach = "and likely on others like them" if verdict.generalizes else "but not shown to hold on other tasks"
         return f"Better on {where}, {reach}: {figures}."
@@ -58,7 +64,7 @@ def _summary(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> str
 
 def _where(verdict: Verdict, setting: Setting) -> str:
     count = sum(task.in_scope for task in verdict.tasks)
-    if setting == "comparison":
+    if setting == "comparison" or verdict.claim == "shorter":
         return "this task" if count == 1 else f"these {count} tasks"
     if verdict.scope == "held_out":
         return f"{_counted(count, 'task')} that the search never saw"
@@ -83,14 +89,15 @@ def _notes(verdict: Verdict, setting: Setting, left_out: int) -> list[str]:
         notes.append(f"Not scored on both sides, which rules out a claim of improvement: {_names(unscored)}.")
     if left_out:
         notes.append(f"The budget did not cover {_counted(left_out, 'other task')}, left out at random beforehand.")
+    what = "a gain" if verdict.claim == "better" else "the claim"
     if verdict.looks > 1:
         notes.append(
-            f"This is look {verdict.looks} at these runs, so a gain must reach p < {verdict.alpha:.2g}. All looks and "
-            f"verdicts on these tasks together claim a false gain under {ALPHA:.0%} of the time."
+            f"This is look {verdict.looks} at these runs, so {what} must reach p < {verdict.alpha:.2g}. All looks and "
+            f"verdicts on these tasks together make a false claim under {ALPHA:.0%} of the time."
         )
     elif verdict.attempt > 1:
         notes.append(
-            f"This is verdict {verdict.attempt} on these tasks, so a gain must reach p < {verdict.alpha:.2g}: "
+            f"This is verdict {verdict.attempt} on these tasks, so {what} must reach p < {verdict.alpha:.2g}: "
             "trying again must not turn luck into proof."
         )
     if verdict.model_written_tasks:
@@ -98,7 +105,7 @@ def _notes(verdict: Verdict, setting: Setting, left_out: int) -> list[str]:
         notes.append(f"Written by a model: {verdict.model_written_tasks} of the {_counted(total, 'task')}.")
         if 0 < verdict.source_tasks < total:
             notes.append(f"All {total} stem from {_counted(verdict.source_tasks, 'task')}, so they cover less ground.")
-    if setting == "search" and verdict.scope == "these_tasks" and verdict.outcome == "improved":
+    if (setting, verdict.claim, verdict.scope, verdict.outcome) == ("search", "better", "these_tasks", "improved"):
         notes.append("The runs were new but the tasks were not, so the gain may not carry over to other tasks.")
     return notes
 
@@ -109,7 +116,7 @@ def _doubts(verdict: Verdict, scores: Sequence[Score]) -> Iterator[str]:
             f"Warning: the gain is in the judge's style dimensions alone, and the answers grew "
             f"{growth(scores) - 1:.0%} longer. Findings and checks show no gain, and judges often favour length."
         )
-    if extra_failures(scores) and (verdict.gain or 0) > 0:
+    if verdict.claim == "better" and extra_failures(scores) and (verdict.gain or 0) > 0:
         yield (
             f"The agent failed in {_counted(failures(scores, 'finalist'), 'run')} after and "
             f"{failures(scores, 'original')} before, so a gain needs more evidence, and the interval is wider."

@@ -12,6 +12,7 @@ from skillopt.core.figures import Verdict
 from skillopt.core.text import dollars
 from skillopt.measure.ledger import Ledger, estimate
 from skillopt.store.records import TrialEntry
+from skillopt.verdict.shorter import pair_trials
 from skillopt.verdict.top_up import advised_top_up, smallest_top_up
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.session import roles_needed
@@ -61,7 +62,7 @@ class Pricing:
         smallest, advised = smallest_top_up(verdict), advised_top_up(verdict)
         most = max(smallest, MOST_TRIALS if self._mean else min(advised, MOST_TRIALS))
         if (trials := self._affordable(usd, most)) >= smallest:
-            return trials - trials % 2  # they come in pairs
+            return trials - trials % pair_trials(verdict.margin)
         better = f" The advised {advised} take --more {self.usd_for(advised):.2f}." if advised > smallest else ""
         raise InputError(
             f"--more {usd:g} is too little. The smallest top-up of this verdict is {smallest} trials, at about "

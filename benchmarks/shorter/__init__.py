@@ -1,0 +1,1 @@
+"""Shortening in simulated worlds whose truth is known."""
