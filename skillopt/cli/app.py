@@ -27,11 +27,13 @@ def _typer(summary: str | None) -> typer.Typer:
 
 
 app = _typer("Improve a Claude Code skill by running it, with a verdict you can trust.")
-app.command("run", short_help="Improve a skill and test the result.")(run.run)
+app.command("run", short_help="Improve or shorten a skill, and test the result.")(run.run)
 app.command("demo")(demo.demo)
 app.command("check")(check.check)
 app.command("doctor")(doctor.doctor)
-app.command("draft-tasks", short_help="Grow a small suite with model-written tasks.")(draft.draft_tasks)
+app.command("draft-tasks", cls=draft.DraftCommand, short_help="Grow a small suite with model-written tasks.")(
+    draft.draft_tasks
+)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)
 app.command("verdict", short_help="Show a verdict, or add runs to an inconclusive one.")(verdict.verdict)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,6 +19,10 @@ ConfigFile = Annotated[
 ]
 ProjectRoot = Annotated[Path | None, typer.Option("--project-root", help="Each trial works in a clean copy of this.")]
 Evals = Annotated[Path | None, typer.Option("--evals", help="The tasks; by default those in the skill's evals folder.")]
+GoalOption = Annotated[
+    Literal["better", "shorter"] | None,
+    typer.Option("--goal", case_sensitive=False, help="A higher score (the default), or less text at the same score."),
+]
 Out = Annotated[Path | None, typer.Option("--out", help="Where to write the result.")]
 StoreDir = Annotated[
     Path | None, typer.Option("--store", envvar="SKILLOPT_STORE", help="Where results are kept; by default .skillopt.")

@@ -11,6 +11,7 @@ from skillopt.cli.options import (
     DryRun,
     Evals,
     Fresh,
+    GoalOption,
     Out,
     Overrides,
     ProjectRoot,
@@ -35,6 +36,7 @@ def run(
     out: Out = None,
     store: StoreDir = None,
     overrides: Overrides = None,
+    goal: GoalOption = None,
     guidance: Guidance = None,
     cases: Cases = None,
     skip_broken: SkipBroken = False,
@@ -43,16 +45,16 @@ def run(
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Improve a skill, test the result, and write it to PATH_Optimized. Repeat the command to resume."""
+    """Improve or shorten a skill, test the result, and write it to PATH_Optimized. Repeat the command to resume."""
     from skillopt.report.terminal import print_optimize
     from skillopt.workflows.arguments import Arguments
     from skillopt.workflows.dry_run import eval_command, rehearsed
-    from skillopt.workflows.optimize import guidance_setting, optimize
+    from skillopt.workflows.optimize import as_overrides, optimize
     from skillopt.workflows.planning import forecast_optimize
 
     if dry_run:
         arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
-        inputs = rehearsed(arguments.read(skill_dir, guidance_setting(guidance)), store, out)
+        inputs = rehearsed(arguments.read(skill_dir, as_overrides(goal, guidance)), store, out)
         first = eval_command(skill_dir, arguments)
         show_forecast(forecast_optimize(inputs, out, store, fresh=fresh, eval_command=first), as_json)
         return
@@ -64,6 +66,7 @@ def run(
         out=out,
         store=store,
         overrides=overrides or (),
+        goal=goal,
         guidance=guidance,
         fresh=fresh,
         wait=wait,

@@ -139,14 +139,25 @@ class PolicyRules:
     pools_noise: bool  # lower bounds use the variance of all tasks and Student's t, not the published formula
     adopts_unproven: bool  # the output holds the finalist whatever the verdict
     weighs_findings: bool  # else a judged score is the published composite, unless the user sets a weight
+    stops_at_ceiling: bool
 
 
 _RULES = {
     "race": PolicyRules(
-        holds_out_tests=True, edits_other_files=True, pools_noise=True, adopts_unproven=False, weighs_findings=True
+        holds_out_tests=True,
+        edits_other_files=True,
+        pools_noise=True,
+        adopts_unproven=False,
+        weighs_findings=True,
+        stops_at_ceiling=True,
     ),
     "classic": PolicyRules(
-        holds_out_tests=False, edits_other_files=False, pools_noise=False, adopts_unproven=True, weighs_findings=False
+        holds_out_tests=False,
+        edits_other_files=False,
+        pools_noise=False,
+        adopts_unproven=True,
+        weighs_findings=False,
+        stops_at_ceiling=False,
     ),
 }
 
@@ -161,6 +172,10 @@ class SearchConfig(Settings):
     @property
     def rules(self) -> PolicyRules:
         return _RULES[self.policy]
+
+    @property
+    def stops_at_ceiling(self) -> bool:
+        return self.stop_at_ceiling and self.rules.stops_at_ceiling and self.goal == "better"
 
     @model_validator(mode="after")
     def _policy_has_the_goal(self) -> Self:

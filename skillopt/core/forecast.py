@@ -39,6 +39,7 @@ class Forecast(BaseModel):
     estimated_cost_usd: float | None  # of what is not stored
     max_usd: float
     detectable_gain: float | None = None
+    provable_margin: float | None = None  # in its place, where the goal is `shorter`
     scope: str | None = None
     skipped_tasks: list[SkippedTask] = []
     warnings: list[str]

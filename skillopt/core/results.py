@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from skillopt.core.artifact import SKILL_ENTRY
 from skillopt.core.failures import OVER_BUDGET
-from skillopt.core.figures import Candidate, DimensionStats, Hypothesis, Mixture, TaskStats, Verdict
+from skillopt.core.figures import Candidate, DimensionStats, Hypothesis, Mixture, SectionOutcome, TaskStats, Verdict
 from skillopt.core.stored import Stored
 
 FORMAT_VERSION = 1
@@ -159,6 +159,8 @@ class OptimizeResult(CompareResult):
     hypotheses: list[Hypothesis]
     out_dir: str
     entry: str = SKILL_ENTRY  # the name of the entry file in the output
+    sections: list[SectionOutcome] = []  # where the goal is `shorter`
+    at_ceiling: bool = False  # the original passed its tasks, so the run stopped after its baseline
 
     @property
     def unproven_finalist(self) -> str | None:

@@ -33,7 +33,7 @@ def signed(value: float | None) -> str:
 
 
 def count(value: float | None) -> str:
-    return MISSING if value is None else f"{value:,.0f}"
+    return MISSING if value is None else f"{value:z,.0f}"
 
 
 def percent(value: float | None) -> str:
@@ -49,7 +49,8 @@ def seconds(value: float | None) -> str:
 def dollars(value: float | None) -> str:
     if value is None:
         return "unknown"
-    return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+    size = abs(value)
+    return "-" * (value < 0) + (f"${size:.4f}" if 0 < size < 0.1 else f"${size:,.2f}")
 
 
 def plural(number: float, noun: str) -> str:

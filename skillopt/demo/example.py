@@ -10,9 +10,17 @@ from typing import Any
 
 import yaml
 
+from skillopt.config.settings import Goal
+
 SKILL_NAME = "incident-triage"
-SKILL_FILES = ("SKILL.md", "references/diagnosis.md", "references/services.md")
 CONFIG_NAME = "skillopt.yaml"
+_SERVICES = {"references/services.md": "services.md"}
+# From each path in the skill to its packaged file.
+SKILL_FILES: dict[Goal, dict[str, str]] = {
+    "better": {"SKILL.md": "SKILL.md", "references/diagnosis.md": "diagnosis.md", **_SERVICES},
+    "shorter": {"SKILL.md": "padded.md", **_SERVICES},
+}
+_PASSED_INCIDENTS = 4  # the whole suite of the skill that is shortened
 
 _TRIGGER_CASES = (
     ("latency-alert", "A latency alert fired and the site feels slow. Can you take a look?", True, "train"),
@@ -43,9 +51,9 @@ class Incident:
         return f"chg-{random.Random(self.name).randrange(1000, 9000)}"
 
 
-def write_example(folder: Path) -> Path:
+def write_example(folder: Path, goal: Goal = "better") -> Path:
     """Writes the skill and its config into `folder` and returns the skill's folder. No file is overwritten."""
-    for name, text in _example_files().items():
+    for name, text in _example_files(goal).items():
         path = folder / name
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -57,9 +65,11 @@ def packaged(name: str) -> str:
     return (files("skillopt.demo") / "files" / name).read_text(encoding="utf-8")
 
 
-def _example_files() -> dict[str, str]:
+def _example_files(goal: Goal) -> dict[str, str]:
     incidents = [Incident(**entry) for entry in yaml.safe_load(packaged("incidents.yaml"))]
     triggers = [dict(zip(("name", "prompt", "should_trigger", "split"), case, strict=True)) for case in _TRIGGER_CASES]
+    if goal == "shorter":
+        incidents, triggers = incidents[:_PASSED_INCIDENTS], []
     suite = {"skill_name": SKILL_NAME, "evals": [*map(_task, incidents), *triggers]}
     logs = {
         f"{SKILL_NAME}/evals/fixtures/{incident.name}/{name}": text
@@ -67,8 +77,8 @@ def _example_files() -> dict[str, str]:
         for name, text in _logs(incident).items()
     }
     return logs | {
-        CONFIG_NAME: packaged(CONFIG_NAME),
-        **{f"{SKILL_NAME}/{path}": packaged(Path(path).name) for path in SKILL_FILES},
+        CONFIG_NAME: packaged("shorter.yaml" if goal == "shorter" else CONFIG_NAME),
+        **{f"{SKILL_NAME}/{path}": packaged(name) for path, name in SKILL_FILES[goal].items()},
         f"{SKILL_NAME}/evals/evals.json": json.dumps(suite, indent=2) + "\n",
     }
 

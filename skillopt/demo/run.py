@@ -5,10 +5,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from skillopt.agents.kinds import AGENTS
-from skillopt.config.settings import RunnerConfig
+from skillopt.config.settings import Goal, RunnerConfig
 from skillopt.core.errors import InputError
 from skillopt.demo.example import CONFIG_NAME, SKILL_FILES, packaged, write_example
 from skillopt.demo.scripted.model import scripted_model
@@ -24,17 +25,18 @@ OVERRIDES = ("judge.model=anthropic/claude-sonnet-4-6", "farm.judges=1")
 _KEPT_VARIABLES = ("PATH", "LANG", "LC_ALL", "TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "TMPDIR", "PYTHONPATH")
 
 
-def run_demo(out: Path | None, store: Path | None) -> None:
-    folder = (out.parent if out else Path()) / FOLDER_NAME
+def run_demo(out: Path | None, store: Path | None, goal: Goal = "better") -> None:
+    folder = (out.parent if out else Path()) / (FOLDER_NAME if goal == "better" else f"{FOLDER_NAME}-{goal}")
     store = store or folder / DEFAULT_STORE
     try:
-        skill_dir = write_example(folder)
+        skill_dir = write_example(folder, goal)
     except OSError as error:
         raise InputError(f"Cannot write the example to {folder}: {error.strerror}. Pass another --out.") from error
     _say(f"The example is in {folder}. Ray, GEPA, the Claude CLI and its tools are real; the model is scripted.")
-    if any((skill_dir / path).read_bytes() != packaged(Path(path).name).encode() for path in SKILL_FILES):
+    if any((skill_dir / path).read_bytes() != packaged(name).encode() for path, name in SKILL_FILES[goal].items()):
         _say(f"Its skill has been changed. Delete {folder} to start from the original.")
-    with scripted_environment(scripted_model):
+    # A skill that is to be shortened passes its evals, so its agent forgets nothing.
+    with scripted_environment(scripted_model if goal == "better" else partial(scripted_model, obeys=1.0)):
         overrides = [*OVERRIDES, *sandbox_overrides()]
         result = optimize(skill_dir, config=folder / CONFIG_NAME, out=out, store=store, overrides=overrides)
     print_optimize(result, store)

@@ -25,9 +25,6 @@ NOT_IN_RUN_KEY: dict[str, Any] = {
     "judge": {"api_base"},
     "skillopt": {"api_base"},
     "scoring": {"findings_weight"},  # a verdict's trials are stored under the run's key, and rescoring must be free
-    "search": {"goal"},  # these three count through the variant of a search for a shorter version, and for no other run
-    "shorter": True,
-    "verdict": True,
 }
 
 
@@ -108,7 +105,8 @@ def run_key(
 def deciding_settings(config: Config) -> dict[str, Any]:
     """Without those at their default, so that a setting added later leaves every run's key as it is."""
     sections = config.model_dump(mode="json", exclude=NOT_IN_RUN_KEY, exclude_defaults=True)
-    return {name: settings for name, settings in sections.items() if settings}
+    unused = () if config.search.goal == "shorter" else ("shorter", "verdict")
+    return {name: settings for name, settings in sections.items() if settings and name not in unused}
 
 
 def suite_key(tasks: Iterable[Task]) -> str:

@@ -13,7 +13,7 @@ from skillopt.core.tasks import Task
 from skillopt.reflect.questions import Questions
 from skillopt.targets.sections import FileSection
 
-_SYSTEM = """\
+MAP_SYSTEM = """\
 You map an agent's instructions to the test tasks that exercise them.
 
 A task exercises a section if the situation that the section speaks of arises in the task, and one of the task's \
@@ -67,7 +67,7 @@ def map_sections(sections: Sequence[FileSection], tasks: Sequence[Task], questio
     limit, found = min(PROMPT_BYTES, questions.model.prompt_bytes), []
     for batch in in_batches(sections, limit // 2):
         check = partial(_require_all, len(batch), len(graded))
-        reply = questions.ask(_SYSTEM, _prompt(batch, graded, limit), SectionAnswers, check)
+        reply = questions.ask(MAP_SYSTEM, _prompt(batch, graded, limit), SectionAnswers, check)
         answers = {answer.section: answer for answer in reply.mapped_sections}
         for number, section in enumerate(batch, 1):
             names = tuple(graded[task - 1].name for task in sorted(set(answers[number].tasks)))

@@ -11,7 +11,7 @@ from skillopt.reflect.coverage import in_batches, quoted_sections
 from skillopt.reflect.questions import Questions
 from skillopt.targets.sections import FileSection
 
-_SYSTEM = """\
+REWRITE_SYSTEM = """\
 You shorten an agent's instructions, one section at a time, without changing what the agent does. Every line costs \
 tokens and attention in every use. Each of your versions will be tried in real runs, beside any mix of the other \
 sections, so none may lean on another section or take over its text.
@@ -52,7 +52,7 @@ def rewrite_sections(
             *(["# The owner's guidance, which every edit must follow", guidance] if guidance else []),
             f"Shorten sections 1 to {len(batch)}.",
         ]
-        reply = questions.ask(_SYSTEM, render(parts), Rewrites, partial(_require_all, len(batch)))
+        reply = questions.ask(REWRITE_SYSTEM, render(parts), Rewrites, partial(_require_all, len(batch)))
         found += sorted(reply.rewritten_sections, key=lambda rewrite: rewrite.section)
     return found
 

@@ -29,10 +29,15 @@ def _lines(forecast: Forecast) -> Iterator[str]:
         f"Estimated time: {seconds(forecast.estimated_seconds)}, at a "
         f"{'measured' if forecast.measured.trials else 'typical'} {seconds(forecast.seconds_per_trial)} a trial."
     )
-    if forecast.quality is not None:
+    if forecast.quality is not None and forecast.provable_margin is None:
         yield f"Quality so far: {forecast.quality:.2f}, which leaves room for a gain of {1 - forecast.quality:.2f}."
     if forecast.detectable_gain is not None:
         yield _detectable(forecast)
+    if forecast.provable_margin is not None:
+        yield (
+            "Smallest verdict.margin that an equally good version clears 4 times in 5: about "
+            f"{forecast.provable_margin:.2f}, {_noise(forecast)}."
+        )
     if first := forecast.first_trials:
         yield (
             f"To plan from your own price and noise, first run {plural(first.trials, 'trial')} (estimated cost: "
@@ -71,13 +76,17 @@ def _prices(forecast: Forecast) -> str:
 
 def _detectable(forecast: Forecast) -> str:
     tasks = {"held_out": ", on held-out tasks", "these_tasks": ", on the tasks that it is tuned on"}
-    repeats = forecast.measured.repeats
-    source = f"measured on {plural(repeats, 'repeat')}" if repeats else "a typical figure"
     return (
         f"Smallest gain that the verdict finds 4 times in 5{tasks.get(forecast.scope or '', '')}: about "
-        f"{forecast.detectable_gain:.2f} on the 0-1 scale, with runs that vary by {forecast.noise:.2f} ({source}). "
+        f"{forecast.detectable_gain:.2f} on the 0-1 scale, {_noise(forecast)}. "
         "That is if every task gains; a gain in one or two tasks needs about four runs of each a side."
     )
+
+
+def _noise(forecast: Forecast) -> str:
+    repeats = forecast.measured.repeats
+    source = f"measured on {plural(repeats, 'repeat')}" if repeats else "a typical figure"
+    return f"with runs that vary by {forecast.noise:.2f} ({source})"
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -21,7 +21,7 @@ from skillopt.store.records import RunRecord, SpendEntry, TrialEntry
 from skillopt.store.store import Store
 
 _SIDES = {"optimize": ("original", "finalist"), "compare": ("A", "B"), "eval": ("no skill", "with skill")}
-_FILTERS = ("score", "signed", "count", "percent", "seconds", "dollars", "plural", "moment", "shorten")
+_FILTERS = ("score", "signed", "count", "percent", "seconds", "dollars", "plural", "moment", "some", "shorten")
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
 
 

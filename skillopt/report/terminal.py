@@ -14,6 +14,7 @@ from skillopt.core.results import CompareResult, EvalResult, OptimizeResult, Run
 from skillopt.core.text import count, dollars, one_line, percent, plural, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
 from skillopt.report.findings import FindingRow, finding_rows, runs_met
+from skillopt.report.sections import section_lines
 from skillopt.report.weak_findings import weak_finding_lines
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.shipping import report_in
@@ -25,6 +26,8 @@ _FINDING_CHARACTERS = 100
 
 def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
     console = plain_console()
+    for line in section_lines(result.sections, result.entry):
+        console.print(line)
     _print_comparison(console, result)
     out = Path(result.out_dir)
     if result.finalist != result.original:

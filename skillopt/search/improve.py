@@ -14,6 +14,7 @@ from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Trials
 from skillopt.measure.paired import ASSUMED_NOISE
 from skillopt.measure.statistics import qualities
+from skillopt.search.ceiling import Ceiling
 from skillopt.search.classic import Classic
 from skillopt.search.gepa_loop import run_gepa
 from skillopt.search.policy import Policy, Setup, Stop
@@ -28,11 +29,12 @@ from skillopt.verdict.verdict import reach_verdict, unchanged, whole_budget
 
 MOST_WIDTH = 16
 POLICIES: dict[str, type[Policy]] = {"race": Race, "classic": Classic}
-SEARCH_VERSION = 3  # raise it when the same results would lead to other trials or other questions to reflection
+SEARCH_VERSION = 4  # raise it when the same results would lead to other trials or other questions to reflection
 
 _ADVISED_EDITS = 8
 _ENDINGS: dict[Stop, str] = {
     "budget": "its share of the budget could not cover another round",
+    "ceiling": "the original already passes its tasks",
     "iterations": "it had used its rounds",
     "perfect": "the leader scores full marks on every training task",
     "refusals": "no more usable edits were proposed",
@@ -42,10 +44,11 @@ _ENDINGS: dict[Stop, str] = {
 # Why the search ended with the original in front, and what to do about it.
 _NOTHING_FOUND: dict[Stop | None, tuple[str, str]] = {
     "budget": ("no edit beat it before the budget ran out", "Raise the budget, `budget.max_usd`, to try more edits"),
+    "ceiling": ("it already passes its tasks", "To search all the same, pass `--set search.stop_at_ceiling=false`."),
     "iterations": ("no edit beat it in the rounds allowed", "Raise `skillopt.max_iterations` to try more edits"),
     "perfect": (
         "it scores full marks on every training task",
-        "Add harder tasks, for example with `skillopt draft-tasks`.",
+        "Add harder tasks, for example with `skillopt draft-tasks --harder`.",
     ),
     "refusals": ("no usable edit was proposed", "See why the proposals were refused, or try another `skillopt.model`."),
     "stalled": ("none of many edits beat it", "Add tasks that show where it falls short."),
@@ -61,6 +64,7 @@ class Improvement:
     verdict: Verdict  # with no runs when the finalist is the original
     ended_because: str
     mixtures: list[Mixture]
+    at_ceiling: bool
 
 
 @dataclass(frozen=True)
@@ -129,7 +133,8 @@ def improve(
     policy.logbook.conclude(policy.leader(), verdict.outcome)
     candidates, hypotheses = list(policy.logbook.candidates.values()), policy.logbook.hypotheses
     ending = _ENDINGS[policy.stopped_because or "budget"]
-    return Improvement(policy.leader(), candidates, hypotheses, verdict, ending, policy.mixtures())
+    at_ceiling = policy.stopped_because == "ceiling"
+    return Improvement(policy.leader(), candidates, hypotheses, verdict, ending, policy.mixtures(), at_ceiling)
 
 
 def search(
@@ -164,11 +169,13 @@ def _verdict(policy: Policy, tasks: Sequence[Task], trials: Trials, attempt: int
         if policy.stopped_because == "budget" and not any(item.runs for item in policy.logbook.hypotheses):
             reason = "the budget ran out before any edit could be tried"
         scores = policy.runs.asked(original, use.searched)
+        if policy.stopped_because == "ceiling":
+            reason += f". Since {Ceiling(scores).figures}, the run stopped before any edit"
         if policy.stopped_because in ("budget", "iterations"):
             step = policy.appetite(use, policy.config, 1).proposal
             more = math.ceil(_ADVISED_EDITS * step) + smallest_verdict(len(use.verdict))
             next_step += price(scores, more, f"{_ADVISED_EDITS} more, and a small verdict,")
-        advice = next_step if policy.stopped_because == "unscored" else at_an_end(scores) or next_step
+        advice = next_step if policy.stopped_because in ("unscored", "ceiling") else at_an_end(scores) or next_step
         return unchanged(use.scope, attempt, f"The original stands: {reason}.", advice)
     size = verdict_size(len(use.verdict), trials.affordable(), policy.noise())
     chosen = set(random.Random(policy.config.search.seed).sample(use.verdict, size.tasks))

@@ -17,7 +17,7 @@ from skillopt.search.roles import Roles
 from skillopt.search.runs import Runs
 
 Minibatch = tuple[Artifact, tuple[str, ...]]  # a candidate and some tasks
-Stop = Literal["budget", "iterations", "perfect", "refusals", "stalled", "unscored"]
+Stop = Literal["budget", "ceiling", "iterations", "perfect", "refusals", "stalled", "unscored"]
 
 DEFAULT_MINIBATCH = 2
 

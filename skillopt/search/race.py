@@ -7,6 +7,7 @@ from skillopt.core.artifact import Artifact
 from skillopt.core.figures import EditNote, Mixture
 from skillopt.core.formulas import mean
 from skillopt.measure.cells import Score, Stage
+from skillopt.search.ceiling import Ceiling
 from skillopt.search.effects import Effects
 from skillopt.search.logbook import Child, Outcome
 from skillopt.search.mixing import Mixer
@@ -48,11 +49,16 @@ class Race(Policy):
         return appetite(roles, config, width, Race.runs_per_task(config))
 
     def baseline(self) -> Mapping[str, float]:
-        tasks = self._sampler.baseline_order()[: self._schedule.baseline_tasks()]
+        order = self._sampler.baseline_order()
+        tasks = order[: self._schedule.baseline_tasks()]
         self._run([(_NONE, task) for _ in range(self._schedule.repeats) for task in tasks], "baseline")
+        while self.config.search.stop_at_ceiling and (due := self._ceiling().next_runs(order)[: self.runs.replan()]):
+            self._run([(_NONE, task) for task in due], "baseline")
         return self._effects.fit.scores(_NONE) if self.runs.qualities(self.original) else {}
 
     def reason_to_stop(self) -> Stop | None:
+        if self.config.search.stop_at_ceiling and not self.cycle and self._ceiling().is_reached:
+            return "ceiling"
         if self._schedule.has_had_its_rounds(self.cycle, self._proposals):
             return "iterations"
         if not self._sampler.unsolved(self._leader):
@@ -150,6 +156,9 @@ class Race(Policy):
             unmet = [task for task in self.runs.qualities(self.original) if task not in met]
             self._run([(self._leader, task) for task in unmet], "validation")
         self._settle(is_final=True)
+
+    def _ceiling(self) -> Ceiling:
+        return Ceiling(self.runs.asked(self.original, self.roles.searched))
 
     def _screen(self, edits: int) -> None:
         is_last = self._schedule.has_had_its_rounds(self.cycle, self._proposals)

@@ -23,6 +23,8 @@ from skillopt.verdict.looks import Design
 from skillopt.verdict.shorter import pair_trials
 from skillopt.verdict.verdict import reach_verdict, unchanged
 
+SHORTENING_VERSION = 1  # raise it when the same results would lead to other trials or other questions
+
 
 @dataclass(frozen=True)
 class Shortening(Improvement):
@@ -56,6 +58,7 @@ def shorten(
     trimming = Trimming(original, options, guard.tasks, baseline, runs=runs, editor=editor, seed=seed)
     if any(score.quality is not None for score in baseline):
         trimming.search(most_search_trials(sum(bool(option.cuts) for option in options)))
+    ending = "its share of the budget was spent" if runs.out_of_budget or not runs.left() else "it had tried the cuts"
     trials.hold_back(0)
 
     chosen = trimming.leader()
@@ -72,9 +75,8 @@ def shorten(
         verdict = unchanged("these_tasks", attempt, *why_nothing_was_cut(sections, baseline))
         verdict.claim, verdict.margin = "shorter", margin
     logbook = logbook_of(original, trimming, chosen, sections, verdict)
-    ending = "its share of the budget was spent" if runs.left() <= 0 or runs.out_of_budget else "it had tried the cuts"
     candidates, mixtures = list(logbook.candidates.values()), mixtures_of(trimming, logbook)
-    return Shortening(finalist, candidates, logbook.hypotheses, verdict, ending, mixtures, sections)
+    return Shortening(finalist, candidates, logbook.hypotheses, verdict, ending, mixtures, False, sections)
 
 
 def shorter_design(

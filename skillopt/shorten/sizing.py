@@ -24,9 +24,10 @@ def most_search_trials(section_count: int) -> int:
 
 
 def grid_pairs(task_count: int, affordable: int, margin: float, noise: float, attempt: int) -> int:
-    """One pair in twenty is left for findings that fall into doubt."""
+    """Some are left for findings that fall into doubt, which chance does most to tasks that have one pair."""
     pairs = affordable // pair_trials(margin)
-    return max(1, min(pairs - max(1, pairs // 20), _ample_pairs(task_count, margin, noise, attempt)))
+    spare = max(1, pairs // (10 if pairs < 2 * task_count else 20))
+    return max(1, min(pairs - spare, _ample_pairs(task_count, margin, noise, attempt)))
 
 
 def reserve_for_verdict(task_count: int, margin: float, attempt: int, total: int, noise: float) -> int:
@@ -36,7 +37,7 @@ def reserve_for_verdict(task_count: int, margin: float, attempt: int, total: int
     wanted = round(total * VERDICT_SHARE / each)
     if each * fewest + FEWEST_SEARCH_TRIALS <= total:
         wanted = max(wanted, fewest)
-    useful = math.ceil(1.06 * _ample_pairs(task_count, margin, noise, attempt))
+    useful = math.ceil(1.1 * _ample_pairs(task_count, margin, noise, attempt))
     return 1 + each * max(0, min(wanted, useful, (total - FEWEST_SEARCH_TRIALS) // each))  # and the last question
 
 

@@ -78,8 +78,8 @@ def at_an_end(scores: Sequence[Score]) -> str:
     else:
         return ""
     return (
-        f"{top}, so a larger budget has little to find. Add harder tasks, for example with `skillopt draft-tasks`"
-        + price(scores, 1, "Each run of one")
+        f"{top}, so a larger budget has little to find. Add harder tasks, for example with "
+        "`skillopt draft-tasks --harder`" + price(scores, 1, "Each run of one")
     )
 
 

@@ -93,6 +93,8 @@ def _as_shorter(verdict: Verdict, design: Design, looks: Looks) -> None:
     (before, after), margin, overall = (arm.artifact for arm in design.arms), design.margin, looks.seen.overall
     assert before and after and margin is not None
     verdict.claim, verdict.margin, verdict.saving = "shorter", margin, saving(before, after, looks.grid)
+    for change in (*verdict.tasks, *verdict.dimensions):
+        change.status = "unchanged" if change.status == "improved" else change.status  # no gain is claimed
     verdict.failures_in_search = design.failures_in_search
     if verdict.outcome == "inconclusive" and overall and not verdict.undecided and overall.gain > -margin:
         to_spare = replace(overall, gain=margin + min(0.0, overall.gain))

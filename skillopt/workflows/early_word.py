@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from skillopt.search.ceiling import Ceiling
 from skillopt.workflows.measured import Measured
 from skillopt.workflows.planning import Prospect, prospect
 from skillopt.workflows.session import Session
@@ -24,9 +25,9 @@ class EarlyWord:
                 progress.show_warning(warning)
 
     def after_baseline(self) -> None:
-        session, inputs, progress = self._session, self._by_store.inputs, self._session.progress
-        measured = Measured.by_scores(inputs.artifact.id, session.grid.scores.values())
-        found = prospect(replace(inputs, config=session.planned), measured, session.run.width, session.run.attempt)
+        session, progress, found = self._session, self._session.progress, self.by_own_trials()
+        if session.planned.search.stops_at_ceiling and Ceiling(session.grid.scores.values()).is_reached:
+            return  # the run ends here, and says so itself
         if self._by_store.room is None and found.room is not None:
             progress.expected_trials = found.trials
             progress.say(found.summary)
@@ -34,3 +35,8 @@ class EarlyWord:
             progress.warnings.append(warning)
             if not self._has_warned:
                 progress.show_warning(warning)
+
+    def by_own_trials(self) -> Prospect:
+        session, inputs = self._session, self._by_store.inputs
+        measured = Measured.by_scores(inputs.artifact.id, session.grid.scores.values())
+        return prospect(replace(inputs, config=session.planned), measured, session.run.width, session.run.attempt)

@@ -1,14 +1,26 @@
 """Numbers the tests on one set of tasks. Each look at a verdict is one, and a higher number means a stricter level."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from skillopt.config.settings import Config
+from skillopt.core.digest import digest
 from skillopt.core.figures import Verdict
 from skillopt.core.results import CompareResult, OptimizeResult
 from skillopt.core.scripted import is_scripted
+from skillopt.core.tasks import Task
+from skillopt.measure.keys import suite_key
+from skillopt.search.roles import roles
 from skillopt.store.records import RunRecord, TopUp
 from skillopt.store.store import Store
 
 _Search = tuple[RunRecord, OptimizeResult]
+
+
+def verdict_key(tasks: Sequence[Task], config: Config) -> str:
+    """Verdicts share a count if they make the same claim about the same tasks."""
+    on_trial = set(roles(tasks, config).verdict)
+    key = suite_key(task for task in tasks if task.name in on_trial)
+    return key if config.search.goal == "better" else digest(key, config.search.goal)
 
 
 def verdict_attempt(store: Store, skill_name: str, verdict_tasks: str) -> int:

@@ -1,20 +1,23 @@
-"""Search for a better artifact, test it on fresh runs, and write the result."""
+"""Search for a better or a shorter artifact, test it on fresh runs, and write the result."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillopt.config.settings import Config
+from skillopt.config.settings import Config, Goal
 from skillopt.core.artifact import SKILL_ENTRY, Artifact
 from skillopt.core.figures import EvaluationStats, IterationStats
 from skillopt.core.results import OptimizeResult, Usage
 from skillopt.core.text import some
 from skillopt.farm.ray_job import announce_result, durable_paths
+from skillopt.measure.cells import Score, Stage
+from skillopt.measure.statistics import evaluation_stats
 from skillopt.reflect.proposer import ModelProposer
 from skillopt.search.improve import Improvement, improve
-from skillopt.search.protocols import Observer
 from skillopt.search.roles import searched_tasks
+from skillopt.search.static import static_score
+from skillopt.shorten.shorten import Shortening
 from skillopt.store.records import SpendEntry
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.guard import Guard
@@ -22,12 +25,14 @@ from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.early_word import EarlyWord
 from skillopt.workflows.identity import standing_result
 from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.offers import offers
 from skillopt.workflows.output import choose_out_dir, write_output
 from skillopt.workflows.planning import prospect_within_budget
 from skillopt.workflows.precedent import precedent
 from skillopt.workflows.repeats import repeated
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.session import Session, open_session
+from skillopt.workflows.shortening import shorten_in
 from skillopt.workflows.staging import without_failing_setups
 from skillopt.workflows.usage import usage
 
@@ -41,6 +46,7 @@ def optimize(
     out: Path | str | None = None,
     store: Path | str | None = None,
     overrides: Sequence[str] = (),
+    goal: Goal | None = None,
     guidance: str | None = None,
     fresh: bool = False,
     progress: bool = True,
@@ -50,7 +56,7 @@ def optimize(
 ) -> OptimizeResult:
     """Does what `skillopt-run` does. Calling it again with the same inputs resumes from the store."""
     arguments = Arguments(config, evals, project_root, overrides, store, cases, skip_broken)
-    inputs = arguments.read(skill_dir, guidance_setting(guidance))
+    inputs = arguments.read(skill_dir, as_overrides(goal, guidance))
     store_dir, out_dir = durable_paths(as_path(store), as_path(out))
     store_dir = store_dir or DEFAULT_STORE
     out_dir, why_there = choose_out_dir(
@@ -68,7 +74,8 @@ def optimize(
             session.progress.say(f"May edit: {some(inputs.scope.editable_in(inputs.artifact))} (skillopt.edit).")
             early_word = EarlyWord(session, by_store)
             early_word.before_spending()
-            found = _improve(session, inputs, _Journal(session, early_word))
+            search = _shorten if inputs.config.search.goal == "shorter" else _improve
+            found = search(session, inputs, _Journal(session, early_word))
             session.progress.say(f"The search ended because {found.ended_because}.")
             result = _result(session, inputs, found, out_dir)
             session.store.put(result.run_id, result)
@@ -78,12 +85,24 @@ def optimize(
     return result
 
 
-def guidance_setting(guidance: str | None) -> list[str]:
+def as_overrides(goal: str | None, guidance: str | None) -> list[str]:
     """Quoted, so that no text is taken for YAML."""
-    return [] if guidance is None else [f"skillopt.guidance={json.dumps(guidance, ensure_ascii=False)}"]
+    given = {"search.goal": goal, "skillopt.guidance": guidance}
+    return [f"{key}={json.dumps(text, ensure_ascii=False)}" for key, text in given.items() if text is not None]
 
 
-def _improve(session: Session, inputs: Inputs, observer: Observer) -> Improvement:
+def _shorten(session: Session, inputs: Inputs, journal: "_Journal") -> Improvement:
+    original, config = inputs.artifact, inputs.config
+
+    def after_baseline(scores: Sequence[Score]) -> None:
+        static, stage = static_score(original, original, ()), Stage(0, "baseline")
+        journal.evaluated(evaluation_stats(scores, stage=stage, candidate=original, static=static, config=config))
+        journal.early_word.after_baseline()
+
+    return shorten_in(session, inputs, after_baseline)
+
+
+def _improve(session: Session, inputs: Inputs, journal: "_Journal") -> Improvement:
     proposer = ModelProposer(
         inputs.config,
         Guard(inputs.target, inputs.artifact, searched_tasks(inputs.tasks, inputs.config)),
@@ -92,7 +111,7 @@ def _improve(session: Session, inputs: Inputs, observer: Observer) -> Improvemen
         route=session.routes["reflection"],
         epoch=session.context.epoch,
     )
-    return improve(
+    found = improve(
         inputs.artifact,
         inputs.tasks,
         inputs.config,
@@ -100,8 +119,12 @@ def _improve(session: Session, inputs: Inputs, observer: Observer) -> Improvemen
         attempt=session.run.attempt,
         trials=session.grid,
         proposer=proposer,
-        observer=observer,
+        observer=journal,
     )
+    if found.at_ceiling:
+        known = journal.early_word.by_own_trials()
+        found.verdict.next_step = f"{offers(known.inputs, known.measured, known.outlook)} {found.verdict.next_step}"
+    return found
 
 
 def _result(session: Session, inputs: Inputs, found: Improvement, out_dir: Path) -> OptimizeResult:
@@ -130,6 +153,8 @@ def _result(session: Session, inputs: Inputs, found: Improvement, out_dir: Path)
         hypotheses=found.hypotheses,
         out_dir=str(out_dir),
         entry=SKILL_ENTRY if inputs.target.is_folder else original.entry,
+        sections=found.sections if isinstance(found, Shortening) else [],
+        at_ceiling=found.at_ceiling,
     )
 
 

@@ -14,7 +14,6 @@ from skillopt.search.improve import POLICIES, Outlook, Plan, default_width, plan
 from skillopt.search.roles import roles
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.workflows.forecast import (
-    DEFAULT_EVAL_RUNS,
     EVAL_COMMAND,
     cap_for,
     forecast,
@@ -24,13 +23,16 @@ from skillopt.workflows.forecast import (
 )
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.measured import Measured
+from skillopt.workflows.offers import offers
 from skillopt.workflows.output import choose_out_dir
 from skillopt.workflows.precedent import Precedent, precedent
 from skillopt.workflows.request import RunRequest
+from skillopt.workflows.shortening import planned_shortening, require_shortenable
 
 _MOST_TRIALS_ADVISED = 2000
 _PRICE_MARGIN = 1.1  # the price may rest on a few trials
 _NEARLY_PERFECT = 0.99
+_TELLING_REPEATS = 4
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Prospect:
 
     @property
     def summary(self) -> str:
-        found, price = self.plan, "an unknown price" if self.ledger.expected.unpriced else dollars(self._price)
+        found, price = self.plan, self._known_price
         proof = (
             f"a verdict that 4 times in 5 finds a gain of {found.detectable_gain:.2f} on every task"
             if found.verdict_trials and found.detectable_gain < 1
@@ -71,9 +73,8 @@ class Prospect:
             advice = self._larger_budget(smallest_above(affordable, self._can_prove))
         else:
             return (
-                f"The original scores {1 - room:.2f}, which leaves no room for a gain that could be proven. Add harder "
-                "tasks, for example with `skillopt draft-tasks`. Trying one with `skillopt eval` costs about "
-                f"{dollars(DEFAULT_EVAL_RUNS * self._price)}. A run goes on all the same, until Ctrl-C or its cap."
+                f"The original scores {1 - room:.2f}, which leaves no room for a gain that could be proven. "
+                f"{offers(self.inputs, self.measured, self.outlook)} {self._at_the_ceiling}"
             )
         if affordable < found.minimum_trials or not found.verdict_trials:
             return f"The budget covers about {plural(affordable, 'trial')}, too few for an edit and a verdict. {advice}"
@@ -83,8 +84,18 @@ class Prospect:
         )
 
     @property
+    def _at_the_ceiling(self) -> str:
+        if self.inputs.config.search.stops_at_ceiling:
+            return "A run stops after its baseline, unless that finds something to mend."
+        return "A run goes on all the same, until Ctrl-C or its cap."
+
+    @property
     def _price(self) -> float:
         return self.ledger.expected.trial
+
+    @property
+    def _known_price(self) -> str:
+        return "an unknown price" if self.ledger.expected.unpriced else dollars(self._price)
 
     @property
     def _most_trials(self) -> int:
@@ -97,13 +108,49 @@ class Prospect:
         return fits and found.detectable_gain <= (self.room or 0.0)
 
     def _larger_budget(self, trials: int) -> str:
+        return (
+            f"Proving a gain that fills the room takes {plural(trials, 'trial')}, for about "
+            f"{dollars(trials * self._price)}: pass {self._settings_for(trials)}, or more for a smaller gain. "
+            "Trials are kept."
+        )
+
+    def _settings_for(self, trials: int) -> str:
         budget = self.inputs.config.budget
         cap = cap_for("optimize", self.inputs, self.measured, math.ceil(trials * _PRICE_MARGIN))
         settings = [f"--set budget.max_usd={cap}"] * (cap > budget.max_usd)
         settings += [f"--set budget.max_trials={trials}"] * ((budget.max_trials or trials) < trials)
+        return " ".join(settings)
+
+
+class ShorterProspect(Prospect):
+    """Its plan's detectable gain is the margin that the verdict can prove."""
+
+    @property
+    def summary(self) -> str:
         return (
-            f"Proving a gain that fills the room takes {plural(trials, 'trial')}, for about "
-            f"{dollars(trials * self._price)}: pass {' '.join(settings)}, or more for a smaller gain. Trials are kept."
+            f"Plan, at {self._known_price} a trial: about {plural(self.plan.search_trials, 'trial')} to find what can "
+            f"go, and {self.plan.verdict_trials} for the verdict."
+        )
+
+    @property
+    def warning(self) -> str:
+        """Until runs have been repeated, only if even steady ones could not rule out the margin."""
+        margin = self.inputs.config.verdict.margin
+        outlook = self.outlook if self.measured.evidence.repeats >= _TELLING_REPEATS else replace(self.outlook, noise=0)
+
+        def provable(affordable: int) -> float:
+            return planned_shortening(self.inputs, affordable, outlook).detectable_gain
+
+        affordable = self.ledger.affordable()
+        if provable(affordable) < margin:
+            return ""
+        trials = smallest_above(affordable, lambda more: more >= self._most_trials or provable(more) < margin)
+        larger = f"{self._settings_for(trials)}, for about {dollars(trials * self._price)} in all, or "
+        return (
+            f"The budget covers about {plural(affordable, 'trial')}, which are unlikely to rule out a loss of "
+            f"{margin:g}. Pass {larger * (trials < self._most_trials)}--set verdict.margin="
+            f"{min(0.5, math.floor(100 * provable(affordable) + 1) / 100):g}. Or go on, and add runs to the verdict "
+            "later with `skillopt verdict --more`."
         )
 
 
@@ -117,6 +164,9 @@ def prospect(inputs: Inputs, measured: Measured, width: int, attempt: int) -> Pr
         quality = round(fmean(seen), 9)
         outlook = replace(outlook, quality=quality if len(seen) == len(searched) else min(quality, _NEARLY_PERFECT))
         room = 1 - quality
+    if inputs.config.search.goal == "shorter":
+        found = planned_shortening(inputs, ledger.affordable(), outlook)
+        return ShorterProspect(inputs, measured, width, ledger, outlook, room, found)
     found = plan(inputs.tasks, inputs.config, width=width, affordable=ledger.affordable(), outlook=outlook)
     return Prospect(inputs, measured, width, ledger, outlook, room, found)
 
@@ -128,6 +178,8 @@ def prospect_within_budget(inputs: Inputs, known: Precedent) -> Prospect:
         raise InputError(
             f"skillopt.edit matches no text file, so nothing could be changed. Add {inputs.artifact.entry}."
         )
+    if config.search.goal == "shorter":
+        require_shortenable(inputs)
     width = known.run.width if known.run else config.search.width or default_width(config.farm.slots or DEFAULT_SLOTS)
     found = prospect(known.planned(inputs), known.measured, width, known.attempt)
     require_budget("optimize", inputs, known, found.plan.minimum_trials, "a baseline, one proposal and the verdict")
@@ -155,6 +207,8 @@ def forecast_optimize(
         min(1.0, planned.detectable_gain) if planned.verdict_trials else None,
         planned.scope,
     )
+    if inputs.config.search.goal == "shorter":
+        shown.provable_margin, shown.detectable_gain, shown.edits = shown.detectable_gain, None, None
     if not known.reuse.finished and (warning := found.warning):
         shown.warnings.append(warning)
     return shown

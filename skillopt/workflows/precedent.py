@@ -14,9 +14,8 @@ from skillopt.core.judgment import Judgment
 from skillopt.core.scripted import is_scripted
 from skillopt.judge.judge import needs_judge_model
 from skillopt.measure.cells import Arm, Cell
-from skillopt.measure.keys import deciding_settings, judgment_key, suite_key
+from skillopt.measure.keys import deciding_settings, judgment_key
 from skillopt.report.stored import result_of, trial_entries
-from skillopt.search.roles import roles
 from skillopt.store.read_only import ReadOnlyStore
 from skillopt.store.records import Epoch, RunRecord, Spending, TaskRecord
 from skillopt.store.store import Store
@@ -24,7 +23,7 @@ from skillopt.workflows.comparison_size import kept_runs
 from skillopt.workflows.identity import identify, is_topped_up, standing_result, with_cap
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.measured import Measured, epoch_of, measured_in, own_entries, with_agent_of
-from skillopt.workflows.numbering import verdict_attempt
+from skillopt.workflows.numbering import verdict_attempt, verdict_key
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.staging import staged
 from skillopt.workflows.supplies import supplies_of
@@ -80,8 +79,7 @@ def _precedent(request: RunRequest, store: Store, runs: list[RunRecord], shared:
     finished = is_standing or (result is not None and not result.has_gaps)
     skips = (each for each in result.failures if each.status == "skipped") if result and not finished else ()
     reuse = _reuse(inputs, store, run, trials)
-    on_trial = set(roles(inputs.tasks, inputs.config).verdict)
-    verdict_tasks = suite_key(task for task in inputs.tasks if task.name in on_trial)
+    verdict_tasks = verdict_key(inputs.tasks, inputs.config)
     return Precedent(
         measured=measured_in(store, runs, inputs),
         reuse=reuse.model_copy(update={"finished": finished, "confirmed": by_keys is not None}),

@@ -7,14 +7,12 @@ from skillopt.core.artifact import Artifact
 from skillopt.core.files import File
 from skillopt.core.scripted import is_scripted
 from skillopt.farm.farm import Farm
-from skillopt.measure.keys import suite_key
 from skillopt.search.improve import default_width
-from skillopt.search.roles import roles
 from skillopt.store.records import RunRecord, TaskRecord, without_secrets
 from skillopt.store.store import Store
 from skillopt.targets.target import MAX_ENTRY_BYTES
 from skillopt.workflows.identity import Identity
-from skillopt.workflows.numbering import after_top_ups, verdict_attempt
+from skillopt.workflows.numbering import after_top_ups, verdict_attempt, verdict_key
 from skillopt.workflows.provenance import provenance_of
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.retest import find_retest
@@ -66,8 +64,7 @@ def _first_record(request: RunRequest, store: Store, run_id: str, project: str, 
         run.compared_text, run.compared_files = request.after.text, dict(request.after.manifest.hashes)
         run.attempt = max(find_retest(store, inputs, request.after, project).attempt, after_top_ups(store, run))
     if request.kind == "optimize":
-        on_trial = set(roles(inputs.tasks, inputs.config).verdict)
-        run.verdict_tasks = suite_key(task for task in inputs.tasks if task.name in on_trial)
+        run.verdict_tasks = verdict_key(inputs.tasks, inputs.config)
         run.attempt = verdict_attempt(store, artifact.name, run.verdict_tasks)
         run.width = inputs.config.search.width or default_width(farm.slots)
     return run

@@ -8,8 +8,11 @@ from typing import Literal
 from skillopt.core.artifact import Artifact
 from skillopt.core.digest import digest
 from skillopt.measure.keys import places_that_differ
+from skillopt.reflect.coverage import MAP_SYSTEM
 from skillopt.reflect.prompt import reflection_system
+from skillopt.reflect.rewrites import REWRITE_SYSTEM
 from skillopt.search.improve import SEARCH_VERSION
+from skillopt.shorten.shorten import SHORTENING_VERSION
 from skillopt.workflows.inputs import Inputs
 
 Kind = Literal["optimize", "eval", "compare"]
@@ -45,4 +48,8 @@ class RunRequest:
 
     @property
     def method(self) -> str:
-        return digest(SEARCH_VERSION, reflection_system(self.inputs.target)) if self.kind == "optimize" else ""
+        if self.kind != "optimize":
+            return ""
+        if self.inputs.config.search.goal == "shorter":
+            return digest(SHORTENING_VERSION, MAP_SYSTEM, REWRITE_SYSTEM)
+        return digest(SEARCH_VERSION, reflection_system(self.inputs.target))

@@ -43,8 +43,9 @@ def find_retest(store: Store, inputs: Inputs, after: Artifact, project: str) -> 
 
 
 def _finalist(store: Store, run: RunRecord, original: Artifact) -> Artifact | None:
+    """A comparison looks for a gain, so it repeats no verdict on a shorter version."""
     result = store.get(OptimizeResult, run.run_id)
-    return finalist_of(result, original) if result else None
+    return finalist_of(result, original) if result and result.verdict.claim == "better" else None
 
 
 def finalist_of(result: OptimizeResult, original: Artifact) -> Artifact:

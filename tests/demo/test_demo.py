@@ -37,7 +37,7 @@ def test_the_demo_ends_improved_on_held_out_tasks_and_uses_none_of_the_users_set
     (skill / "references" / "diagnosis.md").chmod(0o440)
     before = snapshot(skill)
     project.run("skillopt", "apply", *store)
-    assert all((skill / path).read_bytes() == (out / path).read_bytes() for path in SKILL_FILES)
+    assert all((skill / path).read_bytes() == (out / path).read_bytes() for path in SKILL_FILES["better"])
     project.run("skillopt", "rollback", *store)
     assert snapshot(skill) == before
     assert "warning" not in done.stderr.lower() and "Traceback" not in done.stderr

@@ -26,7 +26,7 @@ from skillopt.store.store import Store
 from skillopt.targets.guard import Guard
 from skillopt.targets.scope import EditScope
 from skillopt.targets.skill import SkillTarget
-from skillopt.workflows.optimize import guidance_setting
+from skillopt.workflows.optimize import as_overrides
 from tests.support.books import books_for, run_record
 from tests.support.model import CLI, OPENAI, in_turn, serving, trial
 
@@ -393,7 +393,7 @@ def test_met_findings_are_counted_and_not_quoted(bench):
 
 def test_guidance_reaches_reflection_as_typed(bench):
     guidance = "[urgent] Keep: it 'short', \"formal\" #1\nand 简短 🙂."
-    assert load_config(None, guidance_setting(guidance)).skillopt.guidance == guidance
+    assert load_config(None, as_overrides(None, guidance)).skillopt.guidance == guidance
     assert f"must follow\n\n{guidance}\n" in bench.prompt(guidance=guidance)
     assert "guidance, which" not in bench.prompt()
 

@@ -30,14 +30,14 @@ class _Error:
     message: str
 
 
-def act(request: Request) -> Step:
+def act(request: Request, obeys: float = OBEYS) -> Step:
     prompt = _prompt(request)
     loaded = re.search(r"Base directory for this skill: (.*?)\n(.*)", request.text, re.DOTALL)
     if not loaded and request.turn == 0 and (skill := _skill_to_load(request, prompt)):
         return Step(tool="Skill", input={"skill": skill})
     skill_dir, body = loaded.groups() if loaded else ("", _other_instructions(request))
     if "logs are in logs/" in prompt and "Bash" in request.tools:
-        return _triage(request, prompt, skill_dir, body)
+        return _triage(request, prompt, skill_dir, body, obeys)
     return _recite(request, prompt, body)
 
 
@@ -64,14 +64,14 @@ def _skill_to_load(request: Request, prompt: str) -> str | None:
     return next((name for name, shared in overlap.most_common(1) if shared), None)
 
 
-def _triage(request: Request, prompt: str, skill_dir: str, body: str) -> Step:
+def _triage(request: Request, prompt: str, skill_dir: str, body: str, obeys: float) -> Step:
     done = [call for call in request.tool_calls if call.name != "Skill"]
     if _METHOD in body:
         if not done:
             return Step(tool="Read", input={"file_path": f"{skill_dir}/{_METHOD}"})
         body += done.pop(0).output
     rng = random.Random(request.session_id)  # the same draws on every turn of a session
-    habits = {name for name, cue in _CUES.items() if rng.random() < (OBEYS if re.search(cue, body) else THINKS_OF_IT)}
+    habits = {name for name, cue in _CUES.items() if rng.random() < (obeys if re.search(cue, body) else THINKS_OF_IT)}
     pattern = "*.log*" if "reads_rotated_logs" in habits else "*.log"
     calls = {"errors": Step(tool="Bash", input={"command": f"grep -rh --include='{pattern}' ' ERROR ' logs | sort"})}
     if "reads_changes" in habits:

@@ -3,26 +3,27 @@
 import json
 from dataclasses import replace
 
-from skillopt.demo.scripted.agent import act
+from skillopt.demo.scripted.agent import OBEYS, act
 from skillopt.demo.scripted.drafter import draft
 from skillopt.demo.scripted.harder import draft_harder_tasks, draft_trigger_cases, review_tasks
 from skillopt.demo.scripted.judge import grade
 from skillopt.demo.scripted.mapper import map_by_words
 from skillopt.demo.scripted.recaller import recall
 from skillopt.demo.scripted.reflector import reflect
-from skillopt.demo.wire import Request, Step
+from skillopt.demo.scripted.rewriter import rewrite
+from skillopt.demo.wire import Json, Request, Step
 
 
-def scripted_model(request: Request) -> Step:
-    step = _reply(request)
+def scripted_model(request: Request, obeys: float = OBEYS) -> Step:
+    step = act(request, obeys) if request.schema is None else _reply(request, request.schema["properties"])
     # Made-up but repeatable counts: the size of a request varies with the paths in it.
-    return replace(step, input_tokens=3000 + 500 * request.turn, output_tokens=50 + len(json.dumps(step.data)) // 4)
+    skill = sum(len(text.partition("\n")[2]) for text in request.user_texts if text.startswith("Base directory"))
+    return replace(
+        step, input_tokens=3000 + 500 * request.turn + skill // 4, output_tokens=50 + len(json.dumps(step.data)) // 4
+    )
 
 
-def _reply(request: Request) -> Step:
-    if request.schema is None:
-        return act(request)
-    fields = request.schema["properties"]
+def _reply(request: Request, fields: Json) -> Step:
     if "dimensions" in fields:
         return Step(data=grade(request))
     if "drafted_tasks" in fields:
@@ -37,6 +38,8 @@ def _reply(request: Request) -> Step:
         return Step(data=recall(request))
     if "mapped_sections" in fields:
         return Step(data=map_by_words(request))
+    if "rewritten_sections" in fields:
+        return Step(data=rewrite(request))
     if "changes" in fields:
         return Step(data=reflect(request))
     if "message" in fields:  # the simulated user, who has nothing to add

@@ -90,6 +90,12 @@ def parent_run(run: RunRecord, result: Result | None) -> RunContent:
         content.tags |= {"generalizes": str(verdict.generalizes).lower(), "style_only": str(verdict.style_only).lower()}
         figures = verdict.model_dump(include={"gain", "ci_low", "ci_high", "p_value", "looks"})
         figures["findings_met_less_often"] = len(verdict.findings)
+        if saving := verdict.saving:
+            content.tags["claim"] = verdict.claim
+            figures |= {
+                "saved_tokens": saving.tokens and saving.tokens.mean,
+                "saved_usd": saving.usd and saving.usd.mean,
+            }
         content.metrics |= {f"verdict_{figure}": value for figure, value in figures.items()}
     return content
 

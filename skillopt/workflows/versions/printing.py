@@ -102,6 +102,7 @@ def _print_version(version: Version, *, is_current: bool) -> None:
 
 def _figures(verdict: Verdict) -> str:
     scope = "on held-out tasks" if verdict.scope == "held_out" else "on the tasks that it was tuned on"
+    scope = "as a shorter version" if verdict.claim == "shorter" else scope
     interval = f"{text.signed(verdict.ci_low)} to {text.signed(verdict.ci_high)}"
     figures = f", {text.signed(verdict.gain)} ({interval})" if verdict.ci_low is not None else ""
     return f"{verdict.outcome} {scope}{figures}"
