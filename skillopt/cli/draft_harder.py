@@ -16,9 +16,9 @@ def draft_harder(path: Path | None, arguments: "Arguments", *, count: int | None
     from skillopt.workflows.drafting.harder.plan import plan_selection
     from skillopt.workflows.drafting.harder.selection import select_tasks
     from skillopt.workflows.drafting.harder.wording import plan_lines, result_lines, split_lines
-    from skillopt.workflows.drafting.harder_size import DEFAULT_COUNT
     from skillopt.workflows.dry_run import eval_command, rehearsed
     from skillopt.workflows.forecast import EVAL_COMMAND
+    from skillopt.workflows.harder_size import DEFAULT_COUNT
     from skillopt.workflows.request import RunRequest
 
     console, store = plain_console(), as_path(arguments.store) or DEFAULT_STORE

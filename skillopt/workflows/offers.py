@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from skillopt.core.text import dollars, plural
 from skillopt.search.improve import Outlook
-from skillopt.workflows.drafting.harder_size import USUAL_QUESTIONS, USUAL_TRIALS
 from skillopt.workflows.forecast import unspent_ledger
+from skillopt.workflows.harder_size import USUAL_QUESTIONS, USUAL_TRIALS
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.measured import Measured
 from skillopt.workflows.shortening import planned_shortening

@@ -33,9 +33,11 @@ def draft_trigger_cases(request: Request) -> Json:
     for (name, description), should_trigger in product(siblings, (True, False)):
         theirs = _first_sentence(description)
         job, lure = (ours, theirs) if should_trigger else (theirs, ours)
-        asked = f"{job} It came up alongside {' and '.join([*keywords(lure).values()][:2])}."
+        aside = "It came up alongside" if should_trigger else "Never mind"
+        asked = f"{job} {aside} {' and '.join([*keywords(lure).values()][:3])}."
         label = f"{'near' if should_trigger else 'for'}-{name}"
         cases.append({"name": label, "sibling": name, "should_trigger": should_trigger, "prompt": asked, "quote": job})
+    cases = [case for case in cases if case["prompt"] not in quoted(prompt, "existing case")]
     return {"trigger_cases": cases[: int(re.findall(r"Write (\d+) trigger cases", prompt)[-1])]}
 
 

@@ -33,9 +33,10 @@ class Aims:
         self._used_misses: set[tuple[str, str]] = set()
 
     def take(self, count: int, misses: Sequence[MissedFinding], tasks: Sequence[Task]) -> list[Aim]:
-        """`tasks` has those that the `misses` name."""
+        """`tasks` are those that the `misses` may name."""
         by_name = {task.name: task for task in tasks}
-        unused = deque(miss for miss in misses if (miss.task, miss.finding) not in self._used_misses)
+        known = (miss for miss in misses if miss.task in by_name)
+        unused = deque(miss for miss in known if (miss.task, miss.finding) not in self._used_misses)
         aims = []
         for turn in islice(cycle(_TURNS), count):
             if turn == "gap" and self._gaps:

@@ -9,6 +9,8 @@ from skillopt.measure.cells import Score
 from skillopt.measure.supplies import Supplies
 from skillopt.workflows.drafting.harder.drafts import Outcome
 
+_LOADING = {"true": "Loads the skill", "false": "Does not load the skill"}
+
 
 def outcome_of(task: Task, runs: Sequence[Score], supplies: Supplies) -> Outcome | None:
     """None: the one run so far failed, and a repeat must show whether that was bad luck."""
@@ -29,7 +31,8 @@ def outcome_of(task: Task, runs: Sequence[Score], supplies: Supplies) -> Outcome
 def _missed(run: Score) -> dict[str, str]:
     assert run.judgment
     findings = {each.finding: each.evidence for each in run.judgment.findings if each.missed}
-    return findings | {f"{each.type}: {each.value}": each.detail for each in run.judgment.checks if not each.passed}
+    # A draft's only check is whether the skill loads.
+    return findings | {_LOADING[each.value]: each.detail for each in run.judgment.checks if not each.passed}
 
 
 def _doubt(task: Task, run: Score, supplies: Supplies) -> Outcome | None:

@@ -10,8 +10,8 @@ from skillopt.store.records import Spending
 from skillopt.targets.sections import FileSection, sections_of
 from skillopt.workflows.drafting.harder.bench import RUNS_TO_CONFIRM
 from skillopt.workflows.drafting.harder.triggers import rival_skills
-from skillopt.workflows.drafting.harder_size import trigger_cases_for, usual_questions, usual_trials
 from skillopt.workflows.drafting.saving import new_path
+from skillopt.workflows.harder_size import trigger_cases_for, usual_questions, usual_trials
 from skillopt.workflows.precedent import precedent
 from skillopt.workflows.request import RunRequest
 from skillopt.workflows.surroundings import surroundings_of

@@ -32,9 +32,10 @@ class SelectionRecord(Stored):
 
 
 class BatchBrief(Stored):
-    """What the model was told of earlier batches. A skipped trial that a resume makes up must not change it."""
+    """What the model was asked for in one batch. Neither a higher count nor a skip that is made up changes it."""
 
     stored_as = "BatchBrief"
 
+    size: int
     tried: list[TriedTask]
     misses: list[MissedFinding]

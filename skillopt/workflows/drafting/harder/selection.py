@@ -1,6 +1,6 @@
 """Drafts tasks for the suite's gaps and near misses, runs them, and keeps the fair ones that the skill fails."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ from skillopt.workflows.drafting.harder.records import BatchBrief, MissedFinding
 from skillopt.workflows.drafting.harder.review import drop_unfair
 from skillopt.workflows.drafting.harder.triggers import write_trigger_cases
 from skillopt.workflows.drafting.harder.writing import write_tasks
-from skillopt.workflows.drafting.harder_size import TASKS_PER_CALL
+from skillopt.workflows.harder_size import TASKS_PER_CALL
 from skillopt.workflows.session import price_warnings
 
 
@@ -41,7 +41,8 @@ def select_tasks(plan: SelectionPlan) -> Selection:
         books, selection = bench.books, Selection(bench.key)
         _announce(plan, bench)
         with suppress(CapReachedError):
-            selection.is_complete = _fill(selection, plan, bench)
+            _fill(selection, plan, bench)
+            selection.is_complete = True
         for draft in selection.drafts:
             draft.outcome = draft.outcome or Outcome("over_budget", "the cap did not cover its runs")
         if selection.with_fate("over_budget"):
@@ -52,8 +53,8 @@ def select_tasks(plan: SelectionPlan) -> Selection:
     return selection
 
 
-def _fill(selection: Selection, plan: SelectionPlan, bench: Bench) -> bool:
-    """Batch by batch, so that each learns from the runs of those before it. False if the cap leaves some unasked."""
+def _fill(selection: Selection, plan: SelectionPlan, bench: Bench) -> None:
+    """Batch by batch, so that each learns from the runs of those before it."""
     inputs, questions, drafts = plan.request.inputs, bench.questions, selection.drafts
 
     def try_out(new: Sequence[HardDraft]) -> None:
@@ -65,28 +66,34 @@ def _fill(selection: Selection, plan: SelectionPlan, bench: Bench) -> bool:
     bench.books.progress.say(f"Mapping {plural(len(plan.sections), 'section')} to the tasks, then drafting.")
     selection.coverage = map_sections(plan.sections, inputs.tasks, questions)
     aims = Aims(selection.coverage, inputs.tasks, {each.aim for each in bench.record.tried_before})
-    for done in range(0, plan.count, TASKS_PER_CALL):
-        if not bench.affordable_drafts:
-            return False
+    for brief in _batches(bench, "tasks", plan.count, drafts):
         earlier = [draft.task for draft in drafts]
-        brief = bench.books.store.add(f"{bench.key}/{done}", _brief(bench, drafts))
-        batch = aims.take(min(TASKS_PER_CALL, plan.count - done), brief.misses, [*earlier, *inputs.tasks])
+        batch = aims.take(brief.size, brief.misses, [*earlier, *inputs.tasks])
         try_out(write_tasks(batch, inputs, earlier, brief.tried, questions))
-    if plan.trigger_cases:
+    for brief in _batches(bench, "triggers", plan.trigger_cases, drafts):
+        try_out(write_trigger_cases(brief.size, plan.rivals, inputs, [draft.task for draft in drafts], questions))
+
+
+def _batches(bench: Bench, kind: str, total: int, drafts: Sequence[HardDraft]) -> Iterator[BatchBrief]:
+    """`drafts` grows between one batch and the next."""
+    done = 0
+    while left := total - done:
         if not bench.affordable_drafts:
-            return False
-        try_out(write_trigger_cases(plan.trigger_cases, plan.rivals, inputs, [each.task for each in drafts], questions))
-    return True
+            raise CapReachedError("the cap covers no further draft")
+        brief = bench.books.store.add(f"{bench.key}/{kind}/{done}", _brief(bench, min(TASKS_PER_CALL, left), drafts))
+        size = min(brief.size, left)
+        yield brief.model_copy(update={"size": size})
+        done += size
 
 
-def _brief(bench: Bench, drafts: Sequence[HardDraft]) -> BatchBrief:
+def _brief(bench: Bench, size: int, drafts: Sequence[HardDraft]) -> BatchBrief:
     missed_once = [
         MissedFinding(task=draft.task.name, finding=next(iter(draft.outcome.missed)), missed=1, runs=draft.outcome.runs)
         for draft in drafts
         if draft.outcome and draft.has_fate("fails_once")
     ]
-    record = bench.record
-    return BatchBrief(tried=[*record.tried_before, *_tried(drafts)], misses=[*missed_once, *record.stored_misses])
+    tried, misses = [*bench.record.tried_before, *_tried(drafts)], [*missed_once, *bench.record.stored_misses]
+    return BatchBrief(size=size, tried=tried, misses=misses)
 
 
 def _tried(drafts: Sequence[HardDraft]) -> list[TriedTask]:

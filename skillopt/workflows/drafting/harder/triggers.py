@@ -64,7 +64,8 @@ def write_trigger_cases(
     count: int, rivals: Mapping[str, str], inputs: Inputs, earlier: Sequence[Task], questions: Questions
 ) -> list[HardDraft]:
     skill, limit = inputs.artifact, min(PROMPT_BYTES, questions.model.prompt_bytes)
-    existing = [Quote("existing case", task.prompt) for task in inputs.tasks if task.should_trigger is not None]
+    cases = (task for task in (*inputs.tasks, *earlier) if task.should_trigger is not None)
+    existing = [Quote("existing case", task.prompt) for task in cases]
     prompt = render(
         [
             "# The skill under test",

@@ -66,10 +66,11 @@ def result_lines(selection: Selection, plan: SelectionPlan, files: SelectionFile
     yield from _spare(selection, files)
     yield f"Every gap and draft is in {files.account}"
     trials = selection.trials
-    now = "" if selection.spent_now_usd == selection.cost_usd else f" ({dollars(selection.spent_now_usd)} spent now)"
+    cost, spent_now = dollars(selection.cost_usd), dollars(selection.spent_now_usd)
+    now = "" if spent_now == cost else f" ({spent_now} of it spent now)"
     yield (
         f"Trials: {trials.total} ({trials.executed} run, {trials.reused} reused, {trials.skipped} skipped), none of "
-        f"which enters a score or a verdict. Cost: {dollars(selection.cost_usd)}{now}."
+        f"which enters a score or a verdict. Cost: {cost}{now}."
     )
     if is_scripted():
         yield "These tasks and figures come from a scripted model, not a real one."
@@ -114,7 +115,9 @@ def _kept(selection: Selection, plan: SelectionPlan, files: SelectionFiles) -> I
         yield "The cap (budget.max_usd or budget.max_trials) ended this before all that was planned had been tried."
     if kept:
         yield f"Kept {plural(len(kept), 'model-written task')} that the skill failed in both runs, in {files.kept}"
-        yield from (_line(draft, "; ".join(draft.outcome.missed)) for draft in kept if draft.outcome)
+        yield from (
+            _line(draft, f"missed {'; '.join(map(repr, draft.outcome.missed))}") for draft in kept if draft.outcome
+        )
         return
     judged = len(selection.with_fate("passes", "fails_once"))
     found = f"none of the {judged} that were run and judged" if judged else "no draft was both fair and judged"

@@ -1,5 +1,7 @@
 """How much `draft-tasks --harder` tries by default. Other commands import this to quote its price."""
 
+import math
+
 DEFAULT_COUNT = 12  # graded tasks
 TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
 
@@ -16,7 +18,7 @@ def usual_trials(drafts: int) -> int:
 
 def usual_questions(count: int, *, has_triggers: bool) -> int:
     """One maps the sections. Then each batch of drafts is written, and reviewed."""
-    batches = -(-count // TASKS_PER_CALL) + has_triggers
+    batches = math.ceil(count / TASKS_PER_CALL) + has_triggers * math.ceil(trigger_cases_for(count) / TASKS_PER_CALL)
     return 1 + 2 * batches
 
 
