@@ -1,0 +1,246 @@
+"""`draft-tasks --harder` with a stand-in for the farm and the models."""
+
+import json
+import re
+import shlex
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from skillopt.cli.draft_harder import draft_harder
+from skillopt.core.artifact import Artifact
+from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.judgment import FindingResult, Judgment
+from skillopt.core.tasks import Task
+from skillopt.core.trials import TrialRecord
+from skillopt.demo.scripted.reading import quoted
+from skillopt.measure.cells import Arm, Cell, Score
+from skillopt.measure.lacks import Lack
+from skillopt.models.route import Completion, ModelError
+from skillopt.report.stored import find_run, trial_entries
+from skillopt.store.store import Store
+from skillopt.suite.support import find_support
+from skillopt.workflows.arguments import Arguments
+from skillopt.workflows.drafting.harder.outcomes import outcome_of
+from tests.support import world as stand_ins
+from tests.support.project import snapshot
+from tests.support.world import MODEL, SETTINGS, Faults, World
+
+RULE = "Every note to a customer\nends with a signature."
+QUOTE = "Every note to a customer ends with a signature."
+BENCH = "skillopt.workflows.drafting.harder.bench"
+
+
+class Drafter(stand_ins._Route):
+    """Writes one task for each aim. The words in `world.kinds`, in turn, say what is to become of each."""
+
+    async def complete(self, system, prompt, schema, key):
+        world, role = self.world, schema["title"]
+        if role in stand_ins.ROLES:
+            return await super().complete(system, prompt, schema, key)
+        world.begin_attempt()
+        if reason := world.refusal("reflection"):
+            raise ModelError(MODEL, reason, "Scripted.", 0.0, resets_at=world.limited_until)
+        world.asked.append((role, prompt))
+        reply = {"SectionAnswers": self.mapped, "HarderTasks": self.written, "TaskReviews": self.reviewed}[role](prompt)
+        return Completion(json.dumps(reply), world.charge(0.05, finished=(role, prompt)), "claude-sonnet-4-6")
+
+    def mapped(self, prompt):
+        sections = enumerate(quoted(prompt, "section "), 1)
+        answers = [{"section": n, "tasks": [1] * ("Write" in text), "is_about_safety": False} for n, text in sections]
+        return {"mapped_sections": answers}
+
+    def written(self, prompt):
+        tasks, done = [], len(quoted(prompt, "earlier draft"))
+        for aim in range(1, int(re.findall(r"aims 1 to (\d+)", prompt)[-1]) + 1):
+            kind = self.world.kinds[(done + aim - 1) % len(self.world.kinds)]
+            finding = {"text": "It does sign", "quote": "A rule that nobody wrote." if kind == "invented" else QUOTE}
+            files = [{"path": "in/order.txt", "content": f"Order {aim}\n"}]
+            task = {"aim": aim, "name": kind, "prompt": f"Reply to {kind} customer {done + aim}.", "files": files}
+            tasks.append(task | {"drafted_from": "", "reuses_files": False, "findings": [finding]})
+        return {"harder_tasks": tasks}
+
+    def reviewed(self, prompt):
+        reviews = []
+        for number in range(1, int(re.findall(r"tasks 1 to (\d+)", prompt)[-1]) + 1):
+            (asked,) = quoted(prompt, f"task {number}: prompt")
+            finding = {"finding": 1, "reason": "It is no customer.", "is_supported": "stretched" not in asked}
+            can = {"reason": "A file is missing.", "can_be_done": "impossible" not in asked}
+            reviews.append({"task": number, "findings": [finding], **can})
+        return {"task_reviews": reviews}
+
+
+@pytest.fixture
+def world(monkeypatch, tmp_path):
+    world = World(monkeypatch, tmp_path)
+    world.kinds, world.asked, world.prompts = ["hard"], [], {}
+    world.skill, world.drafted = tmp_path / "writer", tmp_path / "writer/evals/evals.drafted.json"
+    (world.skill / "style.md").write_text(f"# Style\n\n## Closing\n\n{RULE}\n\n## Dates\n\nSpell the month out.\n")
+
+    def answer(spec):
+        is_repeat = spec.prompt in world.prompts.values()
+        world.prompts[spec.trial_id] = spec.prompt
+        fails = "hard" in spec.prompt or ("unlucky" in spec.prompt and not is_repeat)
+        return f"{spec.trial_id} did-greet did-thank" + " did-sign" * (not fails)
+
+    monkeypatch.setattr(stand_ins, "_answer", answer)
+    monkeypatch.setattr(f"{BENCH}.Farm", lambda _, agents, judge: stand_ins._Farm(world, judge))
+    monkeypatch.setattr(f"{BENCH}.route_to", lambda *_: Drafter(world))
+    return world
+
+
+def harder(world, *overrides, count=6, dry_run=False, wait=False, faults=None):
+    world.lift(faults)
+    arguments = Arguments(overrides=[*SETTINGS, *overrides], store=world.store)
+    draft_harder(world.skill, arguments, count=count, dry_run=dry_run, wait=wait)
+
+
+def loaded(world):
+    return Arguments(overrides=SETTINGS).read(world.skill)
+
+
+def test_only_fair_tasks_that_fail_twice_are_kept_and_the_rest_are_accounted_for(world, capsys):
+    world.kinds = ["hard", "easy", "unlucky", "invented", "stretched", "impossible"]
+    warnings = loaded(world).warnings
+    harder(world)
+
+    said, (case,) = capsys.readouterr().out, json.loads(world.drafted.read_text())["evals"]
+    assert case["finding_support"] == [{"finding": "It does sign", "quote": RULE, "source": "style.md"}]
+    assert case["drafted_for"] == "the untested section style.md: Closing"
+    assert sorted(prompt.split()[2] for prompt in world.prompts.values()) == ["easy", *["hard"] * 2, *["unlucky"] * 2]
+    assert "no task exercises 2 of 3 sections.\n  style.md: Closing\n  style.md: Dates\n" in said
+    assert "Dropped as unfair, before any trial: 3\n  invented: neither the skill nor the task has" in said
+    assert "It is no customer.\n  impossible: it cannot be done with what it gives: A file is missing." in said
+    assert "Passed, and so not added: 2, of which 1 in only one of two runs" in said
+    assert [task.name for task in loaded(world).tasks[4:]] == ["hard"]
+
+    subprocess.run(shlex.split(re.search(r"^  (cp .*)", said, re.MULTILINE)[1]), check=True)
+    grown = loaded(world)
+    assert {task.briefing for task in grown.tasks[4:]} == set(world.prompts.values())
+    assert {task.name: task.drafted_from for task in grown.tasks[4:]} == {
+        "hard": None,
+        "easy": "note-0",
+        "unlucky": None,
+    }
+    assert grown.warnings == warnings
+
+
+def test_no_later_command_finds_a_selection_or_reuses_its_runs(world):
+    harder(world, count=2)
+    selected = set(world.prompts)
+    with Store(world.store) as store, pytest.raises(InputError, match="holds no run yet"):
+        find_run(store, None)
+    world.write_skill("better", "sign")
+    options = {"evals": world.skill / "evals", "cases": ["hard"]}
+    evaluated = world.run("evaluate", **options)
+    compared = world.run("compare", "optimization.runs_per_task=2", after="better", **options)
+
+    assert len(selected) == 4
+    assert evaluated.trials.reused == compared.trials.reused == 0
+    with Store(world.store) as store:
+        entries = [each for result in (evaluated, compared) for each in trial_entries(store, result.run_id)]
+    assert {"search", "original", "finalist"} == {each.purpose for each in entries if each.task == "hard"}
+    assert selected.isdisjoint(each.trial_id for each in entries)
+
+
+def test_with_nothing_kept_no_file_is_written_and_a_higher_count_pays_only_for_more(world, capsys):
+    world.kinds, before = ["easy"], snapshot(world.skill)
+    harder(world, count=2)
+    assert "Found no fair task that the skill fails (none of the 2 that" in capsys.readouterr().out
+    harder(world, count=4)
+
+    assert snapshot(world.skill) == before
+    assert "Trials: 4 (2 run, 2 reused" in capsys.readouterr().out
+    assert set(world.finished.values()) == {1}
+
+
+@pytest.mark.parametrize(
+    "moment", [pytest.param(1, marks=pytest.mark.slow), pytest.param(8, marks=pytest.mark.slow), 30]
+)
+def test_a_usage_limit_stops_it_and_a_repeat_pays_for_nothing_twice(world, moment):
+    with pytest.raises(InfrastructureError, match="--wait"):
+        harder(world, count=7, faults=Faults(usage_limit_at=moment))
+    assert not world.drafted.exists()
+    world.run("evaluate", "optimization.runs_per_task=1", fresh=True, cases=["note-0"])
+    harder(world, count=7)
+
+    assert len(json.loads(world.drafted.read_text())["evals"]) == 7
+    assert set(world.finished.values()) == {1}
+    assert [role for role, _ in world.asked].count("HarderTasks") == 2
+
+
+def test_with_wait_it_sits_out_a_usage_limit(world):
+    started = world.now
+    harder(world, count=1, wait=True, faults=Faults(usage_limit_at=1))
+    assert world.drafted.exists()
+    assert world.now > started + 3600
+
+
+def test_one_cap_covers_everything_and_what_it_reached_is_kept(world, capsys):
+    harder(world, "budget.max_usd=2", count=12)
+
+    assert 1 < world.bill <= 2
+    assert "ended this before all that was planned" in capsys.readouterr().out
+    assert 0 < len(json.loads(world.drafted.read_text())["evals"]) < 6
+
+
+def test_a_dry_run_and_a_refusal_spend_and_write_nothing(world, capsys):
+    harder(world, count=None, dry_run=True)
+    with pytest.raises(InputError, match="not one task can be drafted"):
+        harder(world, "budget.max_trials=1")
+
+    assert "New tasks to try: 12 (--count)" in (said := capsys.readouterr().out)
+    assert "Trials: about 18, and at most 24." in said
+    assert (world.bill, world.store.exists()) == (0, False)
+
+
+def test_findings_that_stored_or_new_runs_sometimes_missed_become_aims(world):
+    evals = world.skill / "evals/evals.json"
+    evals.write_text(evals.read_text().replace("Write note 2.", "Write the unlucky note."))
+    world.run("evaluate")
+    world.kinds = ["unlucky", *["easy"] * 7]
+    harder(world, count=7)
+
+    first, second = (prompt for role, prompt in world.asked if role == "HarderTasks")
+    assert quoted(first, "aim 2: missed finding") == ["It does sign"]
+    assert quoted(first, "aim 2: task note-2")
+    assert quoted(second, "aim 1: task unlucky")
+
+
+def test_a_quotation_must_be_there_word_for_word():
+    texts = {"a.md": "Never round a total.", "b.md": "Round   each\nline (always)."}
+    assert find_support("f", "Round each line (always)", texts).source == "b.md"
+    assert [find_support("f", quote, texts) for quote in ("Always round a total", "Never", "Round .* line", "")] == [
+        None
+    ] * 4
+
+
+class Lacking:
+    def __init__(self, *names):
+        self.lacks = [Lack("program", name, name, "not found") for name in names]
+
+    def unexpected(self, record, task):
+        return self.lacks
+
+
+def test_a_failure_counts_only_if_it_is_the_skills_and_comes_back():
+    def run(*missed, denials=0, unscored=False):
+        findings = [
+            FindingResult(finding=name, met=name not in missed, evidence="", unscored=unscored) for name in "ab"
+        ]
+        record = TrialRecord(trial_id="t", status="completed", denials=denials, skill_loaded=True)
+        cell = Cell(Arm(Artifact("writer", "Write.")), "t", 0)
+        return Score(cell, "scored", 0.5, record=record, judgment=Judgment(quality=0.5, findings=findings))
+
+    def fate(*runs, lacking=()):
+        outcome = outcome_of(Task("t", "Do.", ("a", "b")), runs, Lacking(*lacking))
+        return outcome and outcome.fate
+
+    skipped = replace(run(), status="skipped", reason="crashed", record=None, judgment=None)
+    timed_out = replace(run(), status="agent_failed", reason="timeout", judgment=None)
+    assert (fate(run("a")), fate(run("a"), run("a", "b")), fate(run("a"), run("b"))) == (None, "fails", "fails_once")
+    assert fate(run(denials=1), lacking=["jq"]) == "passes"
+    for doubtful in (skipped, timed_out, run("a", denials=1), run("a", unscored=True)):
+        assert fate(doubtful) == fate(run("a"), doubtful) == "not_shown"
+    assert fate(run("a"), lacking=["jq"]) == "not_shown"
