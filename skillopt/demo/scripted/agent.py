@@ -30,7 +30,8 @@ class _Error:
     message: str
 
 
-def act(request: Request, obeys: float = OBEYS) -> Step:
+def act(request: Request, obeys: float | None = None) -> Step:
+    obeys = OBEYS if obeys is None else obeys
     prompt = _prompt(request)
     loaded = re.search(r"Base directory for this skill: (.*?)\n(.*)", request.text, re.DOTALL)
     if not loaded and request.turn == 0 and (skill := _skill_to_load(request, prompt)):
@@ -38,7 +39,7 @@ def act(request: Request, obeys: float = OBEYS) -> Step:
     skill_dir, body = loaded.groups() if loaded else ("", _other_instructions(request))
     if "logs are in logs/" in prompt and "Bash" in request.tools:
         return _triage(request, prompt, skill_dir, body, obeys)
-    return _recite(request, prompt, body)
+    return _recite(request, prompt, body, obeys)
 
 
 def _prompt(request: Request) -> str:
@@ -110,9 +111,9 @@ def _summary(seen: dict[str, str], habits: set[str]) -> list[str]:
     return lines + [f"Escalate to the owner: {owner}" for owner in owners]
 
 
-def _recite(request: Request, prompt: str, body: str) -> Step:
+def _recite(request: Request, prompt: str, body: str, obeys: float) -> Step:
     """For anything else, all that a script can do is to repeat its instructions, forgetting some."""
     rng = random.Random(request.session_id or None)  # only the CLI has sessions
-    points = [point for point in re.findall(r"^\s*(?:[-*]|\d+\.) (.+)", body, re.MULTILINE) if rng.random() < OBEYS]
+    points = [point for point in re.findall(r"^\s*(?:[-*]|\d+\.) (.+)", body, re.MULTILINE) if rng.random() < obeys]
     opening = f"A scripted answer to a request of {len(prompt.split())} words."
     return Step("\n".join([opening, *(f"- {point}" for point in points[-30:])]))

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from skillopt.demo.scripted.agent import OBEYS, act
+from skillopt.demo.scripted.agent import act
 from skillopt.demo.scripted.drafter import draft
 from skillopt.demo.scripted.harder import draft_harder_tasks, draft_trigger_cases, review_tasks
 from skillopt.demo.scripted.judge import grade
@@ -14,7 +14,7 @@ from skillopt.demo.scripted.rewriter import rewrite
 from skillopt.demo.wire import Json, Request, Step
 
 
-def scripted_model(request: Request, obeys: float = OBEYS) -> Step:
+def scripted_model(request: Request, obeys: float | None = None) -> Step:
     step = act(request, obeys) if request.schema is None else _reply(request, request.schema["properties"])
     # Made-up but repeatable counts: the size of a request varies with the paths in it.
     skill = sum(len(text.partition("\n")[2]) for text in request.user_texts if text.startswith("Base directory"))
