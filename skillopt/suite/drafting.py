@@ -30,6 +30,8 @@ and that follows from the prompt and files. Say what is right for the user, even
 _EXAMPLE_FILE_BYTES = 1500
 _SAME_PROMPT_SHARE = 0.9
 _RELATED_PROMPT_SHARE = 0.6
+_RESERVED_NAMES = frozenset(("..", ".git", ".claude", ".mcp.json", SETUP_FOLDER))
+_PATH_BYTES = 255  # what a disk allows one name
 
 
 class DraftedFile(BaseModel):
@@ -164,10 +166,14 @@ def _can_place(files: Sequence[File], reused: Sequence[File]) -> bool:
     paths = [PurePosixPath(file.path) for file in (*files, *reused)]
     if len(set(paths)) < len(paths) or {folder for path in paths for folder in path.parents} & set(paths):
         return False
-    return all(
-        path.parts and not path.is_absolute() and not {"..", ".git", ".claude", ".mcp.json"} & set(path.parts)
-        for path in paths[: len(files)]
-    ) and all(file.path.isprintable() and "\\" not in file.path for file in files)
+    return all(_is_plain(file.path) for file in files)
+
+
+def _is_plain(path: str) -> bool:
+    """In any letter case, since some disks ignore it."""
+    parts = PurePosixPath(path.casefold()).parts
+    is_inside = bool(parts) and not path.startswith("/") and _RESERVED_NAMES.isdisjoint(parts)
+    return is_inside and path.isprintable() and "\\" not in path and len(path.encode()) <= _PATH_BYTES
 
 
 def _overlap(first: str, second: str) -> float:

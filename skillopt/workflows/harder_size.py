@@ -3,6 +3,7 @@
 import math
 
 DEFAULT_COUNT = 12  # graded tasks
+MOST_COUNT = 200  # that --count takes
 TASKS_PER_CALL = 6  # with their files, more would risk a reply that is cut off
 
 
@@ -16,10 +17,10 @@ def usual_trials(drafts: int) -> int:
     return drafts + (drafts + 1) // 2
 
 
-def usual_questions(count: int, *, has_triggers: bool) -> int:
-    """One maps the sections. Then each batch of drafts is written, and reviewed."""
+def usual_questions(count: int, *, has_triggers: bool, to_map: int = 1) -> int:
+    """The first `to_map` map the sections. Then each batch of drafts is written, and reviewed."""
     batches = math.ceil(count / TASKS_PER_CALL) + has_triggers * math.ceil(trigger_cases_for(count) / TASKS_PER_CALL)
-    return 1 + 2 * batches
+    return to_map + 2 * batches
 
 
 USUAL_TRIALS = usual_trials(DEFAULT_COUNT + trigger_cases_for(DEFAULT_COUNT))

@@ -5,12 +5,14 @@ import re
 import shlex
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from skillopt.cli.draft_harder import draft_harder
 from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.core.files import File
 from skillopt.core.judgment import FindingResult, Judgment
 from skillopt.core.tasks import Task
 from skillopt.core.trials import TrialRecord
@@ -23,12 +25,14 @@ from skillopt.store.store import Store
 from skillopt.suite.support import find_support
 from skillopt.workflows.arguments import Arguments
 from skillopt.workflows.drafting.harder.outcomes import outcome_of
+from skillopt.workflows.drafting.harder.triggers import TriggerDrafts, rival_skills, write_trigger_cases
 from tests.support import world as stand_ins
 from tests.support.project import snapshot
 from tests.support.world import MODEL, SETTINGS, Faults, World
 
 RULE = "Every note to a customer\nends with a signature."
 QUOTE = "Every note to a customer ends with a signature."
+STYLE = f"# Style\n\n## Closing\n\n{RULE}\n\n## Dates\n\nSpell the month out.\n"
 BENCH = "skillopt.workflows.drafting.harder.bench"
 
 
@@ -43,6 +47,8 @@ class Drafter(stand_ins._Route):
         if reason := world.refusal("reflection"):
             raise ModelError(MODEL, reason, "Scripted.", 0.0, resets_at=world.limited_until)
         world.asked.append((role, prompt))
+        if world.garbles(role, [each for each, _ in world.asked].count(role)):
+            return Completion('{"harder_tasks": [{"aim": 1, "na', world.charge(0.05), "claude-sonnet-4-6")
         reply = {"SectionAnswers": self.mapped, "HarderTasks": self.written, "TaskReviews": self.reviewed}[role](prompt)
         return Completion(json.dumps(reply), world.charge(0.05, finished=(role, prompt)), "claude-sonnet-4-6")
 
@@ -56,7 +62,7 @@ class Drafter(stand_ins._Route):
         for aim in range(1, int(re.findall(r"aims 1 to (\d+)", prompt)[-1]) + 1):
             kind = self.world.kinds[(done + aim - 1) % len(self.world.kinds)]
             finding = {"text": "It does sign", "quote": "A rule that nobody wrote." if kind == "invented" else QUOTE}
-            files = [{"path": "in/order.txt", "content": f"Order {aim}\n"}]
+            files = [{"path": self.world.paths[(aim - 1) % len(self.world.paths)], "content": f"Order {aim}\n"}]
             task = {"aim": aim, "name": kind, "prompt": f"Reply to {kind} customer {done + aim}.", "files": files}
             tasks.append(task | {"drafted_from": "", "reuses_files": False, "findings": [finding]})
         return {"harder_tasks": tasks}
@@ -75,8 +81,9 @@ class Drafter(stand_ins._Route):
 def world(monkeypatch, tmp_path):
     world = World(monkeypatch, tmp_path)
     world.kinds, world.asked, world.prompts = ["hard"], [], {}
+    world.paths, world.garbles = ["in/order.txt"], lambda role, number: False
     world.skill, world.drafted = tmp_path / "writer", tmp_path / "writer/evals/evals.drafted.json"
-    (world.skill / "style.md").write_text(f"# Style\n\n## Closing\n\n{RULE}\n\n## Dates\n\nSpell the month out.\n")
+    (world.skill / "style.md").write_text(STYLE)
 
     def answer(spec):
         is_repeat = spec.prompt in world.prompts.values()
@@ -155,9 +162,8 @@ def test_with_nothing_kept_no_file_is_written_and_a_higher_count_pays_only_for_m
     assert set(world.finished.values()) == {1}
 
 
-@pytest.mark.parametrize(
-    "moment", [pytest.param(1, marks=pytest.mark.slow), pytest.param(8, marks=pytest.mark.slow), 30]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("moment", [1, 8, 30])
 def test_a_usage_limit_stops_it_and_a_repeat_pays_for_nothing_twice(world, moment):
     with pytest.raises(InfrastructureError, match="--wait"):
         harder(world, count=7, faults=Faults(usage_limit_at=moment))
@@ -170,6 +176,7 @@ def test_a_usage_limit_stops_it_and_a_repeat_pays_for_nothing_twice(world, momen
     assert [role for role, _ in world.asked].count("HarderTasks") == 2
 
 
+@pytest.mark.slow
 def test_with_wait_it_sits_out_a_usage_limit(world):
     started = world.now
     harder(world, count=1, wait=True, faults=Faults(usage_limit_at=1))
@@ -195,6 +202,7 @@ def test_a_dry_run_and_a_refusal_spend_and_write_nothing(world, capsys):
     assert (world.bill, world.store.exists()) == (0, False)
 
 
+@pytest.mark.slow
 def test_findings_that_stored_or_new_runs_sometimes_missed_become_aims(world):
     evals = world.skill / "evals/evals.json"
     evals.write_text(evals.read_text().replace("Write note 2.", "Write the unlucky note."))
@@ -206,6 +214,123 @@ def test_findings_that_stored_or_new_runs_sometimes_missed_become_aims(world):
     assert quoted(first, "aim 2: missed finding") == ["It does sign"]
     assert quoted(first, "aim 2: task note-2")
     assert quoted(second, "aim 1: task unlucky")
+
+
+def test_the_price_counts_each_question_of_a_large_skill_and_follows_what_was_paid(world, capsys):
+    (world.skill / "long.md").write_text("".join(f"## Rule {n}\n\nKeep to it.\n\n" for n in range(100)))
+    world.agent_usd = (0.43, 0.43)
+    with pytest.raises(InfrastructureError, match="usage limit"):
+        harder(world, count=1, faults=Faults(usage_limit_at=8))
+    assert "a typical figure, since none is stored" in capsys.readouterr().err
+    harder(world, count=1, dry_run=True)
+
+    said = capsys.readouterr().out
+    assert len(world.asked) == 5
+    assert "about 5, to map, draft and review" in said
+    assert "A trial: $0.45, measured on 1 stored trial" in said
+    assert f"${world.bill:.2f} is stored from an earlier start" in said
+
+
+def test_a_file_that_would_leave_the_workspace_or_steer_the_agent_drops_its_task_before_any_trial(world, capsys):
+    world.paths = ["../x", str(world.root / "x"), ".Claude/settings.json", "n" * 300, ".skillopt-setup/x", "./a//b"]
+    harder(world)
+
+    assert "Dropped as unusable, before any trial: 5" in capsys.readouterr().out
+    assert len(world.prompts) == 2
+    assert [file.path for task in loaded(world).tasks for file in task.files] == ["a/b"]
+
+
+@pytest.mark.parametrize("role", ["HarderTasks", pytest.param("TaskReviews", marks=pytest.mark.slow)])
+def test_bad_replies_end_it_early_and_lose_no_task_that_was_paid_for(world, capsys, role):
+    world.kinds = ["hard", *["invented"] * 5]
+    world.garbles = lambda asked, number: asked == role and number > 1
+    harder(world, count=60)
+
+    said = capsys.readouterr().out
+    assert [task.name for task in loaded(world).tasks[4:]] == ["hard"]
+    assert len(world.prompts) == 2  # no draft ran without its review
+    assert [asked for asked, _ in world.asked].count(role) == 5
+    assert said.count("A batch of drafts was given up") == 2
+    assert "Unusable replies from the drafting model" in said
+    assert f"Cost: ${world.bill:.2f}." in said
+
+
+@pytest.mark.slow
+def test_with_only_bad_replies_it_fails_and_a_repeat_asks_again(world):
+    world.garbles = lambda role, number: role == "HarderTasks" and number <= 2
+    with pytest.raises(InfrastructureError, match=r"No draft could be run.*required form"):
+        harder(world, count=1)
+    harder(world, count=1)
+
+    assert world.drafted.exists()
+    assert set(world.finished.values()) == {1}
+
+
+@pytest.mark.slow
+def test_a_draft_that_ran_out_of_its_allowance_runs_again_under_a_higher_cap(world, monkeypatch, capsys):
+    finished = stand_ins._Farm._finished
+
+    def cut_short(farm, job):
+        event = finished(farm, job)
+        allowance = 0.5 if world.is_tight else 1.0
+        stopped = {"status": "agent_failed", "reason": "trial_budget"} if world.is_tight else {}
+        update = {"allowance_usd": allowance} | (stopped if "hard" in job.spec.prompt else {})
+        return replace(event, result=replace(event.result, record=event.result.record.model_copy(update=update)))
+
+    monkeypatch.setattr(stand_ins._Farm, "_finished", cut_short)
+    world.kinds, world.is_tight = ["hard", "easy"], True
+    harder(world, "budget.max_usd=4", count=2)
+    assert "did not finish (trial_budget), so nothing was judged. Raise budget.trial_usd" in capsys.readouterr().out
+    assert not world.drafted.exists()
+    world.is_tight = False
+    harder(world, count=2)
+
+    assert "Trials: 3 (2 run, 1 reused" in capsys.readouterr().out
+    assert world.drafted.exists()
+
+
+@pytest.mark.slow
+def test_files_saved_on_windows_are_read_and_none_of_the_users_is_changed(world):
+    mine = {"evals": [{"name": "hard", "prompt": "Write my own note.", "expected_findings": ["It does greet"]}]}
+    world.drafted.write_text(json.dumps(mine, indent=1))
+    for path in snapshot(world.skill):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    before = snapshot(world.skill)
+    harder(world, count=1)
+
+    (new,) = snapshot(world.skill).items() - before.items()
+    (case,) = json.loads(new[0].read_text())["evals"]
+    assert (new[0].name, case["name"]) == ("evals.drafted-2.json", "hard-2")
+    assert case["finding_support"][0]["quote"].split() == RULE.split()
+
+
+def test_a_trigger_case_needs_a_real_sibling_and_words_from_the_skill_that_should_load(world):
+    def entry(description, more=""):
+        return f"\ufeff---\r\ndescription: {description}\r\n{more}---\r\n\r\nDo it.\r\n".encode()
+
+    siblings = [
+        File("skills/mailer/SKILL.md", entry("Sends letters by post.")),
+        File("skills/mailer/template/SKILL.md", entry("An example.")),
+        File("skills/deploy/SKILL.md", entry("Deploys.", "disable-model-invocation: true\r\n")),
+    ]
+    inputs, surroundings = Arguments().read(world.skill), SimpleNamespace(files=siblings)
+    rivals = rival_skills(inputs, surroundings)
+    written = [
+        ("mailer", True, "Jot something for the postman.", "Writes notes."),
+        ("mailer", False, "Get this note into the post.", "Sends letters"),
+        ("mailer", False, "Mail my note.", "Writes notes."),
+        ("deploy", False, "Ship the release notes.", "Deploys."),
+        ("mailer", True, "Write note 1.", "Writes notes."),
+    ]
+    fields = ("sibling", "should_trigger", "prompt", "quote")
+    reply = TriggerDrafts(trigger_cases=[{"name": "case", **dict(zip(fields, each, strict=True))} for each in written])
+    questions = SimpleNamespace(model=SimpleNamespace(prompt_bytes=100_000), ask=lambda *_: reply)
+    drafts = write_trigger_cases(5, rivals, inputs, [], questions)
+
+    assert rivals == {"mailer": "Sends letters by post."}
+    assert rival_skills(loaded(world), surroundings) == {}  # the chat agent has no choice of skills
+    assert [each.outcome and each.outcome.fate for each in drafts] == [None, None, "unfair", "unusable", "unusable"]
+    assert [each.supports[0].source for each in drafts[:2]] == ["SKILL.md", "the description of mailer"]
 
 
 def test_a_quotation_must_be_there_word_for_word():

@@ -90,7 +90,10 @@ def open_bench(request: RunRequest, prices: Prices) -> Iterator[Bench]:
         books = open_books(run, store, Ledger(config, prices), progress, wait=request.wait)
         farm = stack.enter_context(Farm(config.farm, agents, judge))
         probes = Preflight(run, {"judge": judge_route}, books, farm)
-        grid = Grid(run, specs=specs, books=books, farm=farm, judge=judge, probes=probes, supplies=supplies)
+        # A run sticks to the trials that it has used. Each start is a new one to the grid, so that a trial
+        # which lacked a program or a larger allowance runs again once it can have that.
+        this_start = _unstored_run(f"{key}/{time.time_ns()}", inputs)
+        grid = Grid(this_start, specs=specs, books=books, farm=farm, judge=judge, probes=probes, supplies=supplies)
         questions = Questions(drafter_route, books, record.epoch)
         yield Bench(key, record, Arm(inputs.artifact), books, questions, grid, specs, supplies)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from skillopt.core.failures import OVER_BUDGET
+from skillopt.core.failures import OVER_BUDGET, REASONS
 from skillopt.core.tasks import Task
 from skillopt.core.text import some
 from skillopt.measure.cells import Score
@@ -25,7 +25,7 @@ def outcome_of(task: Task, runs: Sequence[Score], supplies: Supplies) -> Outcome
     if not confirmed:
         return Outcome("fails_once", "what one run missed, the other met", first | repeats[0], runs=2)
     has_loaded = task.is_trigger_case or any(run.record and run.record.skill_loaded for run in runs)
-    return Outcome("fails", "failed in both runs" + ", and the skill did not load" * (not has_loaded), confirmed, 2)
+    return Outcome("fails", "failed in both runs" + ", with the skill not loaded" * (not has_loaded), confirmed, 2)
 
 
 def _missed(run: Score) -> dict[str, str]:
@@ -42,7 +42,8 @@ def _doubt(task: Task, run: Score, supplies: Supplies) -> Outcome | None:
     if run.status == "skipped":
         return Outcome("not_shown", f"a run was skipped ({run.reason})")
     if not (run.record and run.judgment):  # the task may simply be too large for a trial's limits
-        return Outcome("not_shown", f"the agent did not finish ({run.reason}), so no finding was judged")
+        fix = REASONS[run.reason].fix
+        return Outcome("not_shown", f"the agent did not finish ({run.reason}), so nothing was judged. {fix}".strip())
     if task.is_trigger_case:  # whether the skill loads is settled before any command runs
         return None
     if not _missed(run):

@@ -1,10 +1,13 @@
 """What a selection will take, worked out before anything is spent."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from skillopt.core.errors import InputError
+from skillopt.core.scripted import is_scripted
+from skillopt.core.text import plural
 from skillopt.measure.keys import selection_key
 from skillopt.measure.ledger import Ledger, Prices
+from skillopt.reflect.coverage import PROMPT_BYTES, in_batches
 from skillopt.store.read_only import ReadOnlyStore
 from skillopt.store.records import Spending
 from skillopt.targets.sections import FileSection, sections_of
@@ -40,8 +43,18 @@ class SelectionPlan:
         return RUNS_TO_CONFIRM * (self.count + self.trigger_cases)
 
     @property
+    def questions_to_map(self) -> int:
+        return len(list(in_batches(self.sections, PROMPT_BYTES // 2)))
+
+    @property
     def questions(self) -> int:
-        return usual_questions(self.count, has_triggers=bool(self.rivals))
+        return usual_questions(self.count, has_triggers=bool(self.rivals), to_map=self.questions_to_map)
+
+    @property
+    def price_source(self) -> str:
+        if not self.measured_trials:
+            return "a typical figure, since none is stored. Real skills often cost $0.15 to $0.50"
+        return f"measured on {plural(self.measured_trials, 'stored trial')}" + " of a scripted model" * is_scripted()
 
     def usd(self, trials: int) -> float:
         return trials * self.prices.trial + self.questions * self.prices.usd["reflection"]
@@ -58,32 +71,35 @@ def plan_selection(request: RunRequest, count: int) -> SelectionPlan:
             "loading; first run `skillopt draft-tasks` without it"
         )
     new_path(inputs)
-    measured = precedent(request).measured
+    measured, spending = precedent(request).measured, _spending(request)
+    expected = measured.prices(config, ("agent", "judge", "reflection"))
+    # What this selection's own calls have cost says most about the rest of them.
+    paid = {role: own.usd / own.attempts for role in expected.usd if (own := spending.roles.get(role)) and own.attempts}
     plan = SelectionPlan(
         request=request,
         count=count,
         sections=sections_of(inputs.artifact, inputs.scope.editable_in(inputs.artifact)),
         rivals=rival_skills(inputs, surroundings_of(inputs, [request.store.resolve()])),
-        prices=replace(measured.prices(config, ("agent", "judge", "reflection")), dearest_trial=None),
-        measured_trials=measured.evidence.trials,
-        spent_usd=_spent_usd(request),
+        prices=Prices(expected.usd | paid, expected.unpriced),
+        measured_trials=spending.roles["agent"].attempts if "agent" in paid else measured.evidence.trials,
+        spent_usd=spending.usd,
     )
     _require_room(plan)
     return plan
 
 
-def _spent_usd(request: RunRequest) -> float:
+def _spending(request: RunRequest) -> Spending:
     if not (request.store / "store.db").is_file():
-        return 0.0
+        return Spending()
     inputs = request.inputs
     with ReadOnlyStore(request.store, inputs.artifact.name) as store:
-        return (store.get(Spending, selection_key(inputs.artifact, inputs.tasks, inputs.config)) or Spending()).usd
+        return store.get(Spending, selection_key(inputs.artifact, inputs.tasks, inputs.config)) or Spending()
 
 
 def _require_room(plan: SelectionPlan) -> None:
     config = plan.request.inputs.config
     ledger = Ledger(config, plan.prices)
-    for _ in range(usual_questions(1, has_triggers=False)):
+    for _ in range(usual_questions(1, has_triggers=False, to_map=plan.questions_to_map)):
         ledger.charge_reflection(None)
     if ledger.affordable() < RUNS_TO_CONFIRM:
         trials = f" and budget.max_trials ({config.budget.max_trials})" if config.budget.max_trials else ""

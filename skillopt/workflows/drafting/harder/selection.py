@@ -1,13 +1,16 @@
 """Drafts tasks for the suite's gaps and near misses, runs them, and keeps the fair ones that the skill fails."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
 
-from skillopt.core.costs import add_costs
+from skillopt.core.errors import InfrastructureError
+from skillopt.core.failures import REASONS
 from skillopt.core.results import TrialCounts
-from skillopt.core.text import plural
+from skillopt.core.text import dollars, plural
 from skillopt.measure.account import CapReachedError
+from skillopt.models.route import ModelError
 from skillopt.reflect.coverage import Coverage, map_sections
 from skillopt.workflows.drafting.harder.aims import Aims
 from skillopt.workflows.drafting.harder.bench import Bench, open_bench
@@ -18,7 +21,12 @@ from skillopt.workflows.drafting.harder.review import drop_unfair
 from skillopt.workflows.drafting.harder.triggers import write_trigger_cases
 from skillopt.workflows.drafting.harder.writing import write_tasks
 from skillopt.workflows.harder_size import TASKS_PER_CALL
+from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.session import price_warnings
+
+Ending = Literal["complete", "cap", "bad_replies"]
+
+_MOST_BAD_REPLIES = 2  # one may be about its aims, as when a safety rule draws a refusal; more are about the model
 
 
 @dataclass
@@ -26,7 +34,8 @@ class Selection:
     key: str
     coverage: list[Coverage] = field(default_factory=list)
     drafts: list[HardDraft] = field(default_factory=list)
-    is_complete: bool = False  # False: the cap ended it early
+    bad_replies: list[ModelError] = field(default_factory=list)  # one for each batch that was given up
+    ending: Ending = "complete"
     trials: TrialCounts = field(default_factory=TrialCounts)
     cost_usd: float | None = 0.0  # over all of its invocations
     spent_now_usd: float | None = 0.0
@@ -40,38 +49,68 @@ def select_tasks(plan: SelectionPlan) -> Selection:
     with open_bench(plan.request, plan.prices) as bench:
         books, selection = bench.books, Selection(bench.key)
         _announce(plan, bench)
-        with suppress(CapReachedError):
+        try:
             _fill(selection, plan, bench)
-            selection.is_complete = True
+        except CapReachedError:
+            selection.ending = "cap"
         for draft in selection.drafts:
             draft.outcome = draft.outcome or Outcome("over_budget", "the cap did not cover its runs")
         if selection.with_fate("over_budget"):
-            selection.is_complete = False
+            selection.ending = "cap"
+        if selection.bad_replies and not bench.grid.counts.total:
+            raise InfrastructureError(
+                f"No draft could be run. {selection.bad_replies[-1].detail} Repeat the command to ask again, "
+                "or set another skillopt.model."
+            )
         books.store.put(bench.key, bench.record.model_copy(update={"tried": _tried(selection.drafts)}))
         selection.trials, selection.spent_now_usd = bench.grid.counts, books.account.spent_now
-        selection.cost_usd = add_costs(*books.ledger.by_role.values(), books.account.spending.lost_usd)
+        selection.cost_usd = None if None in books.ledger.by_role.values() else books.account.spending.usd
     return selection
 
 
 def _fill(selection: Selection, plan: SelectionPlan, bench: Bench) -> None:
     """Batch by batch, so that each learns from the runs of those before it."""
-    inputs, questions, drafts = plan.request.inputs, bench.questions, selection.drafts
+    inputs, progress, drafts = plan.request.inputs, bench.books.progress, selection.drafts
+    progress.say(f"Mapping {plural(len(plan.sections), 'section')} to the tasks, then drafting.")
+    selection.coverage = map_sections(plan.sections, inputs.tasks, bench.questions)
+    for write in _writers(selection, plan, bench):
+        if len(selection.bad_replies) == _MOST_BAD_REPLIES:
+            selection.ending = "bad_replies"
+            return
+        bench.try_out(_reviewed(write, selection, inputs, bench))
+        progress.say(f"So far the skill fails {len(selection.with_fate('fails'))} of {plural(len(drafts), 'draft')}.")
 
-    def try_out(new: Sequence[HardDraft]) -> None:
-        drafts.extend(new)
-        drop_unfair(new, inputs, questions)
-        bench.try_out(new)
-        bench.books.progress.say(f"Of {plural(len(drafts), 'draft')}, {len(selection.with_fate('fails'))} kept so far.")
 
-    bench.books.progress.say(f"Mapping {plural(len(plan.sections), 'section')} to the tasks, then drafting.")
-    selection.coverage = map_sections(plan.sections, inputs.tasks, questions)
+def _writers(selection: Selection, plan: SelectionPlan, bench: Bench) -> Iterator[Callable[[], list[HardDraft]]]:
+    """For each batch, the call that has the model write it."""
+    inputs, drafts = plan.request.inputs, selection.drafts
     aims = Aims(selection.coverage, inputs.tasks, {each.aim for each in bench.record.tried_before})
     for brief in _batches(bench, "tasks", plan.count, drafts):
         earlier = [draft.task for draft in drafts]
         batch = aims.take(brief.size, brief.misses, [*earlier, *inputs.tasks])
-        try_out(write_tasks(batch, inputs, earlier, brief.tried, questions))
+        yield partial(write_tasks, batch, inputs, earlier, brief.tried, bench.questions)
     for brief in _batches(bench, "triggers", plan.trigger_cases, drafts):
-        try_out(write_trigger_cases(brief.size, plan.rivals, inputs, [draft.task for draft in drafts], questions))
+        earlier = [draft.task for draft in drafts]
+        yield partial(write_trigger_cases, brief.size, plan.rivals, inputs, earlier, bench.questions)
+
+
+def _reviewed(
+    write: Callable[[], list[HardDraft]], selection: Selection, inputs: Inputs, bench: Bench
+) -> list[HardDraft]:
+    """Adds a batch to the selection. A bad reply costs that batch alone, and not the hard tasks already paid for."""
+    new: list[HardDraft] = []
+    try:
+        new = write()
+        selection.drafts += new
+        drop_unfair(new, inputs, bench.questions)
+    except ModelError as error:
+        if REASONS[error.reason].blame != "agent_failed":
+            raise
+        bench.books.ledger.charge_reflection(error.cost_usd)
+        selection.bad_replies.append(error)
+        for draft in new:
+            draft.outcome = draft.outcome or Outcome("unusable", "its review for fairness gave no usable reply")
+    return new
 
 
 def _batches(bench: Bench, kind: str, total: int, drafts: Sequence[HardDraft]) -> Iterator[BatchBrief]:
@@ -120,6 +159,7 @@ def _announce(plan: SelectionPlan, bench: Bench) -> None:
         f"Trying {plural(plan.count, 'new task')} (--count){triggers}: about {plan.usual_trials} trials and "
         f"${plan.usd(plan.usual_trials):.2f}. Cap: ${inputs.config.budget.max_usd:.2f} (budget.max_usd)."
     )
+    progress.say(f"A trial: {dollars(plan.prices.trial)}, {plan.price_source}.")
     for warning in (*inputs.warnings, *price_warnings(bench.books.ledger)):
         progress.warn(warning)
     if inputs.config.runner.network != "none":

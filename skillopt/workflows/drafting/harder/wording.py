@@ -10,7 +10,8 @@ from skillopt.workflows.drafting.harder.aims import gaps_in
 from skillopt.workflows.drafting.harder.drafts import Fate, HardDraft
 from skillopt.workflows.drafting.harder.files import SelectionFiles
 from skillopt.workflows.drafting.harder.plan import SelectionPlan
-from skillopt.workflows.drafting.harder.selection import Selection
+from skillopt.workflows.drafting.harder.selection import Ending, Selection
+from skillopt.workflows.harder_size import MOST_COUNT
 from skillopt.workflows.inputs import Inputs
 
 _GAPS_SHOWN = 12
@@ -20,6 +21,10 @@ _DROPPED: dict[Fate, str] = {
     "unusable": "Dropped as unusable, before any trial",
     "not_shown": "Dropped, since the runs say nothing of the skill",
     "over_budget": "Not tried to the end",
+}
+_ENDED_BY: dict[Ending, str] = {
+    "cap": "The cap (budget.max_usd or budget.max_trials)",
+    "bad_replies": "Unusable replies from the drafting model (skillopt.model)",
 }
 
 
@@ -41,7 +46,7 @@ def plan_lines(plan: SelectionPlan) -> Iterator[str]:
     else:
         usual, most = plan.usd(plan.usual_trials), plan.usd(plan.most_trials)
         yield f"Estimated cost: {dollars(usual)}, or {dollars(most)} if every draft fails. Cap: {dollars(cap)}."
-        yield f"A trial: {dollars(prices.trial)}, {_price_source(plan)}."
+        yield f"A trial: {dollars(prices.trial)}, {plan.price_source}."
         if usual > cap:
             yield "The cap may end it early, with what it has found by then."
     if plan.spent_usd:
@@ -49,15 +54,10 @@ def plan_lines(plan: SelectionPlan) -> Iterator[str]:
     yield "Dry run: nothing was spent."
 
 
-def _price_source(plan: SelectionPlan) -> str:
-    if not plan.measured_trials:
-        return "a typical figure, since none is stored. Real skills often cost $0.15 to $0.50"
-    return f"measured on {plural(plan.measured_trials, 'stored trial')}" + " of a scripted model" * is_scripted()
-
-
 def result_lines(selection: Selection, plan: SelectionPlan, files: SelectionFiles) -> Iterator[str]:
     yield from _gaps(selection)
-    if selection.is_complete and (unwritten := plan.count + plan.trigger_cases - len(selection.drafts)):
+    yield from (f"A batch of drafts was given up. {error.detail}" for error in selection.bad_replies)
+    if selection.ending == "complete" and (unwritten := plan.count + plan.trigger_cases - len(selection.drafts)):
         yield f"The model wrote {plural(unwritten, 'draft')} fewer than it was asked for."
     for fate, heading in _DROPPED.items():
         if dropped := selection.with_fate(fate):
@@ -106,26 +106,29 @@ def _spare(selection: Selection, files: SelectionFiles) -> Iterator[str]:
     yield f"Passed, and so not added: {len(spare)}" + f", of which {once} in only one of two runs" * bool(once)
     yield from (_line(draft, f"for {draft.aim}") for draft in spare)
     yield "They would guard against a regression, and let `--goal shorter` test their sections. To add them:"
-    yield f"  {shlex.join(['cp', str(files.spare), str(files.spare_target)])}"
+    yield f"  {shlex.join(['cp', '-i', str(files.spare), str(files.spare_target)])}"
 
 
 def _kept(selection: Selection, plan: SelectionPlan, files: SelectionFiles) -> Iterator[str]:
     kept = selection.with_fate("fails")
-    if not selection.is_complete:
-        yield "The cap (budget.max_usd or budget.max_trials) ended this before all that was planned had been tried."
+    if selection.ending != "complete":
+        yield f"{_ENDED_BY[selection.ending]} ended this before all that was planned had been tried."
     if kept:
-        yield f"Kept {plural(len(kept), 'model-written task')} that the skill failed in both runs, in {files.kept}"
-        yield from (
-            _line(draft, f"missed {'; '.join(map(repr, draft.outcome.missed))}") for draft in kept if draft.outcome
-        )
+        yield f"Kept {plural(len(kept), 'model-written task')} for you to review, in {files.kept}"
+        for draft in kept:
+            assert draft.outcome
+            yield _line(draft, f"{draft.outcome.reason}: {'; '.join(draft.outcome.missed)}")
+        yield "They are now part of the suite, so repeating this command drafts and pays for others, under a new cap."
         return
     judged = len(selection.with_fate("passes", "fails_once"))
     found = f"none of the {judged} that were run and judged" if judged else "no draft was both fair and judged"
     yield f"Found no fair task that the skill fails ({found}), so the suite is unchanged."
-    if selection.is_complete:
-        yield f"To try more without paying for these again, pass --count {plan.count * 2}."
-    else:
+    if selection.ending == "cap":
         yield "To go on without paying for these again, repeat the command with a higher cap."
+    elif selection.bad_replies:
+        yield "To ask again without paying for these again, repeat the command."
+    elif plan.count < MOST_COUNT:
+        yield f"To try more without paying for these again, pass --count {min(plan.count * 2, MOST_COUNT)}."
 
 
 def _line(draft: HardDraft, text: str) -> str:
