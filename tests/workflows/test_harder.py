@@ -185,9 +185,11 @@ def test_with_wait_it_sits_out_a_usage_limit(world):
 
 
 def test_one_cap_covers_everything_and_what_it_reached_is_kept(world, capsys):
+    world.agent_usd = (0.24, 0.24)  # far above the typical price that the plan starts from
     harder(world, "budget.max_usd=2", count=12)
 
     assert 1 < world.bill <= 2
+    assert len(world.prompts) == 2 * len(set(world.prompts.values()))  # no failure was left without its repeat
     assert "ended this before all that was planned" in capsys.readouterr().out
     assert 0 < len(json.loads(world.drafted.read_text())["evals"]) < 6
 

@@ -50,7 +50,12 @@ class Bench:
     @property
     def affordable_drafts(self) -> int:
         """A failure that the cap kept from its repeat would be money lost."""
-        return self.grid.affordable() // RUNS_TO_CONFIRM
+        drafts, ledger = self.grid.affordable() // RUNS_TO_CONFIRM, self.books.ledger
+        if ledger.trials:
+            return drafts
+        # Until a trial has run, the price may be a fifth of the real one.
+        at_worst = int(ledger.room_usd() / ledger.reservation) // RUNS_TO_CONFIRM
+        return min(drafts, max(1, at_worst))
 
     def try_out(self, drafts: Sequence[HardDraft]) -> None:
         """Gives an outcome to each draft that has none, as far as the cap goes."""
