@@ -21,7 +21,19 @@ _SKILL = "---\nname: triage\ndescription: Finds the cause of an outage.\n---\n\n
 _LOG = "".join(f"10:{n % 60:02}:00 worker-{n} GET /orders/{n * 37} took {n % 900} ms, key=order\n" for n in range(300))
 _SESSION_BYTES = 2_000_000
 # Repeated, each of these starts a match again and again without finishing one.
-_AWKWARD = ("a", "token=", "password is ", "eyJaaaaaaaa", "://a:", "-----BEGIN ", "mysql ", 'key="', "aB3/", "key ")
+_AWKWARD = (
+    "a",
+    "token=",
+    "password is ",
+    "eyJaaaaaaaa",
+    "://a:",
+    "-----BEGIN ",
+    "mysql ",
+    'key="',
+    "aB3/",
+    "key ",
+    ".env",
+)
 
 Chunks = Iterator[tuple[str, bytes]]  # a file's name, and what is added to it
 
@@ -57,6 +69,14 @@ def _one_line(project: Path) -> Chunks:
         yield "one.jsonl", b"x" * 1_000_000
 
 
+def _longest_lines(project: Path) -> Chunks:
+    """A prompt and an output that are just short enough to be read, whatever size is asked for."""
+    paste = _LOG * (15_000_000 // len(_LOG))
+    for content in (f"Explain this outage: {paste}", [{"type": "tool_result", "content": paste}]):
+        row = {"type": "user", "cwd": str(project), "message": {"content": content}}
+        yield "one.jsonl", f"{json.dumps(row)}\n".encode()
+
+
 def measure(chunks_of: Callable[[Path], Chunks], size: float) -> dict[str, float]:
     with tempfile.TemporaryDirectory(prefix="skillopt-sessions-") as scratch:
         home = Path(scratch).resolve()
@@ -83,6 +103,7 @@ def measure(chunks_of: Callable[[Path], Chunks], size: float) -> dict[str, float
         "mb": round(written / 1e6),
         "sessions": counts["sessions"],
         "prompts": counts["typed_prompts"],
+        "unreadable_lines": counts["unreadable_lines"],
         "seconds": round(seconds, 1),
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "peak_rss_mb": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6),
@@ -105,9 +126,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gb", type=float, default=1.0)
     size = parser.parse_args().gb * 1e9
-    for name, chunks_of in (("many sessions", _many_sessions), ("one session", _one_session), ("one line", _one_line)):
+    shapes = {
+        "many sessions": _many_sessions,
+        "one session": _one_session,
+        "one line": _one_line,
+        "longest lines": _longest_lines,
+    }
+    for name, chunks_of in shapes.items():
         print(json.dumps({"shape": name} | measure(chunks_of, size)), flush=True)
-    print(json.dumps({"slowest_redaction_s": {f"{mb} MB": slowest_redaction(mb * 1_000_000) for mb in (1, 4)}}))
+    print(json.dumps({"slowest_redaction_s": {f"{mb} MB": slowest_redaction(mb * 1_000_000) for mb in (1, 2)}}))
 
 
 if __name__ == "__main__":

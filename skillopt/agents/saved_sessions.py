@@ -53,7 +53,7 @@ class SavedSessions:
         if real(Path.home()).is_relative_to(self.project):  # every project lies below it
             return path == self.project
         # A clone inside the folder is a project of its own. In a worktree or a submodule, .git is a file.
-        between = (each for each in (path, *path.parents) if self.project in each.parents)
+        between = (path, *path.parents)[: len(path.parts) - len(self.project.parts)]
         return path.is_relative_to(self.project) and not any(os.path.isdir(each / ".git") for each in between)  # noqa: PTH112
 
     def _none_found(self, others: Counter[str]) -> str:

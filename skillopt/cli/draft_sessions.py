@@ -18,14 +18,9 @@ from skillopt.targets.skill import skill_entries
 from skillopt.workflows.arguments import Arguments, as_path
 from skillopt.workflows.drafting.next_step import run_command
 from skillopt.workflows.drafting.sessions.cases import session_name
-from skillopt.workflows.drafting.sessions.plan import (
-    SessionPlan,
-    current_project,
-    every_prompt,
-    plan_drafting,
-    scrubber_for,
-)
+from skillopt.workflows.drafting.sessions.plan import SessionPlan, current_project, plan_drafting
 from skillopt.workflows.drafting.sessions.ranking import Promise
+from skillopt.workflows.drafting.sessions.redaction import every_prompt, scrubber_for
 from skillopt.workflows.drafting.sessions.sending import SentDraft, drafting_model, send
 from skillopt.workflows.inputs import Inputs
 
@@ -169,7 +164,7 @@ def _why_nothing(plan: SessionPlan) -> str:
 def _outcome(plan: SessionPlan, sent: SentDraft, next_command: str) -> Iterator[str]:
     cases, cost = plan.cases.new, f"Cost: {dollars(sent.cost_usd)}{_label()}"
     if not cases:
-        yield from ("The model made no new task of these requests, and they will not be sent again.", cost)
+        yield from ("The model made no new task. The requests that it turned down will not be sent again.", cost)
         return
     kinds = Counter(case["kind"].replace("_", " ") for case in cases)
     by_kind = ", ".join(plural(number, kind) for kind, number in kinds.items())

@@ -48,7 +48,7 @@ class Scrubber:
     def learn_settings(self, text: str) -> None:
         """For a file such as `.env`, where a value may be secret whatever its name."""
         for found in _ODD_SETTING.finditer(text):
-            if re.search(r"\d", found[1]) and re.search("[A-Za-z]", found[1]):
+            if re.search(r"\d", found[1]) and re.search("[A-Za-z]", found[1]) and not found[1].startswith("/"):
                 self._remember(found[1])
 
     def __call__(self, text: str) -> str:
@@ -101,10 +101,8 @@ def _path_rules(project: Path, home: Path) -> Iterator[tuple[re.Pattern[str], st
     for each in sorted(homes, reverse=True):
         if len(each.parts) > 2:
             yield re.compile(rf"{re.escape(str(each))}{ends}"), "~"
-            yield (
-                re.compile(re.sub(r"[^A-Za-z0-9]", "-", str(each)) + r"(?![A-Za-z0-9])"),
-                "-home",
-            )  # in a folder's name
+            as_folder_name = re.sub(r"[^A-Za-z0-9]", "-", str(each))
+            yield re.compile(rf"{as_folder_name}(?![A-Za-z0-9])"), "-home"
         elif each.name:
             yield re.compile(rf"{starts}{re.escape(str(each))}{ends}"), "~"
     yield re.compile(rf"{starts}(?:/Users/[\w.-]{{1,40}}(?=/)|/home/[\w.-]{{1,40}}(?=/\.))"), "~"  # but no /home/about/

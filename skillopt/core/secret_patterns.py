@@ -23,6 +23,7 @@ _SHAPED = re.compile(
     r"|(?<=hooks\.slack\.com/services/)[\w/]+",
     re.ASCII,
 )
+_FOUND_IN_ENV_FILE = re.compile(r"\.env[\w.-]{0,30}:(?:\d{1,6}:)?(?:export )?\w{1,100}=(.+)")  # as grep prints it
 _RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
 _UNBROKEN_RUN = re.compile(r"[A-Za-z0-9]{20,}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -78,6 +79,7 @@ def is_secret_file(path: str) -> bool:
 
 def shaped_secrets(text: str) -> Iterator[Span]:
     yield from (found.span() for found in _SHAPED.finditer(text))
+    yield from (found.span(1) for found in _FOUND_IN_ENV_FILE.finditer(text))
     for run in _RUN.finditer(text):
         if text.endswith(_NAMES_A_HASH, 0, run.start()):
             continue

@@ -1,28 +1,35 @@
-"""`draft-tasks --from-sessions`. The model is scripted; the slow tests reach it through the real CLI."""
+"""`draft-tasks --from-sessions`. The model is scripted; test_real_cli.py reaches it through the real CLI."""
 
 import io
 import json
-import os
-import pty
-import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from typer.main import get_command
 
-from skillopt.agents.claude.cli import QUIET_ENV, bundled_claude
 from skillopt.cli.app import app
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.secrets import Credentials
-from skillopt.demo.scripted.model import scripted_model
 from skillopt.demo.scripted.recaller import recall
-from skillopt.demo.server import ModelServer, Step, sequence
 from skillopt.models.route import Completion, ModelError
 from skillopt.workflows.drafting.sessions import sending
 from skillopt.workflows.inputs import load_inputs
-from tests.sessions.rows import answer, attachment, call, edit, load, offer, read, rejection, result, save, slash, typed
-from tests.support.project import Project
+from tests.sessions.rows import (
+    answer,
+    attachment,
+    call,
+    edit,
+    load,
+    offer,
+    read,
+    rejection,
+    result,
+    save,
+    slash,
+    typed,
+    user,
+)
 from tests.support.user_files import refusal_of, write
 
 SKILL = Path("skills/triage")
@@ -37,13 +44,14 @@ class ScriptedRoute:
     model, credentials, assumed_window = "claude-cli/sonnet", Credentials("anthropic"), 200_000
 
     def __init__(self):
-        self.sent, self.usd, self.fails_from = [], 0.01, 99
+        self.sent, self.replies, self.usd, self.fails_from = [], [], 0.01, 99
 
     async def complete(self, system, prompt, schema, attempt):
         self.sent.append((system, prompt))
         if len(self.sent) >= self.fails_from:
             raise ModelError(self.model, "invalid_request")
-        return Completion(json.dumps(recall(SimpleNamespace(text=prompt))), self.usd)
+        reply = self.replies.pop(0) if self.replies else recall(SimpleNamespace(text=prompt))
+        return Completion(json.dumps(reply), self.usd)
 
 
 @pytest.fixture
@@ -226,37 +234,51 @@ def test_what_is_paid_for_is_kept_at_the_cap_and_after_a_failure(draft, route):
     assert len(drafted()) == 12
 
 
-@pytest.mark.slow
-def test_sessions_that_the_real_cli_saved_become_tasks(project):
-    key, other = "sk-" + "ant-api03-" + "planted" * 4, project.with_name("shop-old")
-    write("app.log", f"pool exhausted\nDB_PASSWORD=swordfish\n{key}\n")
-    other.mkdir()
+def test_what_a_call_shows_of_a_secret_file_goes_wherever_it_is_repeated(draft, route):
+    calls = [
+        ("Bash", {"command": "cat .env.production"}, "DOOR=open4sesame\nSALT=plainword"),
+        ("Bash", {"command": "cat ~/.aws/credentials"}, "magic = zork99zork"),
+        ("Grep", {"pattern": "=", "path": "deploy/.env.staging"}, "1:GATE=xyzzy7plugh"),
+        ("Write", {"file_path": ".env", "content": "LOCK=frotz5gnusto"}, ""),
+    ]
+    secrets = ["open4sesame", "zork99zork", "xyzzy7plugh", "frotz5gnusto"]
+    work = [row for tool, arguments, output in calls for row in (call(tool, **arguments), result(output))]
+    save(typed("Explain the outage"), load(), *work, answer(f"I tried {', '.join(secrets)}"))
+    assert draft("--yes")["requests"][0]["missing_files"][".env.production"] == "may hold secrets"
+    assert_nowhere([*secrets, "plainword"], route.sent)
+    assert "I tried [redacted], " in route.sent[0][1]
 
-    def claude(prompt, *steps, cwd=project, flags=()):
-        with ModelServer(sequence(*steps, "It was DNS; I used swordfish.")) as server:
-            command = [bundled_claude(), f"--plugin-dir={project}", "--allowedTools=Read,Skill", *flags, "-p", prompt]
-            env = os.environ | server.environment() | QUIET_ENV
-            subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
 
-    skill, log = Step(tool="Skill", input={"skill": "kit:triage"}), {"file_path": str(project / "app.log")}
-    claude(f"Explain the outage. My key: {key}", skill, Step(tool="Read", input=log))
-    claude("No, that is wrong: quote the log", flags=["--continue"])
-    claude("Why are we down?")
-    claude("/kit:triage", flags=["--continue"])
-    claude("Explain the incident next door", skill, cwd=other)
+def test_no_recovered_path_leaves_the_project_and_a_plugins_files_are_not_missing(draft, route, project):
+    write(project.parent / "diary.txt", "private")
+    Path("link.txt").symlink_to(project.parent / "diary.txt")
+    plugin = project.parent / "installed/kit"
+    odd = ["../diary.txt", "a/../../diary.txt", "/srv/diary.txt", "link.txt", "..\\diary.txt", "a\0b", ".", ""]
+    as_written = [result(toolUseResult={"filePath": path, "originalFile": "private"}) for path in odd]
+    save(
+        typed("Explain the outage"),
+        load(),
+        user(f"Base directory for this skill: {plugin}/skills/triage\n\nBody", isMeta=True),
+        read(plugin / "shared/style.md", "the plugin's own"),
+        *as_written,
+        result(toolUseResult={"filePath": "logs/../app.log", "originalFile": "kept"}),
+        read("app.log/inner.txt", "private"),
+    )
+    missing = draft("--yes")["requests"][0]["missing_files"]
+    assert missing == {
+        **dict.fromkeys(["~/diary.txt", "/srv/diary.txt", "link.txt", "."], "outside the project"),
+        "app.log/inner.txt": "its path is taken",
+    }
+    assert [file.path for file in drafted()[0].files] == ["app.log"]
+    assert_nowhere(["private"], route.sent)
 
-    with ModelServer(scripted_model) as server:
-        command = ("skillopt", "draft-tasks", SKILL, "--from-sessions")
-        shown = Project(project, {"ANTHROPIC_API_KEY": ""}).run(*command, "--dry-run").stdout
-        assert "4 typed, 0 queued" in shown and "0 unknown rows" in shown and "1 from other projects" in shown
-        keyboard, terminal = pty.openpty()
-        with os.fdopen(keyboard, "wb", 0) as keys, os.fdopen(terminal) as stdin:
-            keys.write(b"y\n")
-            stdout, stderr = Project(project, server.environment()).start(*command, stdin=stdin).communicate()
-    assert "Send this to" in stderr and "(1 correction, 1 missed trigger)" in stdout, stdout + stderr
-    assert_nowhere(["planted", "swordfish", "next door"], stdout, stderr, [each.body for each in server.requests])
-    assert server.requests[0].user_texts[-1].strip() in PREVIEW.read_text()
-    corrected, missed = drafted()
-    assert corrected.files[0].text == "pool exhausted\nDB_PASSWORD=[redacted]\n[redacted]\n"
-    assert (missed.prompt, missed.should_trigger) == ("Why are we down?", True)
-    assert len(Project(project).json("skillopt", "check", SKILL)["tasks"]) == 3
+
+def test_a_malformed_reply_is_asked_for_again_and_uses_up_no_request(draft, route):
+    save(*uses(1))
+    entry = {"concerns_skill": True, "was_corrected": False, "prompt": "", "expected_findings": ["Names a cause"]}
+    route.replies = [{"session_tasks": []}, {"session_tasks": [entry | {"excerpt": 2, "name": "a"}]}]
+    with pytest.raises(ModelError, match="from 1 to 1"):
+        draft("--yes")
+    assert "an entry for each excerpt" in route.sent[1][1] and not DRAFTS.exists()
+    route.replies = ["Sorry", {"session_tasks": [entry | {"excerpt": 1, "name": "../First"}] * 2}]
+    assert draft("--yes")["tasks"] == [{"name": "first-2", "kind": "use"}]

@@ -91,6 +91,11 @@ def test_code_and_prose_stay(text):
     assert scrubber()(text) == text
 
 
+def test_a_search_that_runs_over_an_env_file_shows_none_of_its_values():
+    found = "app/.env.local:3:DOOR={}\n.env:export SALT={}\nmain.py:9:DOOR=read()"
+    assert scrubber()(found.format(WORD, "two words")) == found.format("[redacted]", "[redacted]")
+
+
 def test_nearly_all_random_keys_are_found():
     generator, scrub = random.Random(0), scrubber()
     keys = ["".join(generator.choices(string.ascii_letters + string.digits, k=32)) for _ in range(1000)]

@@ -17,6 +17,7 @@ from skillopt.core.happenings import (
     SkillUse,
     UserPrompt,
 )
+from skillopt.core.secret_patterns import is_secret_file
 
 Row = dict[str, Any]
 
@@ -31,6 +32,7 @@ _INTERRUPTED = "[Request interrupted"
 _SKILL_BODY = re.compile(r"Base directory for this skill: (.{1,4096})")
 _PASTE_TAG = re.compile(r"</?pasted_content[^<>]{0,100}>")
 _FILE_IN_COMMAND = re.compile(r"""(?<![^\s"'=<])(?<!> )[\w./-]{0,200}\.[A-Za-z]\w{0,5}(?![^\s"';|&)])""")
+_WORD = re.compile(r"""[^\s"'=;|&<>()]+""")
 _COMMAND_CHARACTERS = 2000  # what follows is a script, whose dotted names are no files
 
 
@@ -133,8 +135,12 @@ def _assistant(row: Row, content: str | list[Any], cwd: str) -> Iterator[Happeni
 
 
 def _named_files(arguments: Row, cwd: str) -> tuple[str, ...]:
-    in_command = _FILE_IN_COMMAND.findall(_text(arguments.get("command"))[:_COMMAND_CHARACTERS])
-    return tuple(_absolute(path, cwd) for path in (_text(arguments.get("file_path")), *in_command) if path)
+    command, *searched = (_text(arguments.get(key))[:_COMMAND_CHARACTERS] for key in ("command", "path", "glob"))
+    # A file of secrets often has no usual ending, as `.env.production` and `~/.aws/credentials` have not.
+    words = (word for text in (command, *searched) for word in _WORD.findall(text))
+    secret = [word for word in words if ("." in word or "/" in word) and is_secret_file(word)]
+    paths = (_text(arguments.get("file_path")), *_FILE_IN_COMMAND.findall(command), *secret)
+    return tuple(_absolute(path, cwd) for path in paths if path)
 
 
 def _attachment(row: Row, attachment: Row, cwd: str) -> Iterator[Happening]:

@@ -1,7 +1,5 @@
 """Reads the sessions and works out all that would be sent. Nothing here needs a credential or reaches a model."""
 
-import os
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -9,9 +7,7 @@ from pathlib import Path
 from skillopt.agents.saved_sessions import SavedSessions
 from skillopt.core.costs import add_costs
 from skillopt.core.folders import real
-from skillopt.core.happenings import Departure, FileSighting, Happening, SkillOffer, SkillUse, UserPrompt
 from skillopt.core.scrubbing import Scrubber
-from skillopt.core.secret_patterns import is_secret_file
 from skillopt.models.prices import estimate_usd, listing
 from skillopt.suite.repository import repository_of
 from skillopt.workflows.drafting.sessions.cases import SessionCases
@@ -20,6 +16,7 @@ from skillopt.workflows.drafting.sessions.notes import SessionNotes
 from skillopt.workflows.drafting.sessions.questions import SessionQuestion, questions_about
 from skillopt.workflows.drafting.sessions.ranking import Lead, Shortlist, leads_in
 from skillopt.workflows.drafting.sessions.recovery import FileRules
+from skillopt.workflows.drafting.sessions.redaction import learning_secrets, scrubber_for
 from skillopt.workflows.drafting.sessions.subject import SessionSubject
 from skillopt.workflows.inputs import Inputs
 
@@ -71,7 +68,7 @@ def plan_drafting(inputs: Inputs, sessions: SavedSessions, count: int | None, st
     shortlist = Shortlist(2 * wanted + _SPARE_EXCERPTS if wanted else 0, lambda lead: lead.id in done)
     for file in sessions.files:
         saved_at = file.stat().st_mtime
-        for lead in leads_in(file, _learning(sessions.read(file, counted=True), scrub), subject):
+        for lead in leads_in(file, learning_secrets(sessions.read(file, counted=True), scrub), subject):
             shortlist.consider(lead, saved_at)
 
     excerpts = _excerpts(shortlist.chosen(), sessions, FileRules(inputs, sessions.project), scrub)
@@ -79,37 +76,6 @@ def plan_drafting(inputs: Inputs, sessions: SavedSessions, count: int | None, st
     window = known.window if known and known.window else _UNLISTED_WINDOW
     questions = list(questions_about(inputs.artifact, excerpts, scrub, min(_QUESTION_BYTES, window * 3 // 2)))
     return SessionPlan(inputs, sessions, scrub, cases, notes, wanted, questions, shortlist.done, shortlist.waiting)
-
-
-def scrubber_for(inputs: Inputs, sessions: SavedSessions) -> Scrubber:
-    given = {name: value for name, value in inputs.config.runner.env.items() if value}
-    scrub = Scrubber(os.environ | given, sessions.project, Path.home())
-    scrub.learn(inputs.artifact.text)
-    return scrub
-
-
-def every_prompt(sessions: SavedSessions, scrub: Scrubber) -> Iterator[tuple[Path, UserPrompt]]:
-    """Redacted, with the file that it is in."""
-    for file in sessions.files:
-        for happening in sessions.read(file, counted=True):
-            _learn(happening, scrub)
-    for file in sessions.files:
-        for each in sessions.read(file):
-            if isinstance(each, UserPrompt):
-                yield file, UserPrompt(scrub(each.text), each.id, each.is_queued)
-
-
-def _learning(happenings: Iterable[Happening], scrub: Scrubber) -> Iterator[Happening]:
-    for happening in happenings:
-        _learn(happening, scrub)
-        yield happening
-
-
-def _learn(happening: Happening, scrub: Scrubber) -> None:
-    if not isinstance(happening, SkillOffer | SkillUse | Departure):
-        scrub.learn(happening.text)
-    if isinstance(happening, FileSighting) and is_secret_file(Path(happening.path).name):
-        scrub.learn_settings(happening.text)
 
 
 def _excerpts(leads: list[Lead], sessions: SavedSessions, rules: FileRules, scrub: Scrubber) -> list[SessionExcerpt]:

@@ -60,6 +60,8 @@ class SessionQuestion:
         return len((SYSTEM + self.prompt).encode())
 
     def validate(self, reply: SessionDrafts) -> None:
+        if not reply.session_tasks:
+            raise ValueError("`session_tasks` must have an entry for each excerpt")
         if not all(1 <= draft.excerpt <= len(self.excerpts) for draft in reply.session_tasks):
             raise ValueError(f"`excerpt` must be from 1 to {len(self.excerpts)}")
 

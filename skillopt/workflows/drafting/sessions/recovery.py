@@ -14,6 +14,7 @@ from skillopt.workflows.inputs import Inputs
 MAX_FILE_BYTES = 100_000
 _MOST_FILES = 20
 _MOST_NOTED = 200
+_MOST_SKILL_PATHS = 20_000
 _ALL_FILES_BYTES = 3_000_000  # as JSON. Two tasks may get each file, and all must fit one eval file.
 _LONGEST_PATH = 1000
 _SETTINGS = {".git", ".claude", ".mcp.json", ".skillopt"}
@@ -33,8 +34,12 @@ class FileRules:
     def add_skill_folder(self, folder: str) -> None:
         """A copy of a skill's file would show a trial another version than the one under test."""
         path = _resolved(folder)
-        if path and not self._project.is_relative_to(path) and len(self._tested) < _MOST_NOTED * 100:
-            self._tested.add(path)
+        if path is None or len(self._tested) >= _MOST_SKILL_PATHS:
+            return
+        # Nor is the rest of a plugin that is kept elsewhere missing: trials get it with the skill.
+        is_in_plugin = path.parent.name == "skills" and not path.is_relative_to(self._project)
+        folders = (path, path.parent.parent) if is_in_plugin else (path,)
+        self._tested.update(each for each in folders if not self._project.is_relative_to(each))
 
     def is_input(self, path: str) -> bool:
         found = _resolved(path)
