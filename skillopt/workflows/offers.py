@@ -10,7 +10,7 @@ from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.measured import Measured
 from skillopt.workflows.shortening import planned_shortening
 
-_SESSION_QUESTIONS = 3
+_SESSION_QUESTIONS = 7  # as many as the command itself prices for a suite of four tasks
 
 
 def offers(inputs: Inputs, measured: Measured, outlook: Outlook) -> str:
