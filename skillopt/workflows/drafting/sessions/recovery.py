@@ -8,6 +8,7 @@ from skillopt.core.folders import is_within, real
 from skillopt.core.happenings import FileSighting
 from skillopt.core.secret_patterns import is_secret_file
 from skillopt.core.secrets import REDACTED
+from skillopt.core.tasks import SETUP_FOLDER
 from skillopt.core.text import one_line
 from skillopt.workflows.inputs import Inputs
 
@@ -17,7 +18,7 @@ _MOST_NOTED = 200
 _MOST_SKILL_PATHS = 20_000
 _ALL_FILES_BYTES = 3_000_000  # as JSON. Two tasks may get each file, and all must fit one eval file.
 _LONGEST_PATH = 1000
-_SETTINGS = {".git", ".claude", ".mcp.json", ".skillopt"}
+_SETTINGS = {".git", ".claude", ".mcp.json", ".skillopt", SETUP_FOLDER}
 _NOT_WHOLE = {"part": "only a part was saved", "not_text": "not text"}
 
 
@@ -116,4 +117,4 @@ class Recovery:
             return "outside the project"
         if is_secret_file(place) or is_secret_file(PurePosixPath(path).name) or REDACTED in self._label(path):
             return "may hold secrets"
-        return "settings" if _SETTINGS & set(PurePosixPath(place).parts) else None
+        return "settings" if _SETTINGS & set(PurePosixPath(place.casefold()).parts) else None
