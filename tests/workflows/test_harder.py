@@ -120,6 +120,7 @@ def test_only_fair_tasks_that_fail_twice_are_kept_and_the_rest_are_accounted_for
     assert "Dropped as unfair, before any trial: 3\n  invented: neither the skill nor the task has" in said
     assert "It is no customer.\n  impossible: it cannot be done with what it gives: A file is missing." in said
     assert "Passed, and so not added: 2, of which 1 in only one of two runs" in said
+    assert "  hard: failed in both runs; missed 'It does sign'\n" in said
     assert [task.name for task in loaded(world).tasks[4:]] == ["hard"]
 
     subprocess.run(shlex.split(re.search(r"^  (cp .*)", said, re.MULTILINE)[1]), check=True)

@@ -117,7 +117,7 @@ def _kept(selection: Selection, plan: SelectionPlan, files: SelectionFiles) -> I
         yield f"Kept {plural(len(kept), 'model-written task')} for you to review, in {files.kept}"
         for draft in kept:
             assert draft.outcome
-            yield _line(draft, f"{draft.outcome.reason}: {'; '.join(draft.outcome.missed)}")
+            yield _line(draft, f"{draft.outcome.reason}; missed {', '.join(map(repr, draft.outcome.missed))}")
         yield "They are now part of the suite, so repeating this command drafts and pays for others, under a new cap."
         return
     judged = len(selection.with_fate("passes", "fails_once"))
