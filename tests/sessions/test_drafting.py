@@ -240,13 +240,14 @@ def test_what_a_call_shows_of_a_secret_file_goes_wherever_it_is_repeated(draft, 
     calls = [
         ("Bash", {"command": "cat .env.production"}, "DOOR=open4sesame\nSALT=plainword"),
         ("Bash", {"command": "cat ~/.aws/credentials"}, "magic = zork99zork"),
-        ("Grep", {"pattern": "=", "path": "deploy/.env.staging"}, "1:GATE=xyzzy7plugh"),
+        ("Grep", {"pattern": "=", "path": "old deploy/.env.staging"}, "1:GATE=xyzzy7plugh"),
         ("Write", {"file_path": ".env", "content": "LOCK=frotz5gnusto"}, ""),
     ]
     secrets = ["open4sesame", "zork99zork", "xyzzy7plugh", "frotz5gnusto"]
     work = [row for tool, arguments, output in calls for row in (call(tool, **arguments), result(output))]
     save(typed("Explain the outage"), load(), *work, answer(f"I tried {', '.join(secrets)}"))
-    assert draft("--yes")["requests"][0]["missing_files"][".env.production"] == "may hold secrets"
+    names = [".env.production", "~/.aws/credentials", "old deploy/.env.staging", ".env"]
+    assert draft("--yes")["requests"][0]["missing_files"] == dict.fromkeys(names, "may hold secrets")
     assert_nowhere([*secrets, "plainword"], route.sent)
     assert "I tried [redacted], " in route.sent[0][1]
 

@@ -137,7 +137,7 @@ def _assistant(row: Row, content: str | list[Any], cwd: str) -> Iterator[Happeni
 def _named_files(arguments: Row, cwd: str) -> tuple[str, ...]:
     command, *searched = (_text(arguments.get(key))[:_COMMAND_CHARACTERS] for key in ("command", "path", "glob"))
     # A file of secrets often has no usual ending, as `.env.production` and `~/.aws/credentials` have not.
-    words = (word for text in (command, *searched) for word in _WORD.findall(text))
+    words = (*_WORD.findall(command), *searched)
     secret = [word for word in words if ("." in word or "/" in word) and is_secret_file(word)]
     paths = (_text(arguments.get("file_path")), *_FILE_IN_COMMAND.findall(command), *secret)
     return tuple(_absolute(path, cwd) for path in paths if path)
