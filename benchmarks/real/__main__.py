@@ -5,19 +5,14 @@ import json
 import os
 import platform
 import sys
-import tempfile
 import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from benchmarks.real.experiments import Experiments, Settings
+from benchmarks.real.harness import add_common_options, work_folder
 from benchmarks.real.summary import as_text, summarize_runs, summarize_self_comparisons
-from skillopt.core.errors import SkillOptError
-from skillopt.demo.server import DUMMY_KEY
-from skillopt.farm.connection import connected, ray_environment
-
-_KEPT_VARIABLES = ("PATH", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH")
 
 
 def main() -> None:
@@ -31,15 +26,8 @@ def main() -> None:
         given.truth_runs,
         given.slots,
     )
-    with tempfile.TemporaryDirectory(prefix="skillopt-bench-") as scratch:
-        _clear_environment(scratch, os.environ[given.api_key_env] if given.api_key_env else DUMMY_KEY)
-        try:
-            with ray_environment(local=True), connected(settings.slots):
-                report = _measure(
-                    settings, (given.work or Path(scratch)).resolve(), given.seeds, given.self_comparisons
-                )
-        except SkillOptError as error:
-            raise SystemExit(str(error)) from None
+    with work_folder(given) as work:
+        report = _measure(settings, work, given.seeds, given.self_comparisons)
     print(json.dumps(report, indent=2) if given.json else as_text(report))
 
 
@@ -48,33 +36,20 @@ def _arguments() -> argparse.Namespace:
         prog="python -m benchmarks.real",
         description="Measure the search and the verdict with a real model as the agent.",
     )
-    parser.add_argument("--model", required=True, help="the agent, by the name that its server knows")
-    parser.add_argument("--api-base", required=True, help="an OpenAI-compatible server, as in http://127.0.0.1:8080/v1")
+    add_common_options(parser)
     parser.add_argument("--reflector", help="a model that writes the edits; by default they come from a fixed pool")
     parser.add_argument("--reflector-api-base", help="by default the agent's server")
-    parser.add_argument("--api-key-env", metavar="NAME", help="the variable with the key for both; by default a dummy")
     parser.add_argument("--json", action="store_true", help="print JSON, not text")
     parser.add_argument("--seeds", type=int, default=10, help="whole runs, each to its verdict")
     parser.add_argument("--trials", type=int, default=160, help="the budget of one run")
     parser.add_argument("--truth-runs", type=int, default=20, help="runs of each held-out task for a finalist's truth")
     parser.add_argument("--self-comparisons", type=int, default=20, help="comparisons of the prompt with itself")
-    parser.add_argument("--slots", type=int, default=8, help="trials at once")
-    parser.add_argument("--work", type=Path, help="keep the stores here, so that repeating the command resumes")
     given = parser.parse_args()
     if min(given.seeds, given.self_comparisons) < 0 or min(given.trials, given.slots) < 1 or given.truth_runs < 2:
         parser.error("--truth-runs must be at least 2, --trials and --slots at least 1, and no count negative")
     if given.reflector_api_base and not given.reflector:
         parser.error("--reflector-api-base needs --reflector")
-    if given.api_key_env and not os.environ.get(given.api_key_env):
-        parser.error(f"the variable {given.api_key_env} is not set")
     return given
-
-
-def _clear_environment(home: str, key: str) -> None:
-    """Before Ray starts, so that none of its workers can find a credential that was not named."""
-    kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-    os.environ.clear()
-    os.environ.update(kept, HOME=home, OPENAI_API_KEY=key)
 
 
 def _measure(settings: Settings, work: Path, seeds: int, self_comparisons: int) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from skillopt.core.formulas import mean
 from skillopt.measure.cells import Arm, Cell, Stage
 from skillopt.measure.paired import ASSUMED_NOISE
 from skillopt.search.roles import searched_tasks
-from skillopt.shorten.shorten import shorten, shorter_design
-from skillopt.shorten.sizing import reserve_for_verdict
+from skillopt.shorten.shorten import shorten
+from skillopt.shorten.sizing import Burden
 from skillopt.targets.cuts import Cut, with_cuts
 from skillopt.targets.guard import Guard
 from skillopt.targets.prompt import PromptTarget
@@ -62,7 +62,7 @@ def one_at_a_time(setting: Setting) -> Result:
     """
     world = setting.world()
     simulation, original = Simulation(world, setting.seed, setting.trials), world.original
-    simulation.hold_back(reserve_for_verdict(setting.tasks, MARGIN, 1, setting.trials, ASSUMED_NOISE))
+    simulation.hold_back(Burden.of(world.tasks, CONFIG, 1).reserve(setting.trials, ASSUMED_NOISE))
     mapped = simulation.map(sections_of(original, [original.entry]), searched_tasks(world.tasks, CONFIG))
 
     def holds(version: Artifact, task: str) -> bool:
@@ -97,7 +97,7 @@ def false_claims(setting: Setting, kind: str) -> tuple[bool, bool, bool]:
             whole.budget += (more := advised_top_up(last))
             arms = Arm(world.original), Arm(finalist)
             last = top_up(last, *arms, world.tasks, more=more, test=test, trials=whole, setting="search")
-    share = reserve_for_verdict(setting.tasks, MARGIN, 1, setting.trials, ASSUMED_NOISE)
+    share = Burden.of(world.tasks, CONFIG, 1).reserve(setting.trials, ASSUMED_NOISE)
     alone = _verdict(
         Simulation(world, setting.seed, share, fault), world.original.edited({"SKILL.md": _retitled(world)})
     )
@@ -123,9 +123,7 @@ def _ignore(_: object) -> None:
 
 def _verdict(simulation: Simulation, finalist: Artifact) -> Verdict:
     world = simulation.world
-    design = shorter_design(
-        world.original, finalist, world.tasks, simulation, margin=MARGIN, noise=ASSUMED_NOISE, test=1
-    )
+    design = Burden.of(world.tasks, CONFIG, 1).design(world.original, finalist, world.tasks, simulation, ASSUMED_NOISE)
     return reach_verdict(design, simulation, "search", "these_tasks")
 
 

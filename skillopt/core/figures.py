@@ -158,7 +158,7 @@ class Verdict(BaseModel):
     claim: Literal["better", "shorter"] = "better"
     margin: float | None = None  # the loss that `shorter` must rule out
     saving: Saving | None = None  # of a version that is to be `shorter`
-    failures_in_search: int = 0  # of the agent; after one, `shorter` takes more runs
+    slip: float | None = None  # the share of its score that `shorter` takes a run to lose in a fault not yet seen
     outcome: Literal["improved", "regressed", "inconclusive"]
     scope: Literal["held_out", "these_tasks"]
     gain: float | None  # None: no task was scored on both sides

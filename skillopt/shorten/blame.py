@@ -1,8 +1,7 @@
 """Which cuts break which findings, judged from runs that each had many cuts.
 
-A finding is missed if any cause that is present strikes: a cut, two deletions together, or its own flakiness. A run
-that meets it speaks for every cause that it had, and the causes of a run that misses it share the blame. That is
-belief propagation on a noisy OR. Across tasks, a cut that does harm in one is likelier to do so in another.
+The possible causes of a miss are a cut, two deletions together, and the finding's own flakiness. `causes` weighs them
+for one finding. Across tasks, a cut that does harm in one is likelier to do so in another.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -15,6 +14,7 @@ from scipy.special import expit, logit
 from skillopt.core.tasks import Task
 from skillopt.reflect.coverage import Coverage
 from skillopt.search.priors import Floats
+from skillopt.shorten.causes import DIGITS, Explanations, explain
 from skillopt.targets.cuts import Cut
 
 Cuts = frozenset[int]  # by their place in the list of all
@@ -27,11 +27,8 @@ UNNAMED = 0.2  # and for how many other findings of that task
 STRAY_TASKS = 0.15  # how many other tasks it harms, since the map can be wrong
 STAND_INS = 0.3  # that of two sections which bear on one finding either will do, but not neither
 MOST_PAIRED = 16  # deletions of one task
-SLIP = 0.01  # the chance of a miss with no cause
-FLAKY_STRIKES = np.array([0.2, 0.85])
-SWEEPS = 8
+FLAKY_STRIKES = np.array([0.2, 0.95])
 THE_REST = "the run as a whole"  # what counts as one more finding of every task
-DIGITS = 8  # so that a replay decides alike on any machine
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class TaskBlame:
         """`stray` is the chance that a harmful cut harms a task that it is not mapped to; `missed` the usual share."""
         self.names = [*task.criteria, THE_REST]
         self.runs: list[Sighting] = []
-        reach = np.array([self._reach(task.name, each, stray) for each in coverage])  # by cut and finding
+        reach = np.array([self._reach(task.name, each, stray) for each in coverage]).reshape(-1, len(self.names))
         deletions = [n for n, cut in enumerate(cuts) if cut.kind == "deleted" and task.name in coverage[n].tasks]
         pairs = list(combinations(deletions[:MOST_PAIRED], 2))
         groups = [*((number,) for _ in STRIKES for number in range(len(cuts))), *pairs, *(() for _ in FLAKY_STRIKES)]
@@ -63,6 +60,7 @@ class TaskBlame:
         self._others = np.vstack([*of_pairs, np.outer(flaky, np.ones(len(self.names)))])
         self.evidence: Floats = np.zeros(len(cuts))  # log odds that this task adds to each cut's being harmful
         self.chances: Floats = np.zeros((len(groups), len(self.names)))
+        self._explanations: dict[int, Explanations] = {}  # of the findings that were ever missed
 
     def update(self, harmful: Floats) -> None:
         """`harmful` is each cut's chance of that, from the other tasks."""
@@ -78,18 +76,29 @@ class TaskBlame:
 
     def risks(self) -> Floats:
         """By cause, the findings that it is expected to lose in a run. Flakiness is no cut's fault."""
-        return np.asarray(self.chances.sum(axis=1) * self._strikes * self.members.any(axis=0))
+        return np.asarray(self.chances @ self._at_stake() * self._strikes * self.members.any(axis=0))
 
     def promise(self, versions: Floats, stakes: Floats) -> Floats:
         """By version, how much risk a run is expected to clear. `stakes` is what clearing each cut is worth."""
-        present, striking = self.present(versions), self.chances * self._strikes[:, None]
-        meets = np.exp(present @ np.log1p(-striking))
+        present, chances = self.present(versions) * self._strikes, self.chances
         worth = np.exp(np.log(stakes.clip(1e-9)) @ self.members) * self.members.any(axis=0) * self._strikes
-        return np.asarray((meets * (present @ (striking * worth[:, None]))).sum(axis=1))
+        meets = np.exp((present > 0) @ np.log1p(-chances * self._strikes[:, None]))
+        found = meets * (present @ (chances * worth[:, None]))
+        for column, explanations in self._explanations.items():
+            found[:, column] = explanations.telling(present) @ worth
+            meets[:, column] = explanations.meeting(present)
+        found[:, -1] *= (1 - (1 - meets) * self._at_stake())[:, :-1].prod(axis=1)  # a new miss hides the rest
+        return np.asarray(found.sum(axis=1))
 
-    def assume_clean(self, version: Floats) -> None:
+    def assume_run(self, version: Floats) -> None:
         """Until the next `update`, so that the rest of a batch looks elsewhere."""
-        self.chances = self.chances * (1 - self.present(version) * self._strikes)[:, None]
+        present = self.present(version) * self._strikes
+        self.chances = self.chances * (1 - present)[:, None]
+        self._explanations = {column: each.after_likelier(present) for column, each in self._explanations.items()}
+
+    def _at_stake(self) -> Floats:
+        """By finding. One that the original never meets cannot be lost."""
+        return np.asarray(1 - self.chances[-1] * FLAKY_STRIKES[-1])
 
     def _reach(self, task: str, coverage: Coverage, stray: float) -> Floats:
         """By finding, the chance that it depends on a section that is needed somewhere."""
@@ -109,19 +118,9 @@ class TaskBlame:
             met, missed = (striking[[run.met.get(name) is each for run in self.runs]] for each in (True, False))
             shifts[:, column] = np.log1p(-met).sum(axis=0)
             if len(missed):
-                shifts[:, column] += _shared_blame(prior_odds[:, column] + shifts[:, column], missed)
+                self._explanations[column] = found = explain(prior_odds[:, column] + shifts[:, column], missed)
+                shifts[:, column] += found.shifts
         return shifts
-
-
-def _shared_blame(odds: Floats, striking: Floats) -> Floats:
-    """What the misses add to each cause's log odds. `striking` is by miss and cause, and 0 where it was absent."""
-    blame = np.zeros_like(striking)
-    for _ in range(SWEEPS):
-        for miss, strikes in enumerate(striking):
-            spares = np.log1p(-strikes * expit(odds + blame.sum(axis=0) - blame[miss]))
-            others_spare = (1 - SLIP) * np.exp(spares.sum() - spares)
-            blame[miss] = np.log((1 - (1 - strikes) * others_spare) / (1 - others_spare))
-    return np.asarray(blame.sum(axis=0))
 
 
 class Blame:

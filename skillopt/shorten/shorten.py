@@ -3,24 +3,20 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from skillopt.config.settings import Config
-from skillopt.core.artifact import Artifact
 from skillopt.core.figures import SectionOutcome
 from skillopt.core.tasks import Task
-from skillopt.measure.cells import Arm, Score, Stage, Trials
+from skillopt.measure.cells import Score, Stage, Trials
 from skillopt.search.improve import Improvement
 from skillopt.search.roles import roles
 from skillopt.search.runs import Runs
 from skillopt.shorten.options import Editor, Option, list_options
 from skillopt.shorten.outcomes import logbook_of, mixtures_of, section_outcomes, why_nothing_was_cut
-from skillopt.shorten.sizing import BASELINE_TASKS, grid_pairs, most_search_trials, reserve_for_verdict
+from skillopt.shorten.sizing import BASELINE_TASKS, Burden, most_search_trials
 from skillopt.shorten.trimming import Trimming
 from skillopt.targets.guard import Guard
 from skillopt.targets.scope import EditScope
-from skillopt.verdict.looks import Design
-from skillopt.verdict.shorter import pair_trials
 from skillopt.verdict.verdict import reach_verdict, unchanged
 
 SHORTENING_VERSION = 1  # raise it when the same results would lead to other trials or other questions
@@ -45,7 +41,8 @@ def shorten(
     """`guard` has the original, and those of the `tasks` that the search may read."""
     original, margin, seed = guard.original, config.verdict.margin, config.search.seed
     on_trial = [task for task in tasks if task.name in roles(tasks, config).verdict]
-    runs = Runs(trials, partial(reserve_for_verdict, len(on_trial), margin, attempt))
+    burden = Burden.of(tasks, config, attempt)
+    runs = Runs(trials, burden.reserve)
     options = list_options(guard, scope, config.shorter, editor)
     exercising = {name for option in options if option.cuts for name in option.tasks}
 
@@ -68,8 +65,8 @@ def shorten(
     if chosen:
         cut_for = {name for section in sections if section.is_cut for name in section.tasks}
         ordered = _first(on_trial, cut_for, seed)
-        design = shorter_design(original, finalist, ordered, trials, margin=margin, noise=runs.noise(), test=attempt)
-        design = replace(design, cycle=trimming.rounds, failures_in_search=trimming.failures)
+        burden = replace(burden, slip=1.0) if trimming.has_failures else burden
+        design = replace(burden.design(original, finalist, ordered, trials, runs.noise()), cycle=trimming.rounds)
         verdict = reach_verdict(design, trials, "search", "these_tasks", left_out=len(ordered) - len(design.tasks))
     else:
         verdict = unchanged("these_tasks", attempt, *why_nothing_was_cut(sections, baseline))
@@ -77,21 +74,6 @@ def shorten(
     logbook = logbook_of(original, trimming, chosen, sections, verdict)
     candidates, mixtures = list(logbook.candidates.values()), mixtures_of(trimming, logbook)
     return Shortening(finalist, candidates, logbook.hypotheses, verdict, ending, mixtures, False, sections)
-
-
-def shorter_design(
-    original: Artifact,
-    finalist: Artifact,
-    tasks: Sequence[Task],
-    trials: Trials,
-    *,
-    margin: float,
-    noise: float,
-    test: int,
-) -> Design:
-    """If the budget cannot cover all of the `tasks`, the first ones run."""
-    pairs, arms = grid_pairs(len(tasks), trials.affordable(), margin, noise, test), (Arm(original), Arm(finalist))
-    return Design(arms, tasks[:pairs], pairs, lambda: trials.affordable() // pair_trials(margin), test, margin=margin)
 
 
 def _first(tasks: Sequence[Task], preferred: set[str], seed: int) -> list[Task]:

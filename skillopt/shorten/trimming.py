@@ -10,16 +10,18 @@ from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Score, Stage
 from skillopt.search.runs import Runs
-from skillopt.shorten.blame import DIGITS, THE_REST, Blame, Cuts, Sighting, indicator_rows
+from skillopt.shorten.blame import THE_REST, Blame, Cuts, Sighting, indicator_rows
+from skillopt.shorten.causes import DIGITS
 from skillopt.shorten.options import Editor, Option
 from skillopt.targets.cuts import with_cuts
 
 BATCH = 6  # trials that run at once
-MIXTURES = 32  # drawn for each batch, to choose from
+MIXTURES = 48  # drawn for each batch, to choose from
+BOLDNESS = (0.5, 0.8, 1.5, 2.5)  # of a draw; a cut that is sure to be harmless is in it with this chance
 LEAST_PROMISE = 0.01  # of a run, in findings cleared; under it the search has nothing left to learn
 MOST_RISK = 0.07  # of one cut, in findings that it is expected to lose in a run of every task
 MOST_TOTAL_RISK = 0.5
-STYLE_DROP = 0.1  # in a run that meets every finding and check
+STYLE_DROP = 0.1  # beside a run of the original that meets the same findings and checks
 
 
 class Trimming:
@@ -36,13 +38,15 @@ class Trimming:
     ) -> None:
         self.cuts = [cut for option in options for cut in option.cuts]
         self.tried: dict[Cuts, Artifact] = {}
-        self.rounds = self.failures = 0  # the latter of the agent, with some cut
+        self.rounds = 0
+        self.has_failures = False  # of the agent, with some cut
         self._original, self._runs, self._editor = original, runs, editor
         self._random = random.Random(f"cuts {seed}")
         self._exercised_by = [option.tasks for option in options for _ in option.cuts]
         self._read: dict[str, set[str]] = {}  # by task, the files that any of its runs read
         scored = [score for score in baseline if score.quality is not None]
-        flawless = [score.quality or 0.0 for score in scored if score.status == "scored" and all(score.criteria)]
+        self._first_runs = {score.cell.task: score for score in scored if score.status == "scored"}
+        flawless = [score.quality or 0.0 for score in self._first_runs.values() if all(score.criteria)]
         self._usual = mean(flawless) if flawless else 0.0
         outcomes = [met for score in scored for met in score.criteria]
         coverage = [option.coverage for option in options for _ in option.cuts if option.coverage]
@@ -95,15 +99,22 @@ class Trimming:
         for cuts, score in runs:
             if score.quality is None:
                 continue
-            self.failures += bool(cuts) and score.status == "agent_failed"
+            self.has_failures |= bool(cuts) and score.status == "agent_failed"
             read = self._editor.files_read(score, paths)
             self._read.setdefault(score.cell.task, set()).update(read)
             met = score.named_criteria
-            if all(met.values()):
-                met[THE_REST] = score.status == "scored" and score.quality >= self._usual - STYLE_DROP
+            if (usual := self._usual_for(score)) is not None:
+                met[THE_REST] = score.status == "scored" and score.quality >= usual - STYLE_DROP
             seen = frozenset(number for number in cuts if self.cuts[number].section.path in read)
             self.blame.tasks[score.cell.task].runs.append(Sighting(seen, met))
         self.blame.update()
+
+    def _usual_for(self, score: Score) -> float | None:
+        """The original's quality where it met just the same findings and checks, if that is known."""
+        if all(score.criteria):
+            return self._usual
+        first = self._first_runs.get(score.cell.task)
+        return first.quality if first and first.named_criteria == score.named_criteria else None
 
     def _batch(self, size: int) -> list[tuple[Cuts, str]]:
         """One by one, the run that is expected to clear most of the cuts that may yet be taken."""
@@ -119,7 +130,7 @@ class Trimming:
             if promises[task][best] < LEAST_PROMISE:
                 break
             batch.append((mixtures[best], task))
-            blame.assume_clean(rows[task][best])
+            blame.assume_run(rows[task][best])
             promises[task] = blame.promise(rows[task], stakes).round(DIGITS)
         return batch
 
@@ -129,7 +140,7 @@ class Trimming:
 
     def _draw(self, leader: Cuts) -> Cuts:
         """The likelier a cut is to be harmless, the more mixtures hold it. A deletion goes before a rewrite."""
-        boldness, drawn = self._random.choice((0.8, 1.5, 2.5)), frozenset[int]()
+        boldness, drawn = self._random.choice(BOLDNESS), frozenset[int]()
         for number, harmful in reversed(list(enumerate(self.blame.harmful.tolist()))):
             if self._random.random() < (0.9 if number in leader else boldness * (1 - harmful)):
                 drawn = self._with(drawn, number)

@@ -22,7 +22,7 @@ class Bar:
     gate_share: float = 1.0  # of the gate's usual rate of false alarms
     steady_runs: int = 0  # with the changes under test, in a search in which no run failed
     margin: float | None = None  # the loss to rule out, where no gain is claimed
-    expects_failures: bool = False  # the search saw the agent fail, so that loss may come as rare scores of 0
+    slip: float = 1.0  # of a run's score; that loss may come in rare slips of this size
 
 
 def level(test: int) -> float:

@@ -33,14 +33,14 @@ class Design:
     steady_runs: int = 0
     cycle: int = 0
     margin: float | None = None  # the loss to rule out; None: the claim is a gain
-    failures_in_search: int = 0  # of the agent, where the claim is `shorter`
+    slip: float = 1.0  # see Bar
 
     def looks(self, pairs: int) -> list[Look]:
         return [*self.earlier, Look(pairs=pairs, test=self.test)]
 
     def bar(self, pairs: int) -> Bar:
         found = bar_for(self.looks(pairs), self.steady_runs)
-        return replace(found, margin=self.margin, expects_failures=self.failures_in_search > 0)
+        return replace(found, margin=self.margin, slip=self.slip)
 
 
 @dataclass(frozen=True)

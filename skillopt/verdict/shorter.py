@@ -14,9 +14,8 @@ from skillopt.verdict.sides import pairs_by_task
 
 # A loss shows in the shorter version's runs alone, and rare ones are the hardest to rule out.
 AFTER_RUNS = 2  # of that version, for each run of the original
-UNSEEN_SLIP = 1 / 3  # of a run's score; a loss may come in rare slips of this size
+LEAST_SLIP = 1 / 3  # of a run's score; a loss may come in rare slips of this size
 CHARACTERS_PER_TOKEN = 4
-MOST_PAIRS = 200
 
 
 def runs_after(margin: float | None) -> int:
@@ -28,7 +27,7 @@ def pair_trials(margin: float | None) -> int:
     return 1 + runs_after(margin)
 
 
-def unseen_loss(runs: int, alpha: float, slip: float = UNSEEN_SLIP) -> float:
+def unseen_loss(runs: int, alpha: float, slip: float) -> float:
     """The mean loss that so many runs of the later version could all have missed."""
     return slip * -math.log(alpha / 2) / runs
 
@@ -41,20 +40,17 @@ def for_ruling_out_loss(found: Difference, pairs: Sequence[Pair], bar: Bar) -> D
     variance, df = pooled_variance(side for pair in pairs for side in pair)
     pooled = math.sqrt(variance * sum(1 / len(side) for pair in pairs for side in pair)) / len(pairs)
     freedom, runs = max(df, found.df), sum(len(after) for _, after in pairs)
-    reach = unseen_loss(runs, bar.alpha, 1.0 if bar.expects_failures else UNSEEN_SLIP) + found.gain
-    return Difference(found.gain, max(found.error, pooled, reach / t_quantile(freedom, 1 - bar.alpha / 2)), freedom)
+    reach = unseen_loss(runs, bar.alpha, bar.slip) + found.gain
+    # With nothing but full marks, the paired test would take every run for pass or fail.
+    seen = 0.0 if all(score == 1 for pair in pairs for side in pair for score in side) else found.error
+    return Difference(found.gain, max(seen, pooled, reach / t_quantile(freedom, 1 - bar.alpha / 2)), freedom)
 
 
-def provable_margin(pairs: int, noise: float, alpha: float, power: float = 0.8) -> float:
+def provable_margin(pairs: int, noise: float, alpha: float, slip: float, power: float) -> float:
     """The smallest that a version which is just as good clears with that chance."""
     df, error = max(1, AFTER_RUNS * pairs // 2), noise * math.sqrt((1 + 1 / AFTER_RUNS) / pairs)
     by_noise = (t_quantile(df, 1 - alpha / 2) + t_quantile(df, power)) * error
-    return max(by_noise, unseen_loss(AFTER_RUNS * pairs, alpha))
-
-
-def pairs_for(margin: float, noise: float, alpha: float, power: float = 0.8) -> int:
-    """At most MOST_PAIRS."""
-    return next((n for n in range(1, MOST_PAIRS) if provable_margin(n, noise, alpha, power) < margin), MOST_PAIRS)
+    return max(by_noise, unseen_loss(AFTER_RUNS * pairs, alpha, slip))
 
 
 def with_checks_as_findings(score: Score) -> Score:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from skillopt.core.figures import Saved, Saving, Verdict
-from skillopt.core.text import count, dollars, plural
+from skillopt.core.text import count, dollars
 from skillopt.measure.cells import Score
 from skillopt.verdict.advice import price, top_up_advice
 from skillopt.verdict.shorter import pair_trials
@@ -22,9 +22,11 @@ def summary(verdict: Verdict, where: str, figures: str) -> str:
 def notes(verdict: Verdict, scores: Sequence[Score]) -> Iterator[str]:
     if verdict.saving:
         yield from _saving(verdict.saving)
-    if verdict.failures_in_search and verdict.outcome == "inconclusive":
-        failed = plural(verdict.failures_in_search, "run")
-        yield f"The agent failed in {failed} of the search. Such failures are rare and costly, so it takes more runs."
+    if verdict.slip == 1 and verdict.outcome == "inconclusive":
+        yield (
+            "Here one fault can cost a run its whole score, since the agent failed during the search or the tasks "
+            "only pass or fail. Ruling out a rare one takes more runs."
+        )
     if verdict.outcome == "improved":
         runs = sum(score.cell.purpose == "finalist" and score.quality is not None for score in scores)
         yield (

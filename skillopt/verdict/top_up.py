@@ -42,7 +42,7 @@ def top_up(
         tuned=[_as_subject(task) for task in tuned if task.status == "suspect"],
         cycle=cycle,
         margin=earlier.margin,
-        failures_in_search=earlier.failures_in_search,
+        slip=earlier.slip or 1.0,
     )
     verdict = reach_verdict(design, trials, setting, earlier.scope)
     verdict.tasks += [task for task in tuned if task.status != "suspect"]

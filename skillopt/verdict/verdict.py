@@ -95,7 +95,7 @@ def _as_shorter(verdict: Verdict, design: Design, looks: Looks) -> None:
     verdict.claim, verdict.margin, verdict.saving = "shorter", margin, saving(before, after, looks.grid)
     for change in (*verdict.tasks, *verdict.dimensions):
         change.status = "unchanged" if change.status == "improved" else change.status  # no gain is claimed
-    verdict.failures_in_search = design.failures_in_search
+    verdict.slip = design.slip
     if verdict.outcome == "inconclusive" and overall and not verdict.undecided and overall.gain > -margin:
         to_spare = replace(overall, gain=margin + min(0.0, overall.gain))
         verdict.runs_needed = _runs_needed(to_spare, design.pairs / len(design.tasks), verdict.alpha)
