@@ -27,13 +27,14 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=1000, help="the search was tuned on seeds under 1000")
     parser.add_argument("--trials", type=int, default=100, help="the budget of one run")
     parser.add_argument("--data", type=Path, help="a TSV of recorded runs to draw the noise from")
+    parser.add_argument("--coarse-map", action="store_true", help="the map names tasks, and none of their findings")
     parser.add_argument("--no-faults", action="store_true", help="leave out the false claims")
     given = parser.parse_args()
     if given.seeds < 1 or given.trials < 25:
         parser.error("--seeds must be at least 1, and --trials at least 25")
     started, recorded = time.monotonic(), recorded_runs(given.data) if given.data else ()
     seeds = range(given.first_seed, given.first_seed + given.seeds)
-    settings = [Setting(seed, tasks, given.trials, recorded) for tasks in SUITES for seed in seeds]
+    settings = [Setting(seed, tasks, given.trials, recorded, given.coarse_map) for tasks in SUITES for seed in seeds]
     with ProcessPoolExecutor() as pool:
         report = {
             "simulated": True,

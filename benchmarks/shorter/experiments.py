@@ -33,6 +33,7 @@ class Setting:
     tasks: int
     trials: int
     recorded: Sequence[Runs] = ()
+    coarse_map: bool = False
 
     def world(self) -> World:
         return World(self.seed, self.tasks, self.recorded)
@@ -51,7 +52,7 @@ class Result:
 
 def many_at_once(setting: Setting) -> Result:
     """The product's search."""
-    simulation = Simulation(setting.world(), setting.seed, setting.trials)
+    simulation = Simulation(setting.world(), setting.seed, setting.trials, names_findings=not setting.coarse_map)
     return _result(simulation, *_shortened(simulation, setting.seed))
 
 

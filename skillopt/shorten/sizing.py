@@ -18,8 +18,8 @@ from skillopt.verdict.looks import Design
 from skillopt.verdict.shorter import LEAST_SLIP, pair_trials, provable_margin
 
 BASELINE_TASKS = 4
-FEWEST_SEARCH_TRIALS = 10  # with the baseline
-SEARCH_TRIALS_PER_SECTION = 4  # at most
+FEWEST_SEARCH_TRIALS, USUAL_SEARCH_TRIALS = 10, 20  # with the baseline
+SEARCH_TRIALS_PER_SECTION = 4  # at most, beyond the usual
 VERDICT_SHARE = 0.66
 FEWEST_PAIRS, MOST_PAIRS = 4, 200
 AMPLE_POWER = 0.95  # past which a verdict leaves the rest of the budget alone
@@ -46,11 +46,13 @@ class Burden:
         return provable_margin(pairs, noise, level(self.attempt), self.slip, power)
 
     def reserve(self, total: int, noise: float) -> int:
-        """More than the verdict's share where that lets steady runs prove the claim at all."""
+        """More than the verdict's share where that lets steady runs prove the claim, and less where nothing would."""
         each, fewest = pair_trials(self.margin), 1 + self._pairs_for(0.0)
         wanted = round(total * VERDICT_SHARE / each)
         if each * fewest + FEWEST_SEARCH_TRIALS <= total:
             wanted = max(wanted, fewest)
+        else:
+            wanted = min(wanted, max(FEWEST_PAIRS, (total - USUAL_SEARCH_TRIALS) // each))
         useful = math.ceil(1.1 * self._ample_pairs(noise))
         return 1 + each * max(0, min(wanted, useful, (total - FEWEST_SEARCH_TRIALS) // each))  # and the last question
 
@@ -82,7 +84,7 @@ class Burden:
 
 
 def most_search_trials(section_count: int) -> int:
-    return 2 * FEWEST_SEARCH_TRIALS + SEARCH_TRIALS_PER_SECTION * section_count
+    return USUAL_SEARCH_TRIALS + SEARCH_TRIALS_PER_SECTION * section_count
 
 
 def plan_shorter(tasks: Sequence[Task], config: Config, sections: int, *, affordable: int, outlook: Outlook) -> Plan:

@@ -19,8 +19,8 @@ BATCH = 6  # trials that run at once
 MIXTURES = 48  # drawn for each batch, to choose from
 BOLDNESS = (0.5, 0.8, 1.5, 2.5)  # of a draw; a cut that is sure to be harmless is in it with this chance
 LEAST_PROMISE = 0.01  # of a run, in findings cleared; under it the search has nothing left to learn
-MOST_RISK = 0.07  # of one cut, in findings that it is expected to lose in a run of every task
-MOST_TOTAL_RISK = 0.5
+MOST_RISK = 0.15  # of one cut, in findings that it is expected to lose in a run of every task
+MOST_TOTAL_RISK = 0.4
 STYLE_DROP = 0.1  # beside a run of the original that meets the same findings and checks
 
 
