@@ -1,6 +1,7 @@
 """The demo, and the proof that its gain is earned. Everything is real but the model."""
 
 import json
+import os
 import re
 from dataclasses import replace
 
@@ -41,6 +42,27 @@ def test_the_demo_ends_improved_on_held_out_tasks_and_uses_none_of_the_users_set
     project.run("skillopt", "rollback", *store)
     assert snapshot(skill) == before
     assert "warning" not in done.stderr.lower() and "Traceback" not in done.stderr
+
+
+def test_the_shorter_demo_proves_its_cuts_and_they_can_be_applied_and_undone(tmp_path):
+    project = Project(tmp_path, dict(os.environ))
+    project.run("skillopt", "demo", "--goal", "shorter")
+    skill = tmp_path / "skillopt-demo-shorter" / "incident-triage"
+    out, store = skill.with_name("incident-triage_Optimized"), ("--store", skill.with_name(".skillopt"))
+    result = json.loads((out / "benchmark.json").read_text())
+    assert (result["verdict"]["outcome"], result["verdict"]["claim"]) == ("improved", "shorter")
+    assert result["verdict"]["saving"]["tokens"]["ci_low"] > 0
+    outcomes = {section["name"].removeprefix("SKILL.md: "): section["outcome"] for section in result["sections"]}
+    expected = {"Why triage matters": "deleted", "Status page wording": "untested", "Stay read-only": "safety"}
+    assert expected.items() <= outcomes.items()
+    assert "Status page wording" in (out / "report.html").read_text()
+
+    before = snapshot(skill)
+    project.run("skillopt", "apply", *map(str, store))
+    text = (skill / "SKILL.md").read_text()
+    assert "earliest error" in text and len(text) < len(packaged("padded.md")) * 0.7
+    project.run("skillopt", "rollback", *map(str, store))
+    assert snapshot(skill) == before
 
 
 def cutting(who, pattern):

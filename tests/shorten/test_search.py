@@ -1,7 +1,10 @@
 """The search for a shorter version and its verdict, on scripted trials."""
 
+from dataclasses import replace
+
 import pytest
 
+from skillopt.core.tasks import Check
 from skillopt.measure.cells import Arm
 from skillopt.verdict.top_up import advised_top_up, top_up
 from tests.support.shortening import Bench, outcomes, skill_of, tasks_of
@@ -114,3 +117,17 @@ def test_a_crash_in_the_search_calls_for_more_runs_in_the_verdict():
     crashes = iter([(), (), (), (), "crash"])
     verdict = Bench(lambda *_: next(crashes, ())).shorten(IDLE).verdict
     assert (verdict.outcome, verdict.slip, verdict.gain) == ("inconclusive", 1, 0)
+
+
+def test_a_needed_section_moves_to_a_file_if_the_agent_finds_it_there():
+    bench = Bench(lambda text, _: ["first"] * ("Mind One" not in text), rewrites={"One": ("move", "When it is one")})
+    assert bench.shorten(IDLE).finalist.components == {
+        "SKILL.md": "# Skill\n\n## One\n\nWhen it is one, read `references/one.md`.\n",
+        "references/one.md": skill_of("One").text.removeprefix("# Skill\n\n"),
+    }
+
+
+def test_tasks_that_only_pass_or_fail_take_more_runs():
+    tasks = [replace(task, checks=(Check(type="contains", value="x"),)) for task in tasks_of()]
+    few, many = (Bench(budget=n).shorten(IDLE, tasks, judge={"model": "none"}).verdict for n in (100, 150))
+    assert (few.outcome, many.outcome, many.slip) == ("inconclusive", "improved", 1)
