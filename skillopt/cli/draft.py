@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 
 from skillopt.cli import options
 from skillopt.core.errors import InputError
+from skillopt.workflows.harder_size import MOST_COUNT
 
 if TYPE_CHECKING:
     from skillopt.workflows.arguments import Arguments
@@ -33,7 +34,7 @@ Count = Annotated[
     typer.Option(
         "--count",
         min=1,
-        max=200,
+        max=MOST_COUNT,
         help="How many tasks the suite should have in all, by default 20. With --harder, how many new ones to try.",
     ),
 ]

@@ -26,7 +26,7 @@ def test_a_top_up_keeps_the_runs_and_proves_what_they_could_not():
     assert (first.outcome, second.outcome) == ("inconclusive", "improved")
     assert (len(script.scores), second.runs_per_task, second.looks, second.attempt) == (48, 6, 2, 1)
     assert second.alpha < first.alpha
-    assert "together claim a false gain under 5% of the time" in second.notes[0]
+    assert "together make a false claim under 5% of the time" in second.notes[0]
 
 
 def test_a_released_verdict_is_topped_up_like_a_new_one():

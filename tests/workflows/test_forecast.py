@@ -214,7 +214,7 @@ def test_full_marks_are_warned_of_before_spending_and_the_result_is_the_same_wit
     monkeypatch.setattr("tests.support.world._answer", lambda spec: f"{spec.trial_id} {EVERYTHING} polish")
     alone = world.run("optimize").warnings
     done = command(world, "run", "writer", "--json", settings=["search.seed=1"])
-    assert done.stderr.count("Add harder tasks") == 1
+    assert done.stderr.count("draft-tasks --harder") == 1
     assert done.stderr.index("leaves no room") < done.stderr.index("baseline")
     assert [each for each in json.loads(done.stdout)["warnings"] if "no room" in each] == alone[-1:]
 
