@@ -24,7 +24,7 @@ _NONE = -1  # fills a set of under three causes
 
 @dataclass(frozen=True)
 class Explanations:
-    members: Floats  # by explanation and cause
+    members: NDArray[np.bool_]  # by explanation and cause
     chances: Floats  # by explanation
     shifts: Floats  # by cause, what the misses add to its log odds
 
@@ -55,8 +55,8 @@ def explain(odds: Floats, striking: Floats) -> Explanations:
     real = np.bincount(sets.ravel() % (len(odds) + 1), chances.repeat(3), len(odds) + 1)[:-1].clip(1e-12, 1 - 1e-6)
     shifts = np.where(striking.any(axis=0), np.log(real / (1 - real)) - odds, 0.0)
     likely = chances.round(DIGITS) > NEGLIGIBLE
-    members = np.zeros((likely.sum(), len(odds) + 1))
-    np.put_along_axis(members, sets[likely], 1.0, axis=1)
+    members = np.zeros((likely.sum(), len(odds) + 1), dtype=bool)
+    np.put_along_axis(members, sets[likely], True, axis=1)
     return Explanations(members[:, :-1], chances[likely] / chances[likely].sum(), shifts)
 
 

@@ -54,7 +54,7 @@ def shorten(
         after_baseline(baseline)
     trimming = Trimming(original, options, guard.tasks, baseline, runs=runs, editor=editor, seed=seed)
     if any(score.quality is not None for score in baseline):
-        trimming.search(most_search_trials(sum(bool(option.cuts) for option in options)))
+        trimming.search(most_search_trials(sum(bool(option.cuts) for option in options), len(guard.tasks)))
     ending = "its share of the budget was spent" if runs.out_of_budget or not runs.left() else "it had tried the cuts"
     trials.hold_back(0)
 

@@ -19,7 +19,7 @@ from skillopt.verdict.shorter import LEAST_SLIP, pair_trials, provable_margin
 
 BASELINE_TASKS = 4
 FEWEST_SEARCH_TRIALS, USUAL_SEARCH_TRIALS = 10, 20  # with the baseline
-SEARCH_TRIALS_PER_SECTION = 4  # at most, beyond the usual
+SEARCH_TRIALS_EACH = 4  # of a section, or of a task if those are more; at most, beyond the usual
 VERDICT_SHARE = 0.66
 FEWEST_PAIRS, MOST_PAIRS = 4, 200
 AMPLE_POWER = 0.95  # past which a verdict leaves the rest of the budget alone
@@ -83,8 +83,8 @@ class Burden:
         return next(enough, MOST_PAIRS)
 
 
-def most_search_trials(section_count: int) -> int:
-    return USUAL_SEARCH_TRIALS + SEARCH_TRIALS_PER_SECTION * section_count
+def most_search_trials(section_count: int, task_count: int) -> int:
+    return USUAL_SEARCH_TRIALS + SEARCH_TRIALS_EACH * max(section_count, task_count)
 
 
 def plan_shorter(tasks: Sequence[Task], config: Config, sections: int, *, affordable: int, outlook: Outlook) -> Plan:
@@ -92,7 +92,7 @@ def plan_shorter(tasks: Sequence[Task], config: Config, sections: int, *, afford
     use, burden = roles(tasks, config), Burden.of(tasks, config, outlook.attempt)
     trials, each = affordable - math.ceil(QUESTIONS * outlook.reflection_trials), pair_trials(burden.margin)
     sized_for = max(outlook.noise, ASSUMED_NOISE)  # a search repeats few runs, and then assumes that much
-    search = max(0, min(trials - burden.reserve(trials, sized_for), most_search_trials(sections)))
+    search = max(0, min(trials - burden.reserve(trials, sized_for), most_search_trials(sections, len(use.searched))))
     pairs = burden.grid_pairs(trials - search, sized_for)
     verdict, provable = max(0, min(trials - search, each * (pairs + 1))), burden.provable(pairs, outlook.noise)
     return Plan(
