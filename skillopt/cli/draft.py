@@ -107,7 +107,7 @@ def _grow(skill_dir: Path | None, arguments: "Arguments", count: int) -> None:
     from skillopt.core.scripted import is_scripted
     from skillopt.core.text import dollars
     from skillopt.workflows.drafting import grow
-    from skillopt.workflows.drafting.next_step import run_command
+    from skillopt.workflows.next_command import next_command
 
     inputs = arguments.read(skill_dir, allow_no_tasks=True, allow_broken_tasks=True)
     wanted = grow.tasks_wanted(inputs, count)
@@ -120,7 +120,7 @@ def _grow(skill_dir: Path | None, arguments: "Arguments", count: int) -> None:
     scripted = " (scripted model)" if is_scripted() else ""
     print(f"Cost: {dollars(result.cost_usd)}{scripted}")
     print("Review them: a wrong expected finding would teach the skill a wrong answer. Then run, with them included:")
-    print(f"  {run_command(skill_dir, arguments)}")
+    print(f"  {next_command('skillopt-run', skill_dir, arguments)}")
 
 
 def _typed_flags(context: typer.Context) -> list[str]:

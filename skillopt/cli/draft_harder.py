@@ -16,9 +16,9 @@ def draft_harder(path: Path | None, arguments: "Arguments", *, count: int | None
     from skillopt.workflows.drafting.harder.plan import plan_selection
     from skillopt.workflows.drafting.harder.selection import select_tasks
     from skillopt.workflows.drafting.harder.wording import plan_lines, result_lines, split_lines
-    from skillopt.workflows.dry_run import eval_command, rehearsed
-    from skillopt.workflows.forecast import EVAL_COMMAND
+    from skillopt.workflows.dry_run import rehearsed
     from skillopt.workflows.harder_size import DEFAULT_COUNT
+    from skillopt.workflows.next_command import next_command
     from skillopt.workflows.request import RunRequest
 
     console, store = plain_console(), as_path(arguments.store) or DEFAULT_STORE
@@ -35,5 +35,4 @@ def draft_harder(path: Path | None, arguments: "Arguments", *, count: int | None
         console.print(
             "Review each finding beside its quotation: a wrong one would teach the skill a wrong answer. Then:"
         )
-        same_options = eval_command(path, arguments).removeprefix(EVAL_COMMAND)
-        console.print(f"  skillopt-run{same_options}{' --skip-broken' * arguments.skip_broken}")
+        console.print(f"  {next_command('skillopt-run', path, arguments)}{' --skip-broken' * arguments.skip_broken}")

@@ -16,13 +16,13 @@ from skillopt.core.text import dollars, one_line, plural, some
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.skill import skill_entries
 from skillopt.workflows.arguments import Arguments, as_path
-from skillopt.workflows.drafting.next_step import run_command
 from skillopt.workflows.drafting.sessions.cases import session_name
 from skillopt.workflows.drafting.sessions.plan import SessionPlan, current_project, plan_drafting
 from skillopt.workflows.drafting.sessions.ranking import Promise
 from skillopt.workflows.drafting.sessions.redaction import every_prompt, scrubber_for
 from skillopt.workflows.drafting.sessions.sending import SentDraft, drafting_model, send
 from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.next_command import next_command
 
 _REQUESTS_SHOWN = 15
 _PROMISES = {
@@ -81,7 +81,7 @@ def draft_from_sessions(
         model = drafting_model(plan)
         if yes or _agrees(f"Send this to {model.name}? [y/N] "):
             sent = send(plan, model, lambda line: print(line, file=sys.stderr))
-            for line in _outcome(plan, sent, run_command(path, _without_absent_root(arguments))):
+            for line in _outcome(plan, sent, next_command("skillopt-run", path, _without_absent_root(arguments))):
                 say(line)
     if not sent.excerpts:
         say("Nothing was sent.")

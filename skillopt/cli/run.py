@@ -49,11 +49,13 @@ def run(
     from skillopt.report.terminal import print_optimize
     from skillopt.workflows.arguments import Arguments
     from skillopt.workflows.dry_run import eval_command, rehearsed
+    from skillopt.workflows.next_command import next_command
+    from skillopt.workflows.offers import OFFERED
     from skillopt.workflows.optimize import as_overrides, optimize
     from skillopt.workflows.planning import forecast_optimize
 
+    arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
     if dry_run:
-        arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
         inputs = rehearsed(arguments.read(skill_dir, as_overrides(goal, guidance)), store, out)
         first = eval_command(skill_dir, arguments)
         show_forecast(forecast_optimize(inputs, out, store, fresh=fresh, eval_command=first), as_json)
@@ -74,5 +76,9 @@ def run(
         skip_broken=skip_broken,
     )
     show(result, as_json, lambda found: print_optimize(found, store))
+    if result.at_ceiling and not as_json:
+        print("To go on, with the same files and settings, run one of:")
+        for program, option in OFFERED:
+            print(f"  {next_command(program, skill_dir, arguments)} {option}")
     if result.verdict.undecided:
         raise typer.Exit(InfrastructureError.exit_code)

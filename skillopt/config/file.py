@@ -194,6 +194,8 @@ def _plain(value: Data, kind: Any, key: Key, folder: Path) -> Any:
     """Choices in lower case, `a, b` as a list, and paths from `folder`."""
     kinds = _alternatives(kind)
     item = next((get_args(each)[0] for each in kinds if get_origin(each) is tuple), None)
+    if isinstance(value, Table) and key[0] == "shorter":  # an unquoted `file: heading`
+        value = ", ".join(f"{name}: {rest}" for name, rest in value.items())
     if isinstance(value, str):
         words = [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
         if value.strip().lower() in words or (key[-1] in ("model", "tracking_uri") and value.lower() == "none"):

@@ -71,7 +71,7 @@ def map_sections(sections: Sequence[FileSection], tasks: Sequence[Task], questio
         answers = {answer.section: answer for answer in reply.mapped_sections}
         for number, section in enumerate(batch, 1):
             names = tuple(graded[task - 1].name for task in sorted(set(answers[number].tasks)))
-            is_safety_rule = answers[number].is_about_safety or bool(_SAFETY_WORDS.search(section.text))
+            is_safety_rule = answers[number].is_about_safety or bool(_SAFETY_WORDS.search(_in_context(section)))
             criteria = frozenset(by_id[key] for key in answers[number].criteria if key in by_id)
             found.append(Coverage(section, names, is_safety_rule, criteria))
     return found
@@ -92,7 +92,11 @@ def in_batches(sections: Sequence[FileSection], limit: int) -> Iterator[list[Fil
 
 
 def quoted_sections(sections: Sequence[FileSection]) -> list[Quote]:
-    return [Quote(f"section {number} in {each.path}", each.text.strip()) for number, each in enumerate(sections, 1)]
+    return [Quote(f"section {number} in {each.path}", _in_context(each)) for number, each in enumerate(sections, 1)]
+
+
+def _in_context(section: FileSection) -> str:
+    return f"(Under: {' > '.join(section.under)})\n" * bool(section.under) + section.text.strip()
 
 
 def _prompt(sections: Sequence[FileSection], tasks: Sequence[Task], limit: int) -> str:

@@ -19,7 +19,8 @@ sections, so none may lean on another section or take over its text.
 For each section, choose one:
 - condense: say the same in at most three quarters of the words. Drop repetition, filler and what any capable agent \
 knows. Keep every rule, condition, exception and fact, also those that seem minor, since few of them are tested. Copy \
-code, commands, paths, links and placeholders exactly. Keep the owner's language. Leave out the heading.
+code, commands, paths, links and placeholders exactly. Keep the owner's language. Leave out the heading, and any \
+"Under:" line.
 - move: only where the request allows it, for a long section that most uses do not need. It goes whole into a file \
 that the agent opens on demand. Write the condition for opening it, as in "When the input is a scanned PDF".
 - keep: it is tight already.

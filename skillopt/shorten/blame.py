@@ -148,16 +148,19 @@ class Blame:
         return np.asarray(sum(task.present(versions) @ task.risks() for task in self.tasks.values())).round(DIGITS)
 
     def worst_of(self, cut: int, beside: Cuts) -> tuple[float, str, str, int | None]:
-        """The likeliest harm of adding a cut: its chance, task and finding, and any other cut that it takes."""
+        """Of the misses in runs with a cut, the one that is likeliest its fault, given the cuts `beside` it.
+
+        That is its chance, task and finding, and any other cut that it takes.
+        """
         found: list[tuple[float, str, str, int | None]] = [(0.0, "", "", None)]
         version = indicator_rows([beside | {cut}], len(self._prior_odds))[0]
         for name, task in self.tasks.items():
             chances = task.chances * (task.present(version) * task.members[cut])[:, None]
-            if chances.size:
-                column = int(chances.sum(axis=0).round(DIGITS).argmax())
-                others = set(np.flatnonzero(task.members[:, chances[:, column].argmax()]).tolist()) - {cut}
-                chance = round(float(chances[:, column].sum()), DIGITS)
-                found.append((chance, name, task.names[column], min(others, default=None)))
+            for column, finding in enumerate(task.names):
+                if any(cut in run.cuts and run.met.get(finding) is False for run in task.runs):
+                    others = set(np.flatnonzero(task.members[:, chances[:, column].argmax()]).tolist()) - {cut}
+                    chance = round(float(chances[:, column].sum()), DIGITS)
+                    found.append((chance, name, finding, min(others, default=None)))
         return max(found, key=lambda harm: harm[0])
 
     def _odds(self) -> Floats:

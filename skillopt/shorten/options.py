@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Literal, Protocol
 
 from skillopt.config.settings import ShorterConfig
@@ -12,8 +13,8 @@ from skillopt.core.tasks import Task
 from skillopt.measure.cells import Score
 from skillopt.reflect.coverage import Coverage
 from skillopt.reflect.rewrites import Rewrite
+from skillopt.shorten.exact import can_move, keeps_what_is_exact, pointers
 from skillopt.targets.cuts import Cut, with_cuts
-from skillopt.targets.document import parse
 from skillopt.targets.guard import Guard, is_mentioned
 from skillopt.targets.scope import EditScope
 from skillopt.targets.sections import FileSection, sections_of
@@ -22,9 +23,6 @@ MOST_MAPPED, MOST_MAPPED_BYTES = 120, 180_000
 LONGEST_SECTION = 12_000  # bytes; a longer one could not be shown and rewritten whole
 MOST_CUT = 40  # sections, the longest first
 WORTHWHILE = 0.15  # of a section, the least that a rewrite must save
-
-_VERBATIM = re.compile(r"`[^`\n]+`|https?://[^\s)>]+[^\s)>.,;]|\$\{?\w+\}?|\{\{?\w+\}\}?")
-_FILLED_IN = re.compile(r"\$(?:ARGUMENTS|\d|\{CLAUDE_)")  # in an entry file, but in none that the agent opens
 
 
 class Editor(Protocol):
@@ -48,6 +46,7 @@ class Option:
     coverage: Coverage | None = None  # by the tasks that the search may read; None: it was not examined
     stays: tuple[Literal["untested", "safety", "kept"], str] | None = None  # why it gets no cut
     cuts: list[Cut] = field(default_factory=list)
+    is_given_up: bool = False  # `shorter.may_cut` names it
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -55,16 +54,22 @@ class Option:
 
 
 def is_named(section: FileSection, globs: Sequence[str]) -> bool:
-    """In any letter case. A heading may hold brackets, so one that is copied exactly fits too."""
-    names = [name.casefold() for name in (section.name, section.title, section.path)]
-    plain = [glob.strip().lstrip("# ").casefold() for glob in globs]
-    return any(name == glob or fnmatchcase(name, glob) for name in names for glob in plain)
+    """By its own name, a heading above it, its file or a folder. Brackets that are copied exactly fit too."""
+    titles = [section.title, *section.headings]
+    places = [section.path, *map(str, PurePosixPath(section.path).parents[:-1])]
+    names = [_plain(name) for name in (*titles, *places, *(f"{section.path}: {title}" for title in titles))]
+    return any(name == glob or fnmatchcase(name, glob) for name in names for glob in map(_plain, globs))
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.split()).lstrip("# ").removeprefix("./").rstrip("/").casefold()
 
 
 def list_options(guard: Guard, scope: EditScope, config: ShorterConfig, editor: Editor) -> list[Option]:
     """One for each section, in the order of the files."""
     original = guard.original
-    options = [Option(section) for section in sections_of(original, scope.editable_in(original))]
+    sections = sections_of(original, scope.editable_in(original))
+    options = [Option(section, is_given_up=is_named(section, config.may_cut)) for section in sections]
     mapped = examined(options)
     for option, coverage in zip(mapped, editor.map([each.section for each in mapped], guard.tasks), strict=True):
         option.coverage, option.stays = coverage, _why_it_stays(coverage, config)
@@ -78,9 +83,15 @@ def list_options(guard: Guard, scope: EditScope, config: ShorterConfig, editor: 
         taken = [cut.new_file for each in tried for cut in each.cuts]
         cuts = [] if rewrite.guidance_forbids_deleting else [Cut(option.section, "deleted")]
         cuts += _rewritten(option.section, rewrite, movable_from, _new_file(option.section, guard, scope, taken))
-        option.cuts = [cut for cut in cuts if _is_allowed(cut, guard)]
+        option.cuts = [
+            cut for cut in cuts if (option.is_given_up or not _loses_a_pointer(cut, guard)) and _is_allowed(cut, guard)
+        ]
         if not option.cuts:
-            why = "your guidance keeps it" if rewrite.guidance_forbids_deleting else "other files depend on it"
+            why = (
+                "your guidance keeps it"
+                if rewrite.guidance_forbids_deleting
+                else "it points to another file or holds a placeholder"
+            )
             option.stays = "kept", f"No shorter wording was found, and {why}."
     _leave_no_file_empty(options, guard)
     return options
@@ -117,38 +128,35 @@ def _why_it_stays(
 
 
 def _rewritten(section: FileSection, rewrite: Rewrite, movable_from: str | None, new_file: str) -> list[Cut]:
-    text = rewrite.text.strip().removeprefix(section.heading.strip()).strip()
-    if rewrite.action == "condense" and text and _keeps_what_is_exact(section.body, text):
+    text = re.sub(r"\A\(Under: .*\n", "", rewrite.text.strip()).removeprefix(section.heading.strip()).strip()
+    if rewrite.action == "condense" and text and keeps_what_is_exact(section.body, text):
         cut = Cut(section, "condensed", text)
     elif rewrite.action == "move" and text and new_file and section.path == movable_from:
         cut = Cut(section, "moved", f"{' '.join(text.split()).rstrip('.,:')}, read `{new_file}`.", new_file)
     else:
         return []
-    can_stand = not (cut.new_file and _FILLED_IN.search(section.body))
+    can_stand = not cut.new_file or can_move(section.body)
     return [cut] if can_stand and cut.saving >= WORTHWHILE * len(section.body) else []
-
-
-def _keeps_what_is_exact(before: str, after: str) -> bool:
-    old, new = parse(before), parse(after)
-    has_heading = any(section.level for section in new.sections)
-    is_whole = set(old.fenced_blocks) <= set(new.fenced_blocks)
-    return is_whole and not has_heading and all(exact in after for exact in _VERBATIM.findall(before))
 
 
 def _new_file(section: FileSection, guard: Guard, scope: EditScope, taken: Sequence[str]) -> str:
     """Empty if none may be created."""
-    stem = "-".join(re.findall(r"[a-z0-9]+", section.title.lower()))[:50] or "section"
+    stem = "-".join(re.findall(r"[^\W_]+", section.title.lower()))[:50] or "section"
     paths = (f"references/{stem}{f'-{n}' * (n > 1)}.md" for n in range(1, MOST_CUT + 2))
     return next((path for path in paths if path not in taken and not scope.why_not_create(path, guard.original)), "")
 
 
+def _loses_a_pointer(cut: Cut, guard: Guard) -> bool:
+    """Without the line that points to it, a whole file would be lost, tested or not."""
+    section = cut.section
+    own = [file.path for file in guard.original.files if file.path != section.path]
+    loses_own = any(is_mentioned(path, [section.text]) and not is_mentioned(path, [cut.text]) for path in own)
+    return not cut.new_file and (loses_own or any(each not in cut.text for each in pointers(section.body)))
+
+
 def _is_allowed(cut: Cut, guard: Guard) -> bool:
-    """Without the line that points to it, a whole file would be lost, tested or not. No rewrite has seen a task."""
-    original = guard.original
-    pointed_to = (file.path for file in original.files if is_mentioned(file.path, [cut.section.text]))
-    if not cut.new_file and not all(is_mentioned(path, [cut.text]) for path in pointed_to if path != cut.section.path):
-        return False
-    return not replace(guard, tasks=()).refusal(original, with_cuts(original, [cut]))
+    """No rewrite has seen a task, so none can have pasted one."""
+    return not replace(guard, tasks=()).refusal(guard.original, with_cuts(guard.original, [cut]))
 
 
 def _leave_no_file_empty(options: Sequence[Option], guard: Guard) -> None:

@@ -14,12 +14,13 @@ from skillopt.shorten.trimming import Trimming
 from skillopt.targets.cuts import Cut
 
 NEEDED = 0.8  # the chance of harm from which a section is called so
+LIKELY = 0.5  # that of one miss, if many tasks together show the harm
 _FINDING_CHARACTERS = 120
 _VERBS = {"deleted": "Delete", "condensed": "Condense", "moved": "Move"}
 _HYPOTHESES = {
     "deleted": "The agent does as well without it.",
     "condensed": "The agent does as well with fewer words.",
-    "moved": "The agent opens the file when it needs it.",
+    "moved": "The agent does as well with it in a file that it can open.",
 }
 
 
@@ -76,7 +77,8 @@ def logbook_of(
         logbook.proposed(ProposalRequest(original, (), 1, number), Proposal(version, (_note(cut),)))
         status: Outcome = "supported" if number in chosen else "rejected" if runs else "untested"
         section = next(each for each in sections if each.name == cut.section.name)
-        logbook.settle(version, status, section.detail, None, runs)
+        detail = _refused(trimming, number, chosen)[1] if section.is_cut and number not in chosen else section.detail
+        logbook.settle(version, status, detail, None, runs)
         if number in chosen:
             logbook.accept(version)
             parts.append(Child(version, original, ()))
@@ -104,7 +106,8 @@ def _note(cut: Cut) -> EditNote:
 
 def _taken(trimming: Trimming, number: int, *, is_tested: bool) -> str:
     cut, runs = trimming.cuts[number], plural(trimming.runs_of(number), "run")
-    where = f"It is now in {cut.new_file}. " * bool(cut.new_file)
+    opened = "" if trimming.was_opened(cut.new_file) else ", which no run of the search opened"
+    where = f"It is now in {cut.new_file}{opened}. " * bool(cut.new_file)
     if not is_tested:
         return f"{where}`shorter.may_cut` names it. No task tests it, so the verdict says nothing of its loss."
     return f"{where}The cut was in {runs} of the tasks that exercise it, and nothing that failed points to it."
@@ -112,7 +115,7 @@ def _taken(trimming: Trimming, number: int, *, is_tested: bool) -> str:
 
 def _refused(trimming: Trimming, number: int, chosen: Cuts) -> tuple[str, str]:
     chance, task, finding, partner = trimming.blame.worst_of(number, chosen)
-    if chance < NEEDED and trimming.blame.harmful[number] < NEEDED:
+    if chance < (LIKELY if trimming.blame.harmful[number] >= NEEDED else NEEDED):
         return (
             "unsure",
             f"Its {plural(trimming.runs_of(number), 'run')} with a cut did not settle whether it is needed.",

@@ -15,13 +15,13 @@ from skillopt.search.improve import Outlook, Plan
 from skillopt.search.roles import roles
 from skillopt.verdict.levels import level
 from skillopt.verdict.looks import Design
-from skillopt.verdict.shorter import LEAST_SLIP, pair_trials, provable_margin
+from skillopt.verdict.shorter import LEAST_SLIP, pair_trials, pairs_for, provable_margin
 
 BASELINE_TASKS = 4
 FEWEST_SEARCH_TRIALS, USUAL_SEARCH_TRIALS = 10, 20  # with the baseline
 SEARCH_TRIALS_EACH = 4  # of a section, or of a task if those are more; at most, beyond the usual
 VERDICT_SHARE = 0.66
-FEWEST_PAIRS, MOST_PAIRS = 4, 200
+FEWEST_PAIRS = 4
 AMPLE_POWER = 0.95  # past which a verdict leaves the rest of the budget alone
 QUESTIONS = 3  # the map, the rewrites, and the gaps on held-out tasks
 
@@ -42,8 +42,8 @@ class Burden:
         steps = [0.0 if config.judge.enabled else 1 / max(1, len(task.checks)) for task in on_trial]
         return cls(len(on_trial), config.verdict.margin, attempt, mean([max(LEAST_SLIP, step) for step in steps]))
 
-    def provable(self, pairs: int, noise: float, power: float = 0.8) -> float:
-        return provable_margin(pairs, noise, level(self.attempt), self.slip, power)
+    def provable(self, pairs: int, noise: float) -> float:
+        return provable_margin(pairs, noise, level(self.attempt), self.slip)
 
     def reserve(self, total: int, noise: float) -> int:
         """More than the verdict's share where that lets steady runs prove the claim, and less where nothing would."""
@@ -79,8 +79,7 @@ class Burden:
         return max(self.task_count, self._pairs_for(noise))
 
     def _pairs_for(self, noise: float) -> int:
-        enough = (n for n in range(1, MOST_PAIRS) if self.provable(n, noise, AMPLE_POWER) < self.margin)
-        return next(enough, MOST_PAIRS)
+        return pairs_for(self.margin, noise, level(self.attempt), self.slip, AMPLE_POWER)
 
 
 def most_search_trials(section_count: int, task_count: int) -> int:

@@ -1,7 +1,7 @@
 """The search for a shorter version: each trial runs many cuts at once, and the findings that fail show which matter."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Trimming:
         self._original, self._runs, self._editor = original, runs, editor
         self._random = random.Random(f"cuts {seed}")
         self._exercised_by = [option.tasks for option in options for _ in option.cuts]
+        self._given_up = [option.is_given_up for option in options for _ in option.cuts]
         self._read: dict[str, set[str]] = {}  # by task, the files that any of its runs read
         scored = [score for score in baseline if score.quality is not None]
         self._first_runs = {score.cell.task: score for score in scored if score.status == "scored"}
@@ -85,17 +86,24 @@ class Trimming:
         return chosen
 
     def runs_of(self, number: int) -> int:
-        """In which the agent read the cut, on a task that exercises it; on any, if the user gave up untested text."""
+        """In which the cut counted, on a task that exercises it; on any, if the user gave up untested text."""
         tasks = self._exercised_by[number] or self.blame.tasks
         return sum(number in run.cuts for task in tasks for run in self.blame.tasks[task].runs)
 
     def is_unread(self, number: int) -> bool:
         """Tasks that should exercise it have run, and none got as far as its file."""
         ran = [self._read[task] for task in self._exercised_by[number] if task in self._read]
-        return bool(ran) and not any(self.cuts[number].section.path in paths for paths in ran)
+        return bool(ran) and not any(self._counts(number, paths) for paths in ran)
+
+    def was_opened(self, path: str) -> bool:
+        return any(path in paths for paths in self._read.values())
+
+    def _counts(self, number: int, read: Collection[str]) -> bool:
+        """Whether a run that read those files speaks of the cut. Text that the user gave up need not be read."""
+        return self.cuts[number].section.path in read or (self._given_up[number] and bool(read))
 
     def _observe(self, runs: Sequence[tuple[Cuts, Score]]) -> None:
-        paths = list(dict.fromkeys(cut.section.path for cut in self.cuts))
+        paths = list(dict.fromkeys(path for cut in self.cuts for path in (cut.section.path, cut.new_file) if path))
         for cuts, score in runs:
             if score.quality is None:
                 continue
@@ -105,7 +113,7 @@ class Trimming:
             met = score.named_criteria
             if (usual := self._usual_for(score)) is not None:
                 met[THE_REST] = score.status == "scored" and score.quality >= usual - STYLE_DROP
-            seen = frozenset(number for number in cuts if self.cuts[number].section.path in read)
+            seen = frozenset(number for number in cuts if self._counts(number, read))
             self.blame.tasks[score.cell.task].runs.append(Sighting(seen, met))
         self.blame.update()
 
@@ -136,7 +144,7 @@ class Trimming:
 
     def _readable(self, task: str) -> list[bool]:
         """By cut. A task that has never opened a file is not run again for that file's sake."""
-        return [task not in self._read or cut.section.path in self._read[task] for cut in self.cuts]
+        return [task not in self._read or self._counts(n, self._read[task]) for n in range(len(self.cuts))]
 
     def _draw(self, leader: Cuts) -> Cuts:
         """The likelier a cut is to be harmless, the more mixtures hold it. A deletion goes before a rewrite."""

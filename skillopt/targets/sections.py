@@ -7,7 +7,6 @@ from functools import lru_cache
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.files import is_markdown
-from skillopt.core.text import one_line
 from skillopt.targets.document import Section, paragraph_starts, parse, without_heading
 
 _TITLE_CHARACTERS = 60
@@ -21,6 +20,8 @@ class FileSection:
     start: int  # offset in the file
     heading: str  # as it is written, with its line end
     body: str  # all up to the next heading of any level
+    headings: tuple[str, ...] = ()  # those that it stands under, from the top, and its own
+    under: tuple[str, ...] = ()  # the same without its own, and without the file's title
 
     @property
     def name(self) -> str:
@@ -44,14 +45,24 @@ def file_sections(path: str, text: str) -> tuple[FileSection, ...]:
     parts = parse(text).sections
     if sum(part.level > 0 for part in parts) < 2:
         parts = [paragraph for part in parts for paragraph in _paragraphs(part)]
-    found, copies = [], Counter[str]()
+    found, copies, above = [], Counter[str](), dict[int, str]()
+    has_title = [part.level for part in parts].count(1) == 1
     for part in parts:
         body = without_heading(part)
-        title = one_line(part.heading or body, _TITLE_CHARACTERS)
+        if part.level:
+            above = {level: text for level, text in above.items() if level < part.level} | {part.level: part.heading}
+        under = tuple(text for level, text in above.items() if level != part.level and not (level == 1 and has_title))
+        title = _title(part.heading or body)
         copies[title] += 1
         title += f" ({copies[title]})" * (copies[title] > 1)
-        found.append(FileSection(path, title, part.level, part.start, part.text.removesuffix(body), body))
+        heading = part.text.removesuffix(body)
+        found.append(FileSection(path, title, part.level, part.start, heading, body, tuple(above.values()), under))
     return tuple(found)
+
+
+def _title(text: str) -> str:
+    line = " ".join(text.strip().partition("\n")[0].split())
+    return line if len(line) <= _TITLE_CHARACTERS else line[:_TITLE_CHARACTERS].rstrip() + "…"
 
 
 def _paragraphs(part: Section) -> Iterator[Section]:

@@ -16,6 +16,7 @@ from skillopt.verdict.sides import pairs_by_task
 AFTER_RUNS = 2  # of that version, for each run of the original
 LEAST_SLIP = 1 / 3  # of a run's score; a loss may come in rare slips of this size
 CHARACTERS_PER_TOKEN = 4
+MOST_PAIRS = 400
 
 
 def runs_after(margin: float | None) -> int:
@@ -46,11 +47,17 @@ def for_ruling_out_loss(found: Difference, pairs: Sequence[Pair], bar: Bar) -> D
     return Difference(found.gain, max(seen, pooled, reach / t_quantile(freedom, 1 - bar.alpha / 2)), freedom)
 
 
-def provable_margin(pairs: int, noise: float, alpha: float, slip: float, power: float) -> float:
+def provable_margin(pairs: int, noise: float, alpha: float, slip: float, power: float = 0.8) -> float:
     """The smallest that a version which is just as good clears with that chance."""
     df, error = max(1, AFTER_RUNS * pairs // 2), noise * math.sqrt((1 + 1 / AFTER_RUNS) / pairs)
     by_noise = (t_quantile(df, 1 - alpha / 2) + t_quantile(df, power)) * error
     return max(by_noise, unseen_loss(AFTER_RUNS * pairs, alpha, slip))
+
+
+def pairs_for(margin: float, noise: float, alpha: float, slip: float, power: float = 0.8) -> int:
+    """At most MOST_PAIRS."""
+    enough = (n for n in range(1, MOST_PAIRS) if provable_margin(n, noise, alpha, slip, power) < margin)
+    return next(enough, MOST_PAIRS)
 
 
 def with_checks_as_findings(score: Score) -> Score:

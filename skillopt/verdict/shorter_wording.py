@@ -49,7 +49,7 @@ def next_step(verdict: Verdict, scores: Sequence[Score]) -> str:
     if _loss_is_ruled_out(verdict) or lacking <= top_up_trials(pairs, verdict.margin):
         return f"{advice} That is likely to settle it."
     return (
-        f"{advice} It may take several such top-ups: runs this noisy need about {lacking} more trials"
+        f"{advice} It may take more than that: about {lacking} more trials in all"
         f"{price(scores, lacking, 'They')} A run with a larger `verdict.margin` needs fewer."
     )
 

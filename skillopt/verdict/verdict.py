@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Trials
-from skillopt.measure.paired import Difference, across_tasks_p_value, t_quantile
+from skillopt.measure.paired import Difference, across_tasks_p_value, pooled_variance, t_quantile
 from skillopt.verdict import gate
 from skillopt.verdict.advice import Setting
 from skillopt.verdict.doubts import is_style_only
@@ -17,7 +16,7 @@ from skillopt.verdict.levels import level
 from skillopt.verdict.looks import Design, Looks, take_looks
 from skillopt.verdict.missing import sure_status
 from skillopt.verdict.reading import Reading
-from skillopt.verdict.shorter import saving
+from skillopt.verdict.shorter import pairs_for, saving
 from skillopt.verdict.sizing import AMPLE_PAIRS, Scope, VerdictSize, first_grid
 from skillopt.verdict.wording import explained
 
@@ -97,8 +96,9 @@ def _as_shorter(verdict: Verdict, design: Design, looks: Looks) -> None:
         change.status = "unchanged" if change.status == "improved" else change.status  # no gain is claimed
     verdict.slip = design.slip
     if verdict.outcome == "inconclusive" and overall and not verdict.undecided and overall.gain > -margin:
-        to_spare = replace(overall, gain=margin + min(0.0, overall.gain))
-        verdict.runs_needed = _runs_needed(to_spare, design.pairs / len(design.tasks), verdict.alpha)
+        noise = math.sqrt(pooled_variance(side for pair in looks.seen.pairs for side in pair)[0])
+        pairs = pairs_for(margin + min(0.0, overall.gain), noise, level(design.test + 1), design.slip)
+        verdict.runs_needed = math.ceil(max(pairs, design.pairs + 1) / len(design.tasks))
 
 
 def unchanged(scope: Scope, attempt: int, summary: str, next_step: str) -> Verdict:

@@ -1,15 +1,13 @@
 """What a run finds out as it sets up, for a command that only shows the plan."""
 
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from skillopt.config.settings import Config
 from skillopt.store.store import DEFAULT_STORE
-from skillopt.workflows.arguments import Arguments, as_path
-from skillopt.workflows.check import command_line
+from skillopt.workflows.arguments import Arguments
 from skillopt.workflows.forecast import EVAL_COMMAND
 from skillopt.workflows.inputs import Inputs
+from skillopt.workflows.next_command import next_command
 from skillopt.workflows.packing import require_packable
 from skillopt.workflows.surroundings import shortfalls, surroundings_of
 
@@ -23,8 +21,4 @@ def rehearsed(inputs: Inputs, store: Path | None, *hidden: Path | None) -> Input
 
 
 def eval_command(path: Path | None, arguments: Arguments) -> str:
-    """`skillopt eval` on the same files, settings and store."""
-    config = None if isinstance(arguments.config, Config) else arguments.config
-    files = as_path(config), as_path(arguments.evals), as_path(arguments.project_root)
-    command = command_line(EVAL_COMMAND, path, *files, arguments.overrides)
-    return f"{command} --store {shlex.quote(str(arguments.store))}" if arguments.store else command
+    return next_command(EVAL_COMMAND, path, arguments)

@@ -10,6 +10,11 @@ from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.measured import Measured
 from skillopt.workflows.shortening import planned_shortening
 
+OFFERED = (
+    ("skillopt draft-tasks", "--harder"),
+    ("skillopt draft-tasks", "--from-sessions"),
+    ("skillopt-run", "--goal shorter"),
+)
 _SESSION_QUESTIONS = 7  # as many as the command itself prices for a suite of four tasks
 
 

@@ -1,5 +1,6 @@
 """The search for a shorter version and its verdict, on scripted trials."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from skillopt.core.tasks import Check
 from skillopt.measure.cells import Arm
 from skillopt.verdict.top_up import advised_top_up, top_up
-from tests.support.shortening import Bench, outcomes, skill_of, tasks_of
+from tests.support.shortening import FINDINGS, Bench, outcomes, skill_of, tasks_of
 
 IDLE = skill_of("One", "Two")
 
@@ -131,3 +132,35 @@ def test_tasks_that_only_pass_or_fail_take_more_runs():
     tasks = [replace(task, checks=(Check(type="contains", value="x"),)) for task in tasks_of()]
     few, many = (Bench(budget=n).shorten(IDLE, tasks, judge={"model": "none"}).verdict for n in (100, 150))
     assert (few.outcome, many.outcome, many.slip) == ("inconclusive", "improved", 1)
+
+
+def test_text_that_the_user_gave_up_goes_though_no_run_opens_its_file():
+    bench = Bench(mapped={"Old.": "", "Older.": ""})
+    bench.read = lambda paths: ["SKILL.md"]
+    original = IDLE.edited({"history.md": "# History\n\nOld.\n\nOlder.\n"})
+    assert (
+        bench.shorten(original, shorter={"may_cut": ["history.md"]}).finalist.components["history.md"] == "# History\n"
+    )
+
+
+@pytest.mark.parametrize("budget", [24, 30, 40])
+def test_a_section_is_called_needed_only_for_a_miss_that_a_run_without_it_had(budget):
+    def misses(text, _):
+        return [finding for finding, title in zip(FINDINGS, "ABCD", strict=True) if f"Mind {title}" not in text]
+
+    bench = Bench(misses, budget=budget)
+    for section in bench.shorten(skill_of(*"ABCDEFGHIJKL")).sections:
+        if section.outcome == "needed":
+            task, finding = re.search(r"(\w+) failed: (\w+)", section.detail).groups()
+            missed = [cell for cell, score in bench.scores.items() if cell.task == task and not score.findings[finding]]
+            assert any(f"Mind {section.name[-1]}" not in cell.arm.artifact.text for cell in missed)
+
+
+def test_the_runs_that_a_verdict_says_it_lacks_are_enough_and_not_many_more():
+    bench = Bench(budget=36)
+    found = bench.shorten(IDLE)
+    lacking = 3 * 4 * found.verdict.runs_needed - len(bench.cells(in_verdict=True))
+    bench.budget = len(bench.scores) + lacking
+    arms = Arm(IDLE), Arm(found.finalist)
+    verdict = top_up(found.verdict, *arms, tasks_of(), more=lacking, test=2, trials=bench, setting="search")
+    assert verdict.outcome == "improved" and verdict.ci_low < -0.035

@@ -2,16 +2,18 @@
 
 import json
 import re
+import shlex
 
 import pytest
 from typer.testing import CliRunner
 
 from skillopt.cli.app import app
+from skillopt.config.file import load_config
 from skillopt.core.errors import InputError
 from skillopt.demo.scripted.reading import quoted
 from skillopt.models.route import Completion
 from tests.support import world as stand_in
-from tests.support.world import HABITS, MODEL, SETTINGS, SKILL, Faults, Killed, World
+from tests.support.world import HABITS, SETTINGS, SKILL, Faults, Killed, World
 
 RULES = "".join(f"- Always {habit}.\n" for habit in HABITS)
 FILLER = "\n## Why notes matter\n\nNotes <b>matter</b> a great deal, as everyone knows.\n"
@@ -87,11 +89,21 @@ def test_a_misspelt_section_is_refused_before_money_is_spent(world):
     assert not world.bill
 
 
+@pytest.mark.parametrize("setting", ["shorter.keep=[SKILL.md: Why notes matter]", "shorter.keep=SKILL.md: Why*"])
+def test_a_name_with_a_colon_needs_no_quotes(setting):
+    assert [name[:13] for name in load_config(None, [setting]).shorter.keep] == ["SKILL.md: Why"]
+
+
 def test_at_the_ceiling_a_run_stops_and_offers_three_priced_ways_on(world):
     result = world.run("optimize")
     assert result.at_ceiling and result.trials.total == 16 and not world.calls["reflection"]
     offered = dict(re.findall(r"(--[\w-]+)[ \w]*` \([^$)]*\$([\d.]+)\)", result.verdict.next_step))
     assert list(offered) == ["--harder", "--from-sessions", "--goal"]
+
+    printed = command(world, "run", "writer").partition("run one of:")[2].replace("skillopt-run", "skillopt run")
+    lines = [shlex.split(line) for line in printed.split(" skillopt ")[1:]]
+    harder, sessions, shorter = (CliRunner().invoke(app, [*words, "--dry-run"]) for words in lines)
+    assert (harder.exit_code, shorter.exit_code) == (0, 0) and "no saved sessions" in str(sessions.exception)
 
     before = world.bill
     world.run("optimize", SHORTER)

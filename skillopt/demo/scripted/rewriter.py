@@ -9,7 +9,7 @@ from skillopt.demo.wire import Json, Request
 def rewrite(request: Request) -> Json:
     answers = []
     for number, (label, section) in enumerate(quotes(request.text), 1):
-        body = re.sub(r"\A#.*\s*", "", section)
+        body = re.sub(r"\A(?:\(Under: .*\n)?(?:#.*\s*)?", "", section)
         condition = re.match(r"(When [^,.]+),", body)
         if condition and f"Sections in {label.partition(' in ')[2]} may move." in request.text:
             action, text = "move", condition[1]
