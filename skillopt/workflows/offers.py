@@ -34,5 +34,5 @@ def offers(inputs: Inputs, measured: Measured, outlook: Outlook) -> str:
     return (
         f"To find where it fails: `skillopt draft-tasks --harder` ({priced(USUAL_TRIALS, USUAL_QUESTIONS)}), or "
         f"`skillopt draft-tasks --from-sessions` ({priced(0, _SESSION_QUESTIONS)}). To find which of its text is "
-        f"needed: `skillopt-run --goal shorter` ({priced(trials_to_shorten, shorter.edits)})."
+        f"needed: `skillopt-run --goal shorter` (up to {priced(trials_to_shorten, shorter.edits)})."
     )
