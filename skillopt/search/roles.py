@@ -50,3 +50,8 @@ def searched_tasks(tasks: Sequence[Task], config: Config) -> list[Task]:
     """All that any part of the search may read."""
     names = set(roles(tasks, config).searched)
     return [task for task in tasks if task.name in names]
+
+
+def verdict_tasks(tasks: Sequence[Task], config: Config) -> list[Task]:
+    names = set(roles(tasks, config).verdict)
+    return [task for task in tasks if task.name in names]

@@ -13,8 +13,9 @@ from scipy.special import expit, logit
 
 from skillopt.core.tasks import Task
 from skillopt.reflect.coverage import Coverage
+from skillopt.search.fit import DIGITS
 from skillopt.search.priors import Floats
-from skillopt.shorten.causes import DIGITS, Explanations, explain
+from skillopt.shorten.causes import Explanations, explain
 from skillopt.targets.cuts import Cut
 
 Cuts = frozenset[int]  # by their place in the list of all

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from skillopt.search.fit import DIGITS
 from skillopt.search.priors import Floats
 
 SLIP = 0.01  # the chance of a miss with no cause
 LEADING = 10  # causes that may be real in threes, or beside any other
 NEGLIGIBLE = 1e-5  # the chance of an explanation
-DIGITS = 8  # so that a replay decides alike on any machine
 _NONE = -1  # fills a set of under three causes
 
 

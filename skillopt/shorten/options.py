@@ -72,7 +72,7 @@ def list_options(guard: Guard, scope: EditScope, config: ShorterConfig, editor: 
     options = [Option(section, is_given_up=is_named(section, config.may_cut)) for section in sections]
     mapped = examined(options)
     for option, coverage in zip(mapped, editor.map([each.section for each in mapped], guard.tasks), strict=True):
-        option.coverage, option.stays = coverage, _why_it_stays(coverage, config)
+        option.coverage, option.stays = coverage, _why_it_stays(coverage, config.keep, is_given_up=option.is_given_up)
 
     open_ones = sorted((each for each in mapped if not each.stays), key=lambda each: -len(each.section.body))
     for option in open_ones[MOST_CUT:]:
@@ -116,11 +116,11 @@ def examined(options: Sequence[Option]) -> list[Option]:
 
 
 def _why_it_stays(
-    coverage: Coverage, config: ShorterConfig
+    coverage: Coverage, keep: Sequence[str], *, is_given_up: bool
 ) -> tuple[Literal["untested", "safety", "kept"], str] | None:
-    if is_named(coverage.section, config.keep):
+    if is_named(coverage.section, keep):
         return "kept", "`shorter.keep` names it."
-    if is_named(coverage.section, config.may_cut):
+    if is_given_up:
         return None
     if coverage.is_safety_rule:
         return "safety", "It holds a rule about safety, whose loss few runs would show."

@@ -9,7 +9,7 @@ from skillopt.core.figures import SectionOutcome
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Score, Stage, Trials
 from skillopt.search.improve import Improvement
-from skillopt.search.roles import roles
+from skillopt.search.roles import verdict_tasks
 from skillopt.search.runs import Runs
 from skillopt.shorten.options import Editor, Option, list_options
 from skillopt.shorten.outcomes import logbook_of, mixtures_of, section_outcomes, why_nothing_was_cut
@@ -40,7 +40,7 @@ def shorten(
 ) -> Shortening:
     """`guard` has the original, and those of the `tasks` that the search may read."""
     original, margin, seed = guard.original, config.verdict.margin, config.search.seed
-    on_trial = [task for task in tasks if task.name in roles(tasks, config).verdict]
+    on_trial = verdict_tasks(tasks, config)
     burden = Burden.of(tasks, config, attempt)
     runs = Runs(trials, burden.reserve)
     options = list_options(guard, scope, config.shorter, editor)

@@ -12,7 +12,7 @@ from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Trials
 from skillopt.measure.paired import ASSUMED_NOISE
 from skillopt.search.improve import Outlook, Plan
-from skillopt.search.roles import roles
+from skillopt.search.roles import roles, verdict_tasks
 from skillopt.verdict.levels import level
 from skillopt.verdict.looks import Design
 from skillopt.verdict.shorter import LEAST_SLIP, pair_trials, pairs_for, provable_margin
@@ -38,7 +38,7 @@ class Burden:
     @classmethod
     def of(cls, tasks: Sequence[Task], config: Config, attempt: int) -> Self:
         """Without a judge, a run cannot lose less than one of its checks."""
-        on_trial = [task for task in tasks if task.name in roles(tasks, config).verdict]
+        on_trial = verdict_tasks(tasks, config)
         steps = [0.0 if config.judge.enabled else 1 / max(1, len(task.checks)) for task in on_trial]
         return cls(len(on_trial), config.verdict.margin, attempt, mean([max(LEAST_SLIP, step) for step in steps]))
 

@@ -9,9 +9,9 @@ from skillopt.core.artifact import Artifact
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Score, Stage
+from skillopt.search.fit import DIGITS
 from skillopt.search.runs import Runs
 from skillopt.shorten.blame import THE_REST, Blame, Cuts, Sighting, indicator_rows
-from skillopt.shorten.causes import DIGITS
 from skillopt.shorten.options import Editor, Option
 from skillopt.targets.cuts import with_cuts
 

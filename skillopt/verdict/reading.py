@@ -44,10 +44,14 @@ class Reading:
         statuses = ((each.task, gate.status_of(each, self.regressed, self.second)) for each in self.findings)
         return list(dict.fromkeys(task for task, status in statuses if status == "suspect"))
 
+    @property
+    def noise(self) -> float:
+        """The standard deviation of one task's runs on one side."""
+        return math.sqrt(pooled_variance(side for pair in self.pairs for side in pair)[0])
+
     def suspects(self, tuned: Sequence[Subject]) -> list[str]:
         """The tasks that are worth a second look."""
-        noise = math.sqrt(pooled_variance(side for pair in self.pairs for side in pair)[0])
-        return [] if self.regressed else gate.by_suspicion([*self.tasks, *tuned, *self.findings], noise)
+        return [] if self.regressed else gate.by_suspicion([*self.tasks, *tuned, *self.findings], self.noise)
 
     def statuses(self) -> list[gate.Status]:
         """Of the tasks, then of the dimensions."""

@@ -7,7 +7,7 @@ from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.tasks import Task
 from skillopt.measure.cells import Arm, Trials
-from skillopt.measure.paired import Difference, across_tasks_p_value, pooled_variance, t_quantile
+from skillopt.measure.paired import Difference, across_tasks_p_value, t_quantile
 from skillopt.verdict import gate
 from skillopt.verdict.advice import Setting
 from skillopt.verdict.doubts import is_style_only
@@ -96,8 +96,7 @@ def _as_shorter(verdict: Verdict, design: Design, looks: Looks) -> None:
         change.status = "unchanged" if change.status == "improved" else change.status  # no gain is claimed
     verdict.slip = design.slip
     if verdict.outcome == "inconclusive" and overall and not verdict.undecided and overall.gain > -margin:
-        noise = math.sqrt(pooled_variance(side for pair in looks.seen.pairs for side in pair)[0])
-        pairs = pairs_for(margin + min(0.0, overall.gain), noise, level(design.test + 1), design.slip)
+        pairs = pairs_for(margin + min(0.0, overall.gain), looks.seen.noise, level(design.test + 1), design.slip)
         verdict.runs_needed = math.ceil(max(pairs, design.pairs + 1) / len(design.tasks))
 
 

@@ -1,7 +1,6 @@
 """The demo, and the proof that its gain is earned. Everything is real but the model."""
 
 import json
-import os
 import re
 from dataclasses import replace
 
@@ -45,7 +44,7 @@ def test_the_demo_ends_improved_on_held_out_tasks_and_uses_none_of_the_users_set
 
 
 def test_the_shorter_demo_proves_its_cuts_and_they_can_be_applied_and_undone(tmp_path):
-    project = Project(tmp_path, dict(os.environ))
+    project = Project(tmp_path)
     project.run("skillopt", "demo", "--goal", "shorter")
     skill = tmp_path / "skillopt-demo-shorter" / "incident-triage"
     out, store = skill.with_name("incident-triage_Optimized"), ("--store", skill.with_name(".skillopt"))
