@@ -63,6 +63,7 @@ class RunRecord(Stored):
     compared_text: str | None = None  # these three: B of a comparison
     compared_files: dict[str, str] | None = None
     compared_digest: str = ""
+    side_names: list[str] = []  # A and B as the user named them; empty if stored by a release that kept no names
     project: str | None = None  # its digest, or empty for no project root; None in format 1
     method: str = ""  # the version of the search that started an optimization
     config: Config
