@@ -67,6 +67,7 @@ class EditNote(BaseModel):
     dimension: str = ""
     evidence: str = ""  # what in the feedback led to it
     file: str = ""  # empty: the entry file
+    diff: str = ""  # the hunks of this edit alone; empty for a cut, and from a release that kept none
 
 
 class Hypothesis(BaseModel):
@@ -78,6 +79,8 @@ class Hypothesis(BaseModel):
     detail: str = ""
     gain: float | None = None  # as the search saw it: over its parent, or beside the leader's other edits
     runs: int = 0
+    diagnosis: str = ""  # reflection's account of where score was lost, shared by the edits of one proposal
+    evidence_trials: list[str] = []  # the ids of those that reflection was told of, the lowest score first
 
 
 class Candidate(BaseModel):
@@ -155,7 +158,7 @@ class SectionOutcome(BaseModel):
 
 
 class Verdict(BaseModel):
-    claim: Literal["better", "shorter"] = "better"
+    claim: Literal["better", "shorter", "no_regression"] = "better"
     margin: float | None = None  # the loss that `shorter` must rule out
     saving: Saving | None = None  # of a version that is to be `shorter`
     slip: float | None = None  # the share of its score that `shorter` takes a run to lose in a fault not yet seen

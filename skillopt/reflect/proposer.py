@@ -10,7 +10,7 @@ from skillopt.agents.kinds import AGENTS
 from skillopt.config.settings import Config
 from skillopt.core.artifact import Artifact
 from skillopt.core.errors import InfrastructureError
-from skillopt.core.figures import EditNote, StaticScore
+from skillopt.core.figures import StaticScore
 from skillopt.core.files import is_markdown
 from skillopt.core.trace import TraceStep, to_steps
 from skillopt.measure.books import Books
@@ -20,6 +20,7 @@ from skillopt.models.model import run_calls
 from skillopt.models.route import ModelError, Route
 from skillopt.reflect.assignments import Assignment, assign
 from skillopt.reflect.feedback import Run, TaskRuns
+from skillopt.reflect.notes import edit_notes
 from skillopt.reflect.opened import opened_files
 from skillopt.reflect.prompt import Briefing, reflection_system, repair_prompt, user_prompt
 from skillopt.reflect.replies import ReflectionRecord, Replies
@@ -142,17 +143,15 @@ class ModelProposer:
         if record.reflection is None:
             return Proposal(None, refusal=f"the reflection failed. {ModelError(self._model.name, record.failure)}")
         changes = record.reflection.changes
+        proposal = Proposal(None, edit_notes(parent, changes, self._scope), diagnosis=record.reflection.diagnosis)
         if not changes:
-            return Proposal(None, refusal="the reflection found nothing to change")
-        notes = tuple(
-            EditNote(**change.model_dump(exclude={"edit"}), file=change.edit.path_in(parent)) for change in changes
-        )
+            return replace(proposal, refusal="the reflection found nothing to change")
         try:
             candidate = apply_edits(parent, [change.edit for change in changes], self._scope)
         except EditError as error:
-            return Proposal(None, notes, str(error))
+            return replace(proposal, refusal=str(error))
         reason = self._guard.refusal(parent, candidate)
-        return Proposal(None, notes, reason) if reason else Proposal(candidate, notes)
+        return replace(proposal, refusal=reason) if reason else replace(proposal, candidate=candidate)
 
     def _unless_repeated(self, proposal: Proposal) -> Proposal:
         if proposal.candidate is None:

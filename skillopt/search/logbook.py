@@ -41,6 +41,7 @@ class Logbook:
         if candidate and candidate not in self.candidates:
             self._add(candidate, [request.parent], request.cycle)
             self._held[candidate] = (*self._held[request.parent], candidate)
+        evidence = sorted((score.quality, score.trial_id) for score in request.evidence if score.quality is not None)
         hypotheses = [
             Hypothesis(
                 edit=edit,
@@ -49,6 +50,8 @@ class Logbook:
                 candidate=candidate.id if candidate else None,
                 status="testing" if candidate else "refused",
                 detail=proposal.refusal,
+                diagnosis=proposal.diagnosis,
+                evidence_trials=[trial_id for _, trial_id in evidence],
             )
             for edit in proposal.edits or [EditNote(summary="No edit was described.", hypothesis="")]
         ]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import ClassVar, Literal, Protocol
 
@@ -12,7 +12,7 @@ from skillopt.core.figures import EditNote, EvaluationStats, Mixture
 from skillopt.measure.cells import Score, Stage
 from skillopt.measure.statistics import evaluation_stats
 from skillopt.search.logbook import Child, Logbook
-from skillopt.search.protocols import Observer, Proposal, ProposalRequest, Proposer
+from skillopt.search.protocols import Observer, ProposalRequest, Proposer
 from skillopt.search.roles import Roles
 from skillopt.search.runs import Runs
 
@@ -127,7 +127,7 @@ class Policy(ABC):
             requests, evidence, self.proposer.propose(requests), strict=True
         ):
             if proposal.candidate and not self.admits(proposal.candidate, parent):
-                proposal = Proposal(None, proposal.edits, "This version has been tried already.")
+                proposal = replace(proposal, candidate=None, refusal="This version has been tried already.")
             self.logbook.proposed(request, proposal)
             children.append(Child(proposal.candidate, parent, tasks) if proposal.candidate else None)
         return children

@@ -27,6 +27,7 @@ class Proposal:
     candidate: Artifact | None  # None: nothing worth a trial, and `refusal` says why
     edits: tuple[EditNote, ...] = ()
     refusal: str = ""
+    diagnosis: str = ""
 
 
 class Proposer(Protocol):

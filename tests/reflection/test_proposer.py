@@ -139,8 +139,11 @@ def test_a_proposal_is_an_edit_with_its_hypothesis(bench, model):
             dimension="correctness",
             evidence="It guessed.",
             file="SKILL.md",
+            diff=proposal.edits[0].diff,
         ),
     )
+    assert " - Read the logs.\n+- Start at the first error.\n" in proposal.edits[0].diff
+    assert proposal.diagnosis == "It guesses."
     counted, paid = bench.charges
     assert counted == paid > 0
 
