@@ -13,6 +13,10 @@ from skillopt.verdict.sizing import top_up_trials
 
 Setting = Literal["search", "comparison"]
 
+# Either side of a comparison may be the newer, and the two may differ only in their model.
+PREFER_A = "Prefer A (before) to B (after), and read B's runs that scored lower to see why."
+PREFER_B = "Prefer B (after) to A (before)."
+
 HOPELESS_RUNS = 100
 _NEAR_ZERO, _NEAR_FULL = 0.1, 0.9
 _PRICE_MARGIN = 1.2
@@ -20,13 +24,18 @@ _TOP_UP_MARGIN = 1.1  # a top-up keeps some of its amount back for trials that c
 
 
 def next_step(verdict: Verdict, setting: Setting, scores: Sequence[Score]) -> str:
+    is_against_nothing = any(score.cell.arm.artifact is None for score in scores)
     if verdict.outcome == "regressed":
-        return "Keep the earlier version, and read the runs that scored lower to see what the change broke."
+        if is_against_nothing:
+            return "Read the runs that scored lower with the skill, to see where it misleads the agent."
+        if setting == "comparison":
+            return PREFER_A
+        return "Keep the original, and read the runs that scored lower to see what the change broke."
     if verdict.outcome == "improved":
         if verdict.style_only:
-            return "Read a few answers of each side in the report, at no cost, before you take the change."
+            return "Read a few answers of each side in the report, at no cost, before you choose one."
         if setting == "comparison":
-            return "Keep the change."
+            return "Keep the skill." if is_against_nothing else PREFER_B
         return "Review the edits with `skillopt diff`, then adopt them with `skillopt apply`."
     if verdict.undecided or verdict.gain is None:
         return _make_up(scores)

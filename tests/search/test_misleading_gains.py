@@ -54,7 +54,7 @@ def test_a_gain_in_style_alone_with_longer_answers_is_warned_of(length, mends, w
     verdict = compare(quality)
     assert (verdict.outcome, verdict.style_only) == ("improved", warns)
     assert any("style dimensions alone, and the answers grew 50% longer" in note for note in verdict.notes) == warns
-    assert (verdict.next_step == "Keep the change.") != warns
+    assert (verdict.next_step == "Prefer B (after) to A (before).") != warns
 
 
 @pytest.mark.parametrize(("rising", "warns"), [("communication", True), ("correctness", False)])
