@@ -7,7 +7,7 @@ from types import FrameType
 
 import typer
 
-from skillopt.cli import calibrate, check, demo, doctor, draft, fetch, measure, report, run, verdict, versions
+from skillopt.cli import calibrate, check, demo, doctor, draft, fetch, gate, measure, report, run, verdict, versions
 from skillopt.cli.streams import guard_streams
 from skillopt.core.errors import InfrastructureError, InputError, SkillOptError
 
@@ -28,6 +28,7 @@ def _typer(summary: str | None) -> typer.Typer:
 
 app = _typer("Improve a Claude Code skill by running it, with a verdict you can trust.")
 app.command("run", short_help="Improve or shorten a skill, and test the result.")(run.run)
+app.command("gate", short_help="Find out whether a change breaks a skill.")(gate.gate)
 app.command("demo")(demo.demo)
 app.command("check")(check.check)
 app.command("doctor")(doctor.doctor)

@@ -91,7 +91,9 @@ def evaluate(
 
 
 def compare(
-    before: Annotated[Path, typer.Argument(metavar="A", help="The current version: a skill's folder, or a file.")],
+    before: Annotated[
+        Path, typer.Argument(metavar="A", help="The current version: a skill's folder, a file, or REF:PATH in git.")
+    ],
     after: Annotated[Path, typer.Argument(metavar="B", help="The changed one; to compare models, A again.")],
     config: ConfigFile = None,
     project_root: ProjectRoot = None,
@@ -114,12 +116,13 @@ def compare(
     from skillopt.workflows.arguments import Arguments
     from skillopt.workflows.dry_run import eval_command, rehearsed
     from skillopt.workflows.pairing import read_pair
+    from skillopt.workflows.refs import is_at_ref
 
     if dry_run:
         arguments = Arguments(config, evals, project_root, overrides or (), store, cases or (), skip_broken)
         inputs, second = read_pair(before, after, arguments, set_a or (), set_b or ())
         inputs = rehearsed(inputs, store, out, after)
-        first = eval_command(before, arguments)
+        first = eval_command(inputs.source if is_at_ref(before) else before, arguments)
         found = workflow.forecast_compare(inputs, (before, after), second, out, store, fresh=fresh, eval_command=first)
         show_forecast(found, as_json)
         return

@@ -14,14 +14,14 @@ from skillopt.config.settings import DEFAULT_DIMENSIONS, Config, Dimension, Sett
 from skillopt.core.errors import InputError
 from skillopt.core.structured import Data, Table, canonical, did_you_mean, parse_yaml, read_data
 
-_DEFAULT_NAMES = ("skillopt.yaml", "skillopt.yml", "config.yaml", "config.yml")
+DEFAULT_NAMES = ("skillopt.yaml", "skillopt.yml", "config.yaml", "config.yml")
 
 Key = tuple[str | int, ...]
 
 
 def find_config(*, skill_given: bool) -> tuple[Path | None, list[str]]:
     """In the current folder, with any warning. Many programs have a config.yaml, so it may not be meant for us."""
-    path = next((Path(name) for name in _DEFAULT_NAMES if Path(name).is_file()), None)
+    path = next((Path(name) for name in DEFAULT_NAMES if Path(name).is_file()), None)
     if path and path.stem == "config" and skill_given and not _looks_like_ours(path):
         return None, [f"{path} was not read, since its keys are not SkillOpt's; if it is meant, pass --config {path}"]
     return path, []

@@ -48,6 +48,20 @@ class FindingRate(BaseModel):
     side: Literal["before", "after", "skill"]  # skill: the user's own, on a task that no verdict ran
 
 
+class Routing(BaseModel):
+    """Which skills took the prompt of a task that says whether this one should load."""
+
+    task: str
+    prompt: str
+    skill: str
+    should_load: bool
+    side: Literal["before", "after", "skill"]
+    runs: int
+    loaded: int  # runs in which this skill loaded
+    others: dict[str, int]  # the same for each other skill that did
+    untaken: int  # runs in which none did
+
+
 class SkippedTask(BaseModel):
     """A task that could not run, and that --skip-broken left out."""
 
@@ -80,6 +94,7 @@ class RunResult(Stored):
     trials: TrialCounts
     failures: list[Failures] = []
     findings: list[FindingRate] = []
+    routing: list[Routing] = []
     skipped_tasks: list[SkippedTask] = []
     cost_usd: float | None  # of all that the result rests on, reused or not, and of failed attempts; None: unknown
     costs: Costs

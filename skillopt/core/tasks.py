@@ -74,6 +74,14 @@ class Task:
         )
 
     @property
+    def graded(self) -> list[str]:
+        """Its criteria, and whether the skill loads if it says that."""
+        loading = (
+            [] if self.should_trigger is None else [check_name("should_trigger", str(self.should_trigger).lower())]
+        )
+        return [*self.criteria, *loading]
+
+    @property
     def briefing(self) -> str:
         """What the agent is sent. Eval files often say "the attached file" and leave it to the harness to name it."""
         paths = [file.path for file in self.files if not file.path.startswith(f"{SETUP_FOLDER}/")]

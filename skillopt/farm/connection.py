@@ -11,11 +11,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from skillopt.core.errors import InfrastructureError, InputError
+from skillopt.farm.ray_job import in_job
 from skillopt.farm.scratch import Scratch
+
+if TYPE_CHECKING:
+    from ray.job_config import JobConfig
 
 SLOT = "slot"
 _OBJECT_STORE_BYTES = 1 << 30  # only a ceiling; what does not fit goes to disk
@@ -124,6 +129,7 @@ def _start_local(slots: int, directory: Path, group: int) -> None:
             patches.enter_context(patch.object(services, "ConsolePopen", in_group))
             ray.init(
                 address="local",
+                job_config=_job_config(),
                 num_cpus=2,  # nothing asks for CPUs: this is how many worker processes are started ahead
                 num_gpus=0,
                 resources={SLOT: slots, "TPU": 0},  # looking for TPUs can ask a metadata service too
@@ -148,12 +154,20 @@ def _join(address: str) -> None:
         head = urlsplit(f"//{canonicalize_bootstrap_address(address) if address == 'auto' else address}")
         # Ray itself would go on trying a dead address for many minutes.
         socket.create_connection((head.hostname, head.port or 0), _CONNECT_WAIT_S).close()
-        ray.init(address=address, log_to_driver=False, logging_level=logging.CRITICAL)
+        ray.init(address=address, job_config=_job_config(), log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:
         raise InfrastructureError(
             f"Cannot join the Ray cluster at {address}: {error}\nRun this on one of its nodes, with its token in "
             "~/.ray/auth_token, or unset RAY_ADDRESS to run on this machine."
         ) from error
+
+
+def _job_config() -> "JobConfig":
+    """Ray puts the current folder first on its workers' path, where a user's own regex.py would stand in for ours."""
+    from ray.job_config import JobConfig
+
+    # It does not for a client's job. One that was submitted has its own working folder, and is left as it is.
+    return JobConfig(_client_job=not in_job() and Path.cwd() not in (Path(each).absolute() for each in sys.path))
 
 
 def _short_temp_dir() -> Path:

@@ -19,7 +19,7 @@ from skillopt.judge.judge import Judge
 from skillopt.measure.account import Hold
 from skillopt.measure.books import Books
 from skillopt.measure.setups import failing_setups, setup_error
-from skillopt.measure.specs import TrialSpecs
+from skillopt.measure.specs import Specs
 from skillopt.measure.work import Work
 from skillopt.store.claims import LOOK_AGAIN_S
 from skillopt.trial.telemetry import trial_traceparent
@@ -45,7 +45,7 @@ class _Attempt:
 class Attempts:
     def __init__(
         self,
-        specs: TrialSpecs,
+        specs: Specs,
         books: Books,
         farm: Farm,
         judge: Judge,

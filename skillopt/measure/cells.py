@@ -59,7 +59,10 @@ class Stage:
     """Names a grid in progress lines and MLflow, as in `cycle1-mutant`."""
 
     cycle: int
-    role: str  # baseline, parent, mutant, combined, validation, verdict
+    role: str  # baseline, parent, mutant, combined, validation, verdict; a gate's screening and suspects
+
+
+SCREENING = Stage(0, "screening")  # of a gate, which runs only the changed side
 
 
 class Trials(Protocol):

@@ -1,12 +1,13 @@
 """Answers a grid of cells: from the store where it can, from the farm where it must, within the budget."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from skillopt.core.errors import InfrastructureError
 from skillopt.core.failures import OVER_BUDGET
 from skillopt.core.results import TrialCounts
+from skillopt.core.tasks import Task
 from skillopt.core.text import plural
 from skillopt.core.trace import final_answer
 from skillopt.core.trials import TrialRecord
@@ -15,11 +16,11 @@ from skillopt.judge.judge import Judge
 from skillopt.measure.account import CapReachedError
 from skillopt.measure.attempts import Attempts
 from skillopt.measure.books import Books
-from skillopt.measure.cells import Cell, Score, Stage
+from skillopt.measure.cells import SCREENING, Cell, Score, Stage
 from skillopt.measure.health import Health
 from skillopt.measure.keys import judgment_key, larger_allowance_key
 from skillopt.measure.ledger import Role
-from skillopt.measure.specs import TrialSpecs
+from skillopt.measure.specs import Specs
 from skillopt.measure.stalls import give_up_lasting
 from skillopt.measure.supplies import Supplies, lack_error, lack_warning
 from skillopt.measure.weighting import settle_weights, weighs_findings
@@ -40,7 +41,7 @@ class Grid:
         self,
         run: RunRecord,
         *,
-        specs: TrialSpecs,
+        specs: Specs,
         books: Books,
         farm: Farm,
         judge: Judge,
@@ -71,6 +72,10 @@ class Grid:
                 "trials."
             )
 
+    @property
+    def tasks(self) -> Mapping[str, Task]:
+        return self._specs.tasks
+
     def affordable(self) -> int:
         return self._ledger.affordable()
 
@@ -90,6 +95,7 @@ class Grid:
             except InfrastructureError:
                 self._attempts.wind_down()
                 raise
+            self._health.check_finished_grid(is_one_sided=stage == SCREENING)
             self._check_skips(works, steers)  # before they are journalled, so that a stop is never replayed
             for work in works:  # in the order asked, never the order of arrival
                 self._close(work, stage)
@@ -125,7 +131,6 @@ class Grid:
             work.skip, work.record, work.judgment = OVER_BUDGET, None, None
 
     def _check_skips(self, works: Sequence[Work], steers: bool) -> None:
-        self._health.check_finished_grid()
         give_up_lasting(self._store, self._run.run_id, [work for work in works if work.may_pass], self._probes.confirm)
         if steers and (passing := [work for work in works if work.may_pass]):
             last = passing[-1]
@@ -176,7 +181,8 @@ class Grid:
                 should_load=self._specs.tasks[work.cell.task].should_trigger is not False,
                 is_original=arm.artifact is not None and arm.artifact.digest == self._run.skill_digest,
             )
-            self._answerers.saw("agent_b" if arm.agent else "agent", work.record.models)
+            is_other_model = arm.agent and self._run.kind == "compare"  # a gate has an agent for each skill
+            self._answerers.saw("agent_b" if is_other_model else "agent", work.record.models)
             self._answerers.saw("judge", [work.judgment.model] if work.judgment else [])
         usd = self._ledger.countable("agent", work.agent_usd) + self._ledger.countable("judge", work.judge_usd)
         self._progress.advance(usd, reused=not work.executed, skipped=bool(work.skip))

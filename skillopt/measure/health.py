@@ -59,11 +59,12 @@ class Health:
         if not self._scored and self._failures["timeout"] >= self._enough_timeouts:
             raise self._all_failed()
 
-    def check_finished_grid(self) -> None:
+    def check_finished_grid(self, *, is_one_sided: bool = False) -> None:
+        """Where only a changed version has run, it may be the change that fails every trial."""
         settled = self._skipped + self._scored + self._failures.total()
         if self._skipped > settled / 2:
             raise self._mostly_skipped(self._skipped, settled)
-        if self._failures and not self._scored:
+        if self._failures and not (self._scored or is_one_sided):
             raise self._all_failed()
         self._check_loading()
 

@@ -83,6 +83,13 @@ def trial_key(context: TrialContext, cell: Cell, briefing: str, run: str) -> str
     )
 
 
+def gate_key(skill: str, sides: Iterable[tuple[Artifact, TrialContext]]) -> str:
+    """Stands for the run in a gate's trial keys, so that a later push keeps those of a skill that it leaves alone."""
+    return digest(
+        "gate", skill, [(artifact.digest, context.project, context.surroundings) for artifact, context in sides]
+    )
+
+
 def larger_allowance_key(trial: str) -> str:
     return digest(trial, "larger allowance")
 

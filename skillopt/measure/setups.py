@@ -9,12 +9,12 @@ from skillopt.farm.events import Failed, Job
 from skillopt.farm.farm import Farm
 from skillopt.measure.cells import Arm, Cell
 from skillopt.measure.progress import Progress
-from skillopt.measure.specs import TrialSpecs
+from skillopt.measure.specs import Specs
 
 _TICK_S = 1.0
 
 
-def failing_setups(specs: TrialSpecs, arms: Iterable[Arm], farm: Farm, progress: Progress) -> dict[str, str]:
+def failing_setups(specs: Specs, arms: Iterable[Arm], farm: Farm, progress: Progress) -> dict[str, str]:
     """What went wrong, by task. Raises if `runner.setup` fails. The farm must have no other job."""
     waiting = {specs.trial_id(cell): cell for cell in _cells(specs, dict.fromkeys(arms))}
     for trial_id, cell in waiting.items():
@@ -41,7 +41,7 @@ def setup_error(failing: Mapping[str, str], tasks: int) -> InfrastructureError:
     return InfrastructureError(f"Stopped at task {task}. {detail}{more}{way_on}")
 
 
-def _cells(specs: TrialSpecs, arms: Iterable[Arm]) -> Iterator[Cell]:
+def _cells(specs: Specs, arms: Iterable[Arm]) -> Iterator[Cell]:
     """Each task's setup with the first arm, and each arm's `runner.setup`."""
     for number, arm in enumerate(arms):
         tasks = [name for name, task in specs.tasks.items() if task.setup and number == 0]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.files import File, files_digest
@@ -14,7 +15,19 @@ from skillopt.trial.bundles import pack_files
 from skillopt.trial.spec import Bundle, Original, TrialSpec
 
 
+class Specs(Protocol):
+    tasks: dict[str, Task]  # by name
+
+    def trial_id(self, cell: Cell) -> str: ...
+
+    def has_setup(self, arm: Arm) -> bool: ...
+
+    def spec(self, cell: Cell, trial_id: str) -> tuple[TrialSpec, list[Bundle]]: ...
+
+
 class TrialSpecs:
+    """Those of one artifact in one place."""
+
     def __init__(
         self,
         context: TrialContext,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from skillopt.core.errors import InputError
 from skillopt.core.figures import Verdict
+from skillopt.core.gate_results import GateResult
 from skillopt.core.results import CompareResult, EvalResult, OptimizeResult
 from skillopt.store.records import RunRecord, TrialEntry
 from skillopt.store.store import Store
@@ -17,6 +18,8 @@ def result_of(store: Store, run: RunRecord) -> Result | None:
         return store.get(OptimizeResult, run.run_id)
     if run.kind == "compare":
         return store.get(CompareResult, run.run_id)
+    if run.kind == "gate":
+        return store.get(GateResult, run.run_id)
     return store.get(EvalResult, run.run_id)
 
 

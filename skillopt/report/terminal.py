@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as Grid
 
 from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
@@ -15,6 +15,7 @@ from skillopt.core.text import count, dollars, one_line, percent, plural, score,
 from skillopt.farm.ray_job import in_job
 from skillopt.report.findings import FindingRow, finding_rows, runs_met
 from skillopt.report.sections import section_lines
+from skillopt.report.tables import Table, routing_table
 from skillopt.report.weak_findings import weak_finding_lines
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.shipping import report_in
@@ -64,7 +65,12 @@ def print_eval(result: EvalResult) -> None:
         for task in result.tasks
     ]
     columns = 5 if result.triggers else 4
-    console.print(_table(["task", "runs", "mean", "lower bound", "loaded"][:columns], [row[:columns] for row in rows]))
+    print_table(
+        console,
+        Table(["task", "runs", "mean", "lower bound", "loaded"][:columns], [row[:columns] for row in rows]),
+        figures=True,
+    )
+    print_table(console, routing_table(result.routing))
     if result.dimensions:
         console.print("Dimensions (1-5): " + ", ".join(f"{each.name} {each.mean:.1f}" for each in result.dimensions))
     _print_missed(console, [row for row in finding_rows(result) if row.after])
@@ -82,7 +88,7 @@ def print_eval(result: EvalResult) -> None:
         for line in weak_finding_lines(result):
             console.print(line)
         _print_verdict(console, result.vs_no_skill, with_next_step=False)
-    _print_totals(console, result)
+    print_totals(console, result)
 
 
 def _print_comparison(console: Console, result: CompareResult) -> None:
@@ -90,10 +96,11 @@ def _print_comparison(console: Console, result: CompareResult) -> None:
         _print_changed(console, finding_rows(result))
     else:  # the search found nothing to test
         _print_missed(console, finding_rows(result))
+    print_table(console, routing_table(result.routing))
     _print_verdict(console, result.verdict, with_next_step=True)
     if result.after.runs and result.before != result.after:
         console.print(_usage_changes(result.before, result.after))
-    _print_totals(console, result)
+    print_totals(console, result)
 
 
 def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) -> None:
@@ -108,8 +115,7 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
         for task in verdict.tasks
         if task.in_scope or task.status in ("regressed", "suspect")
     ]
-    if rows:
-        console.print(_table(["task", "before", "after", "change", "status"], rows))
+    print_table(console, Table(["task", "before", "after", "change", "status"], rows), figures=True)
     console.print(f"Verdict: {verdict.outcome}", style=f"bold {_COLOURS[verdict.outcome]}")
     console.print(verdict.summary)
     for note in verdict.notes:
@@ -148,7 +154,7 @@ def _usage_changes(before: Usage, after: Usage) -> str:
     )
 
 
-def _print_totals(console: Console, result: RunResult) -> None:
+def print_totals(console: Console, result: RunResult) -> None:
     _print_skipped(console, result.skipped_tasks)
     for each in result.failures:
         what = "skipped" if each.status == "skipped" else "scored 0"
@@ -179,10 +185,12 @@ def _print_skipped(console: Console, skipped: Sequence[SkippedTask]) -> None:
         console.print(f"- {each.task}: {each.cause}", style="yellow")
 
 
-def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=None, pad_edge=False, padding=(0, 1))
-    for position, header in enumerate(headers):
-        table.add_column(header, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    return table
+def print_table(console: Console, table: Table, *, figures: bool = False) -> None:
+    """Nothing if it has no rows. `figures`: all columns but the first are set to the right."""
+    grid = Grid(box=None, pad_edge=False, padding=(0, 1))
+    for position, header in enumerate(table.headers):
+        grid.add_column(header, justify="right" if position and figures else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*row)
+    if table.rows:
+        console.print(grid)

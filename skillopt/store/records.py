@@ -48,7 +48,7 @@ class RunRecord(Stored):
     stored_as = "RunRecord"
 
     run_id: str
-    kind: Literal["optimize", "eval", "compare"]
+    kind: Literal["optimize", "eval", "compare", "gate"]
     skill_name: str
     skill_dir: str  # absolute, on the machine that ran it
     skill_digest: str

@@ -19,6 +19,7 @@ class Collection:
         self._gate = gate
         self._size = 0
         self.files: dict[str, File] = {}  # by their paths in the workspace
+        self.sources: set[Path] = set()  # where they were read
         self.problems: list[Problem] = []
 
     def take(self, source: Path, placed: str) -> list[tuple[Path, File]] | None:
@@ -31,6 +32,7 @@ class Collection:
                 self.problems.append(Problem(cause, "list what the skill does not need in .gitignore"))
                 return None
             for path, at in found:
+                self.sources.add(path)
                 if at not in self.files:
                     self.files[at] = File(at, path.read_bytes(), path.stat().st_mode & 0o777)
                     self._size += len(self.files[at].data)

@@ -24,7 +24,7 @@ from skillopt.targets.skill import skill_entries
 from skillopt.targets.target import MAX_ENTRY_BYTES
 
 MAX_WHOLE_SIBLINGS = 25  # among more, each trial would copy a whole catalogue that the skill has no use for
-_FOR_PEOPLE = ("readme", "changelog", "contributing", "license", "licence", "notice")
+FOR_PEOPLE = ("readme", "changelog", "contributing", "license", "licence", "notice")
 _LINKED = ".claude/linked"  # for a link's target that has no place of its own in the workspace
 _COPY_IT = "copy it into the skill's folder, and refer to it there"
 _FAULTS = {
@@ -41,11 +41,13 @@ _FAULTS = {
 
 
 class Gathering:
-    def __init__(self, home: Home, gate: Gate) -> None:
+    def __init__(self, home: Home, gate: Gate, *, for_a_trial: bool = True) -> None:
+        """Otherwise it only finds what the skill refers to by path, and need not look into each sibling."""
+        self._for_a_trial = for_a_trial
         self._home = home
         self._gate = gate
         self._taken = Collection(home, gate)
-        self._siblings = {folder.name: folder for folder in home.neighbours() if gate.refusal(folder) is None}
+        self._siblings = {each.name: each for each in home.neighbours() if not (for_a_trial and gate.refusal(each))}
         self._waiting: deque[tuple[Path, str, bool]] = deque()  # each file, its text, and whether it is the skill's own
         self._named: set[str] = set()  # of the siblings
         self._seen: set[Path] = set()
@@ -58,6 +60,10 @@ class Gathering:
     @property
     def files(self) -> tuple[File, ...]:
         return tuple(file for _, file in sorted(self._taken.files.items()))
+
+    @property
+    def sources(self) -> set[Path]:
+        return self._taken.sources
 
     @property
     def problems(self) -> list[Problem]:
@@ -126,7 +132,7 @@ class Gathering:
         """A sibling or an agent that the skill hands work to needs its own files too."""
         home = self._home
         words = set(re.findall(r"[\w-]+", text))
-        self._named = words & self._siblings.keys()
+        self._named = words & self._siblings.keys() if self._for_a_trial else set()
         for name in sorted(self._named):
             self._read(self._take(skill_entries(self._siblings[name])[0]))
         agents = [(file, home.place(file)) for file in home.plugin.documents("agents")] if home.plugin else []
@@ -228,7 +234,7 @@ class Gathering:
         """The links of the project's README, or of siblings that the skill does not name, lead to everything."""
         if sibling := self._sibling_of(source):
             return is_markdown(source.name) and sibling.name not in self._named
-        return source.parent in self._home.folder.parents and source.name.lower().startswith(_FOR_PEOPLE)
+        return source.parent in self._home.folder.parents and source.name.lower().startswith(FOR_PEOPLE)
 
     def _link(self, mention: Mention) -> bool:
         """Whether it names the skill's folder, a sibling's or the plugin's."""
@@ -280,7 +286,7 @@ def _is_readable(file: File) -> bool:
 
 def _is_read(file: File, skill: Artifact) -> bool:
     """A README tells people how to install the skill. The agent opens it only if SKILL.md says so."""
-    return _is_readable(file) and (not Path(file.path).name.lower().startswith(_FOR_PEOPLE) or file.path in skill.text)
+    return _is_readable(file) and (not Path(file.path).name.lower().startswith(FOR_PEOPLE) or file.path in skill.text)
 
 
 def _calls_agent(text: str, name: str, *, is_unique: bool) -> bool:

@@ -60,6 +60,7 @@ def compare(
     inputs = without_failing_setups(inputs, store_dir or DEFAULT_STORE, hidden, progress=progress)
 
     request = RunRequest("compare", inputs, store_dir or DEFAULT_STORE, fresh, progress, hidden, second, wait=wait)
+    request = replace(request, side_names=(str(before), str(after)))
     known = precedent(request)
     _runs_within_budget(inputs, known)  # refuses a cap that is too low
     with open_session(request) as session:

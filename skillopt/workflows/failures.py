@@ -17,12 +17,12 @@ def failures(scores: Iterable[Score], *, has_search: bool) -> list[Failures]:
         (sides[score.cell.purpose], score.status, score.reason) for score in scores if score.status != "scored"
     )
     return [
-        Failures(side=side, status=status, reason=reason, trials=trials, detail=_detail(reason))
+        Failures(side=side, status=status, reason=reason, trials=trials, detail=detail_of(reason))
         for (side, status, reason), trials in sorted(counts.items())
     ]
 
 
-def _detail(reason: str) -> str:
+def detail_of(reason: str) -> str:
     if reason == OVER_BUDGET:
         return "The cap, budget.max_usd, did not reach them."
     if reason.startswith(BY_JUDGE):

@@ -130,7 +130,7 @@ def _kept(origin: Origin, agents: Sequence[Agent]) -> str:
 
 def _sharing_trials(request: RunRequest, runs: Sequence[RunRecord]) -> RunRecord | None:
     """The latest run whose trials this command might have reused."""
-    if request.fresh or request.kind == "compare":
+    if request.fresh or request.after:
         return None
     return next(
         (run for run in runs if run.skill_digest == request.inputs.artifact.digest and run.kind != "compare"), None

@@ -167,7 +167,14 @@ def require_writable(out: Path | None) -> None:
         result_files(out)
 
 
-def _require_writable_folder(out: Path) -> None:
+def require_writable_file(path: Path | None) -> None:
+    if path and path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / REPORT}.")
+    if path:
+        _require_writable_folder(path.parent, "Name another file")
+
+
+def _require_writable_folder(out: Path, fix: str = "Pass another --out") -> None:
     nearest = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"{out}: cannot be written, because {nearest} is not a writable folder. Pass another --out.")
+        raise InputError(f"{out}: cannot be written, because {nearest} is not a writable folder. {fix}.")

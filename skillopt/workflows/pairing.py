@@ -13,6 +13,8 @@ from skillopt.core.text import some
 from skillopt.targets.kinds import entry_file, find_target
 from skillopt.workflows.arguments import Arguments, as_list
 from skillopt.workflows.inputs import Inputs, read_artifact
+from skillopt.workflows.packing import bundle_folder
+from skillopt.workflows.refs import AtRef, check_out_side, is_at_ref
 
 _IN_ITS_PLACE = 2
 
@@ -20,9 +22,30 @@ _IN_ITS_PLACE = 2
 def read_pair(
     before: Path, after: Path, arguments: Arguments, set_a: Sequence[str] = (), set_b: Sequence[str] = ()
 ) -> tuple[Inputs, Artifact]:
-    """The inputs with A as their artifact, and B."""
+    """The inputs with A as their artifact, and B. One that is written REF:PATH comes from git."""
     set_a, set_b = _runner_settings("--set-a", set_a), _runner_settings("--set-b", set_b)
-    home = _home(before, after, arguments, set_a)
+    if not (is_at_ref(before) or is_at_ref(after)):
+        return _read_pair(before, after, _home(before, after, arguments, set_a), arguments, set_a, set_b)
+    with bundle_folder() as scratch:
+        a, b = (
+            check_out_side(side, scratch / name) if is_at_ref(side) else side
+            for name, side in (("a", before), ("b", after))
+        )
+        home = a if isinstance(a, Path) else b if isinstance(b, Path) else b.path
+        if not home.exists():
+            raise InputError(f"{home} does not exist, and the tasks come from the work tree. Check it out first.")
+        copies = (side.copy if isinstance(side, AtRef) else side for side in (a, b))
+        inputs, second = _read_pair(next(copies), next(copies), home, arguments, set_a, set_b)
+        shared = [
+            warning for side in (a, b) if isinstance(side, AtRef) for warning in side.shared_file_warnings(inputs)
+        ]
+    return replace(inputs, warnings=(*inputs.warnings, *shared)), second
+
+
+def _read_pair(
+    before: Path, after: Path, home: Path, arguments: Arguments, set_a: Sequence[str], set_b: Sequence[str]
+) -> tuple[Inputs, Artifact]:
+    """`home` gives the tasks, the surroundings, the name and the kind of target."""
     inputs = arguments.read(home, set_a)
     warnings = list(inputs.warnings)
     if set_a or set_b:
@@ -62,7 +85,7 @@ def _runner_settings(option: str, settings: Sequence[str]) -> list[str]:
 
 
 def _home(before: Path, after: Path, arguments: Arguments, overrides: Sequence[str]) -> Path:
-    """The side that gives the tasks, the name and the kind of target: A, unless that is a lone file and B is more."""
+    """A, unless that is a lone file and B is more."""
 
     def has_tasks(path: Path) -> bool:
         return bool(arguments.read(path, overrides, allow_no_tasks=True).tasks)

@@ -31,6 +31,7 @@ def record_run(request: RunRequest, store: Store, identity: Identity, farm: Farm
     }
     if after:
         here |= {"compared_text": after.text, "compared_files": after.manifest.hashes, "compared_digest": after.digest}
+        here |= {"side_names": list(request.side_names)} if request.side_names else {}
     run = store.get(RunRecord, run_id) or _first_record(request, store, run_id, project, farm)
     run = run.model_copy(update=here | {"provenance": provenance_of(request, identity.context, run.provenance)})
     for file in _files_to_keep(inputs.artifact, after):

@@ -15,7 +15,7 @@ from skillopt.search.improve import SEARCH_VERSION
 from skillopt.shorten.shorten import SHORTENING_VERSION
 from skillopt.workflows.inputs import Inputs
 
-Kind = Literal["optimize", "eval", "compare"]
+Kind = Literal["optimize", "eval", "compare", "gate"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class RunRequest:
     after: Artifact | None = None  # a comparison's B
     vs_no_skill: bool = False
     wait: bool = False  # for a usage limit to end
+    side_names: Sequence[str] = ()  # A and B, as the user knows them
 
     @property
     def sides(self) -> Sequence[Path]:

@@ -27,15 +27,14 @@ from skillopt.report.tracking import mirror
 from skillopt.store.records import RunRecord, TopUp
 from skillopt.store.store import Store
 from skillopt.workflows.failures import failures
-from skillopt.workflows.findings import finding_rates
+from skillopt.workflows.findings import finding_rates, routing
 from skillopt.workflows.identity import Identity, identify, is_topped_up, standing_result, with_cap
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.preflight import Preflight
 from skillopt.workflows.recording import record_run
 from skillopt.workflows.request import Kind, RunRequest
-from skillopt.workflows.staging import staged
+from skillopt.workflows.staging import Staged, staged
 from skillopt.workflows.supplies import supplies_of
-from skillopt.workflows.surroundings import shortfalls
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,7 @@ class Session:
             "trials": self.grid.counts,
             "failures": failures(self.grid.scores.values(), has_search=run.kind == "optimize"),
             "findings": finding_rates(self.grid.scores.values(), run.skill_digest),
+            "routing": routing(self.grid.scores.values(), self.grid.tasks, run.skill_digest),
             "cost_usd": _rounded(add_costs(*costs.values())),
             "costs": Costs(**{role: _rounded(usd) for role, usd in costs.items()}),
             "lost_usd": _rounded(account.spending.lost_usd),
@@ -97,14 +97,15 @@ def roles_needed(kind: Kind, inputs: Inputs) -> tuple[Role, ...]:
 
 
 @contextmanager
-def open_session(request: RunRequest) -> Iterator[Session]:
+def open_session(request: RunRequest, staging: Staged | None = None) -> Iterator[Session]:
+    """By default, the request's own inputs are staged."""
     started = time.monotonic()
     inputs, config = request.inputs, request.inputs.config
     roles = roles_needed(request.kind, inputs)
     models: dict[Role, ModelConfig] = {"judge": config.judge, "reflection": config.skillopt}
 
     with ExitStack() as stack:
-        staging = stack.enter_context(staged(inputs, request.store, request.hidden))
+        staging = staging or stack.enter_context(staged(inputs, request.store, request.hidden))
         agents, surroundings = staging.agents, staging.surroundings
         routes = {role: route_to(model, config.runner) for role, model in models.items() if role in roles}
         store = stack.enter_context(Store(request.store))
@@ -121,11 +122,11 @@ def open_session(request: RunRequest) -> Iterator[Session]:
         run = record_run(request, store, identity, farm)
         if is_topped_up(store, run):
             run = _as_topped_up(store, run, progress)
-        planned = with_cap(config, identity.origin.caps_usd[0])
+        planned = config if request.kind == "gate" else with_cap(config, identity.origin.caps_usd[0])
         ledger = Ledger(planned, estimate(planned, roles, inputs.other_runner), max(identity.origin.caps_usd))
         books = open_books(run, store, ledger, progress, wait=request.wait)
         _announce(request, run, ledger, farm, progress)
-        for problem in shortfalls(inputs, surroundings):
+        for problem in staging.shortfalls():
             progress.warn(str(problem))
         stack.enter_context(mirrored(store, run, progress))
         stack.enter_context(farm)
@@ -157,7 +158,7 @@ def _say_what_is_stored(request: RunRequest, store: Store, identity: Identity, p
         progress.say(
             f"Resuming run {run.run_id} from the store" + ("." if request.fresh else "; --fresh starts a new one.")
         )
-        if len(origin.caps_usd) > 1:
+        if len(origin.caps_usd) > 1 and run.kind != "gate":  # whose next runs follow from those it has
             progress.say(f"It keeps its plan for a cap of ${origin.caps_usd[0]:.2f}; the higher cap lets it finish.")
     elif identity.run_id != origin.content:
         progress.say(f"Another version of SkillOpt left run {origin.content} unfinished. This one reuses its trials.")

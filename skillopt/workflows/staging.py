@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 from skillopt.agents.agent import Agent
 from skillopt.agents.kinds import prepare_agent
@@ -17,11 +18,28 @@ from skillopt.measure.cells import Arm
 from skillopt.measure.keys import TrialContext
 from skillopt.measure.progress import Progress
 from skillopt.measure.setups import failing_setups, setup_error
-from skillopt.measure.specs import TrialSpecs
+from skillopt.measure.specs import Specs, TrialSpecs
 from skillopt.trial.spec import Bundle
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.packing import bundle_folder, project_bundle
-from skillopt.workflows.surroundings import surroundings_of
+from skillopt.workflows.surroundings import shortfalls, surroundings_of
+
+
+class Staged(Protocol):
+    """What a session needs of it."""
+
+    @property
+    def agents(self) -> Sequence[Agent]: ...
+
+    @property
+    def surroundings(self) -> Surroundings: ...
+
+    @property
+    def context(self) -> TrialContext: ...
+
+    def specs(self, context: TrialContext, run_key: str, searched: Artifact | None = None) -> Specs: ...
+
+    def shortfalls(self) -> list[Problem]: ...
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,9 @@ class Staging:
         }
         given = (self.inputs.tasks, self.project, self.scratch, searched, self.surroundings, built_from)
         return TrialSpecs(context, run_key, *given)
+
+    def shortfalls(self) -> list[Problem]:
+        return shortfalls(self.inputs, self.surroundings)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from skillopt.core.problems import Problem
 from skillopt.core.surroundings import Layout, Surroundings
 from skillopt.surroundings.gate import Gate
 from skillopt.surroundings.gathering import Gathering
-from skillopt.surroundings.home import find_home
+from skillopt.surroundings.home import Home, find_home
 from skillopt.surroundings.project import prompt_problems, text_problems
 from skillopt.surroundings.tools import declared_tools, hook_problems, offered_tools, server_problems, tool_problems
 from skillopt.targets.frontmatter import read_frontmatter
@@ -19,10 +19,10 @@ from skillopt.workflows.needs import unmet_needs
 def surroundings_of(inputs: Inputs, hidden: Sequence[Path]) -> Surroundings:
     """Neither the answer key nor anything at or under `hidden` is part of them."""
     runner, skill = inputs.config.runner, inputs.artifact
-    if not has_surroundings(inputs.target, runner) or not skill_entries(inputs.folder):
+    home = home_of(inputs)
+    if home is None:
         return Surroundings()
-    home = find_home(inputs.folder, skill, runner.skill_dir)
-    gate = Gate(home, read_frontmatter(skill.text).get("name"), [*hidden, *inputs.answer_key], inputs.is_saved_result)
+    gate = _gate(inputs, home, hidden)
     found = Gathering(home, gate)
     found.follow(skill, inputs.left_out)
     found.take_neighbours()
@@ -36,6 +36,26 @@ def surroundings_of(inputs: Inputs, hidden: Sequence[Path]) -> Surroundings:
         given = [*(file.path for file in found.files), *found.links, home.placed]
         problems += [*text_problems(found.in_project, home, given), *prompt_problems(inputs.tasks, home, gate, given)]
     return Surroundings(found.files, layout, tuple(problems))
+
+
+def home_of(inputs: Inputs) -> Home | None:
+    """None if its trials get no surroundings."""
+    runner = inputs.config.runner
+    if has_surroundings(inputs.target, runner) and skill_entries(inputs.folder):
+        return find_home(inputs.folder, inputs.artifact, runner.skill_dir)
+    return None
+
+
+def referred_to(inputs: Inputs, home: Home) -> set[Path]:
+    """What it refers to by path, and the agents that it calls. A sibling that it only names has tasks of its own."""
+    found = Gathering(home, _gate(inputs, home, ()), for_a_trial=False)
+    found.follow(inputs.artifact, inputs.left_out)
+    return found.sources.union(found.in_project if inputs.project_root else ())
+
+
+def _gate(inputs: Inputs, home: Home, hidden: Sequence[Path]) -> Gate:
+    name = read_frontmatter(inputs.artifact.text).get("name")
+    return Gate(home, name, [*hidden, *inputs.answer_key], inputs.is_saved_result)
 
 
 def shortfalls(inputs: Inputs, surroundings: Surroundings) -> list[Problem]:

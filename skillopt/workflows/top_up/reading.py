@@ -57,13 +57,15 @@ def read_again(
         raise not_the_runs(run, f"its inputs cannot be read again: {why}") from None
     inputs = replace(inputs, other_runner=restored(found.other_runner).runner if found.other_runner else None)
 
+    if found.sides and not found.sides[0].exists():  # as with REF:PATH
+        inputs = replace(inputs, artifact=_from_store(store, run, "A", run.original, inputs.artifact))
     _require_same(run, "A" if run.compared else run.skill_name, inputs.artifact, run.original, run.skill_digest)
     _require_same_tasks(run, inputs, tasks, found)
     if isinstance(result, OptimizeResult):
         hidden = [found.out] if found.out else []
         return RunRequest("optimize", inputs, store.root, False, False, hidden), finalist_of(result, inputs.artifact)
     assert run.compared
-    second = second or _from_store(store, run, run.compared, inputs.artifact)
+    second = second or _from_store(store, run, "B", run.compared, inputs.artifact)
     _require_same(run, "B", second, run.compared, run.compared_digest)
     hidden = [*(found.sides or [found.source] * 2), *([found.out] if found.out else [])]
     return RunRequest("compare", inputs, store.root, False, False, hidden, second), second
@@ -128,14 +130,14 @@ def _read(arguments: Arguments, found: Provenance) -> tuple[Inputs, Artifact | N
     return arguments.read(found.source), None
 
 
-def _from_store(store: Store, run: RunRecord, wanted: Manifest, first: Artifact) -> Artifact:
-    """The store keeps the texts in which B differs from A."""
+def _from_store(store: Store, run: RunRecord, side: str, wanted: Manifest, first: Artifact) -> Artifact:
+    """The store keeps the texts in which the two sides differ."""
     files, shared = [], {file.path: file for file in first.files}
     for path, name in wanted.hashes.items():
         like = shared.get(path)
         data = like.data if like and like.sha256 == name else store.blob(name)
         if data is None:
-            raise not_the_runs(run, f"B cannot be found, and the store does not hold its {path}")
+            raise not_the_runs(run, f"{side} cannot be found, and the store does not hold its {path}")
         files.append(File(path, data, like.mode if like else new_file_mode(data)))
     return replace(first, text=wanted.text, files=tuple(files), editable=frozenset())
 

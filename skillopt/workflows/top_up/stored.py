@@ -28,6 +28,11 @@ def find_verdict(store: Store, prefix: str | None) -> tuple[RunRecord, CompareRe
 
 def require_open(result: CompareResult) -> None:
     verdict, run = result.verdict, f"run {result.run_id}"
+    if verdict.claim == "no_regression":
+        raise InputError(
+            f"Run {result.run_id} is a gate, which takes no top-up. To look for smaller regressions, repeat it with "
+            "--set optimization.runs_per_task=3."
+        )
     if isinstance(result, OptimizeResult) and result.finalist == result.original:
         raise InputError(
             f"The finalist of {run} is the original, so there is no change to test. For another search, set another "

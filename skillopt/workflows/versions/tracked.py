@@ -79,7 +79,7 @@ class Tracked:
 
 def find_tracked(store: Store, folder: Path | None) -> Tracked:
     """By default the skill that was optimized last."""
-    runs = [(run, _whereabouts(run, store)) for run in store.all(RunRecord) if run.kind != "compare"]
+    runs = [(run, _whereabouts(run, store)) for run in store.all(RunRecord) if run.kind in ("optimize", "eval")]
     if not runs:
         raise InputError(f"{store.root}: this store holds no `skillopt run` or `skillopt eval` yet.")
     if folder is None:

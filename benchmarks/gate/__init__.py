@@ -1,0 +1,1 @@
+"""Replays the gate on recorded runs of real skills."""

@@ -1,0 +1,75 @@
+"""What the terminal and the pull request both show of a gate, as plain text."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from skillopt.core.gate_results import GatedTask, GatePlan, GateResult, SkillChange, Standing, TouchedSkill
+from skillopt.core.text import dollars, plural, some
+from skillopt.report.tables import Table
+
+HEADLINES = {"passed": "passed", "regressed": "failed", "incomplete": "incomplete"}
+# From the gravest.
+STANDINGS: dict[Standing, str] = {
+    "regressed": "regressed",
+    "not_run": "not finished",
+    "suspect": "worse, not confirmed",
+    "failing": "failing, not a regression",
+    "cleared": "passed on further runs",
+    "passed": "passed",
+}
+_CHANGES: dict[SkillChange, str] = {
+    "edited": "edited",
+    "renamed": "renamed",
+    "new": "new",
+    "removed": "removed",
+    "tasks": "only its tasks",
+    "neighbour": "a sibling's name or description",
+}
+
+
+def skills_table(skills: Sequence[TouchedSkill], tasks: Sequence[GatedTask] | None) -> Table:
+    """`tasks` is None where none has been asked to run yet."""
+
+    def outcome(skill: TouchedSkill) -> str:
+        if tasks is None:
+            return str(skill.tasks_to_run)
+        counts = Counter(task.standing for task in tasks if task.skill == skill.name)
+        return ", ".join(f"{counts[each]} {words}" for each, words in STANDINGS.items() if counts[each]) or "none run"
+
+    def change(skill: TouchedSkill) -> str:
+        what = f"renamed from {skill.renamed_from}" if skill.renamed_from else _CHANGES[skill.change]
+        files = [path.removeprefix(f"{skill.path}/") for path in skill.files]
+        added = f"; adds {some(skill.added_tasks, 3)}" if skill.added_tasks and skill.change != "new" else ""
+        return what + (f": {some(files, 3)}" if skill.change in ("edited", "neighbour") else "") + added
+
+    return Table(("skill", "change", "tasks"), [(each.name, change(each), outcome(each)) for each in skills])
+
+
+def shortfalls(result: GateResult) -> list[GatedTask]:
+    """The tasks that did not simply pass, the gravest first."""
+    order = list(STANDINGS)
+    tasks = (task for task in result.tasks if task.standing not in ("passed", "cleared"))
+    return sorted(tasks, key=lambda task: order.index(task.standing))
+
+
+def task_lines(task: GatedTask) -> list[str]:
+    """Why it stands as it does."""
+    lines = [task.detail] if task.detail else []
+    for miss in task.misses:
+        base = f", against {miss.met_before} of {miss.runs_before} on the base" if miss.runs_before else ""
+        reason = f" Why: {miss.reason}" if miss.reason else ""
+        lines.append(f'"{miss.text}" was met in {miss.met_after} of {plural(miss.runs_after, "run")}{base}.{reason}')
+    return lines
+
+
+def plan_line(plan: GatePlan) -> str:
+    if not plan.skills:
+        return f"No skill is touched by the {plural(plan.changed_files, 'file')} changed since {plan.base}."
+    if not plan.screening_trials:
+        return "The change leaves no task to run."
+    price = plan.usd_per_trial
+    cost = f", about {dollars(plan.screening_trials * price)} at a typical price of {dollars(price)}" if price else ""
+    return (
+        f"Screening would take {plural(plan.screening_trials, 'trial')}{cost}. Each task that then misses a finding "
+        f"takes 4 or more further trials, up to the cap of {dollars(plan.max_usd)}. Nothing was run."
+    )

@@ -1,0 +1,73 @@
+"""A gate's outcome in words."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from skillopt.core.gate_results import GatedTask, Sensitivity, Standing, TouchedSkill
+from skillopt.core.text import one_line, percent, plural, some
+from skillopt.workflows.gate.plan import Plan
+
+_QUOTED = 120
+
+
+def summary(plan: Plan, tasks: Sequence[GatedTask]) -> str:
+    def skills(standing: Standing) -> str:
+        return some(task.skill for task in tasks if task.standing == standing)
+
+    ref, not_run = plan.change.ref, sum(task.standing == "not_run" for task in tasks)
+    if skills("regressed"):
+        return f"Confirmed regression against {ref} in {skills('regressed')}."
+    if not_run:
+        return f"Not all was tested: {not_run} of {plural(len(tasks), 'task')} did not finish, in {skills('not_run')}."
+    if not plan.skills:
+        return f"No skill is touched by the {plural(len(plan.change.paths), 'file')} changed since {ref}."
+    if not tasks:
+        return f"Nothing was tested: the change leaves no task to run for {some(each.name for each in plan.skills)}."
+    tested = plural(len({task.skill for task in tasks}), "skill")
+    if not plan.is_compared:
+        return f"Ran {plural(len(tasks), 'task')} of {tested}, with nothing in {ref} to compare them with."
+    return f"No confirmed regression against {ref} in {plural(len(tasks), 'task')} of {tested}."
+
+
+def notes(plan: Plan, tasks: Sequence[GatedTask], sensitivity: Sensitivity | None) -> list[str]:
+    """What a reviewer should know even where the gate passes."""
+    found = [note for skill in plan.skills for note in skill_notes(skill)]
+    for standing, words in (("suspect", "Worse, but not confirmed"), ("failing", "Failing, but not a regression")):
+        if names := [f"{task.skill}/{task.name}" for task in tasks if task.standing == standing]:
+            found.append(f"{words}: {some(names)}.")
+    return [*found, *([what_could_be_missed(sensitivity)] if sensitivity else [])]
+
+
+def skill_notes(skill: TouchedSkill) -> Iterator[str]:
+    if skill.change == "removed":
+        yield f"Removes the skill {skill.name}, with {plural(len(skill.removed_tasks), 'task')}."
+        return
+    if skill.removed_tasks:
+        yield f"Removes tasks of {skill.name}: {some(skill.removed_tasks, 50)}."
+    for each in skill.weakened_tasks:
+        lost = some((f'"{one_line(text, _QUOTED)}"' for text in each.lost), 10)
+        yield f"Weakens {skill.name}/{each.task}, which drops or rewords: {lost}."
+    if skill.changed_tasks:
+        yield f"Changes the prompt, files or criteria of tasks of {skill.name}: {some(skill.changed_tasks, 50)}."
+    if not skill.tasks_to_run and skill.change != "tasks":
+        yield f"{skill.name} is not tested: it has no task to run. `skillopt draft-tasks {skill.path}` writes some."
+
+
+def what_could_be_missed(sensitivity: Sensitivity) -> str:
+    more = f" To catch rarer ones: --set optimization.runs_per_task={sensitivity.screening_runs + 2}."
+    return (
+        f"What could be missed: a finding that the base always meets is caught 4 times in 5 if it now fails in "
+        f"{percent(sensitivity.caught_4_in_5)} of runs, and more often missed than caught if it fails in under "
+        f"{percent(sensitivity.caught_half)}.{more * (sensitivity.screening_runs == 1)}"
+    )
+
+
+def next_step(status: str, cap_usd: float) -> str:
+    """`cap_usd` is one that would let it finish, if the cap is what stopped it."""
+    if status == "regressed":
+        return "Mend the skill or, if the new behaviour is meant, change the task to expect it."
+    if status == "passed":
+        return ""
+    if cap_usd:
+        return f"Repeat the command with --set budget.max_usd={math.ceil(cap_usd)}. Finished trials are kept."
+    return "Fix what kept those tasks from running, and repeat the command. Finished trials are kept."
