@@ -41,7 +41,7 @@ def _as_workbook(rows: Rows) -> bytes:
     book = Workbook()
     sheet = book.worksheets[0]
     sheet.title = "findings"
-    wrapped, bold, to_fill = Alignment(wrap_text=True, vertical="top"), Font(bold=True), PatternFill("solid", "FFF2CC")
+    wrapped, to_fill = Alignment(wrap_text=True, vertical="top"), PatternFill("solid", "FFF2CC")
     for number, row in enumerate([COLUMNS, *rows], 1):
         for column, text in enumerate(row, 1):
             cell = sheet.cell(number, column, _EXCEL_ESCAPE.sub("_x005F_", text) or None)
@@ -50,7 +50,7 @@ def _as_workbook(rows: Rows) -> bytes:
                 cell.data_type = "s"  # openpyxl takes a text that starts with = for a formula
                 cell.quotePrefix = True  # and so would Excel, once the cell has been opened for reading
             if number == 1:
-                cell.font = bold
+                cell.font = Font(name=cell.font.name, size=cell.font.size, bold=True)
             if COLUMNS[column - 1] == MARK:
                 cell.fill = to_fill
         sheet.row_dimensions[number].height = _LINE_POINTS * _lines_of(row)
@@ -73,8 +73,8 @@ def _as_workbook(rows: Rows) -> bytes:
 
 
 def _lines_of(row: Sequence[str]) -> int:
-    """Left to fit its text, one row would be taller than the screen."""
-    cells = zip(row, _WIDTHS, strict=True)
+    """Left to fit its text, one row would be taller than the screen. The tool calls, last, are seldom needed."""
+    cells = list(zip(row, _WIDTHS, strict=True))[:-1]
     return min(_MOST_LINES, max(sum(len(line) // width + 1 for line in text.split("\n")) for text, width in cells))
 
 
