@@ -55,6 +55,7 @@ class Gathering:
         self._folders: dict[bool, dict[str, tuple[Path, str | None]]] = {}
         self.links: dict[str, str] = {}
         self.agents: list[str] = []  # those that it names
+        self.missing: set[Path] = set()  # where its mentions may lead, if there is nothing
         self.in_project: list[Path] = []  # what it names from the repository's root, and only a project root brings
 
     @property
@@ -183,6 +184,7 @@ class Gathering:
         }
         paths = [Path(os.path.normpath(start / mention.path)) for start in starts[mention.start]]
         path = next((each for each in paths if os.path.exists(each)), paths[0])  # noqa: PTH110
+        self.missing.update(() if os.path.exists(path) else paths)  # noqa: PTH110
         if mention.is_sample and mention.start == "file" and not os.path.isfile(path):  # noqa: PTH113
             return
         fault = self._bring(path)
@@ -212,6 +214,7 @@ class Gathering:
 
     def _fault(self, path: Path) -> str | None:
         if not os.path.exists(path):  # noqa: PTH110
+            self.missing.add(path)
             return "missing"
         if not self._sibling_of(path) and not real(path).is_relative_to(self._home.boundary):
             return "beyond"
@@ -272,7 +275,7 @@ class Gathering:
                 self._report("beyond", mention.written)
         elif "/" in path and not any(os.path.lexists(start / path) for start in (home.folder, source.parent)):
             found = home.boundary / path
-            if os.path.exists(found) and found not in home.folder.parents and self._fault(found) is None:  # noqa: PTH110
+            if found not in home.folder.parents and self._fault(found) is None:
                 self.in_project.append(found)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from skillopt.core.errors import InputError
 from skillopt.core.folders import real
 from skillopt.core.text import some
+from skillopt.surroundings.plugin import MANIFEST
 from skillopt.workflows.git import Git
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.surroundings import home_of, referred_to
@@ -25,7 +26,11 @@ class AtRef:
         shared = (
             [path.relative_to(root) for path in referred_to(inputs, home) if path.is_relative_to(root)] if home else []
         )
-        differing = [str(path) for path in sorted(shared) if _content(copy / path) != _content(root / path)]
+        differing = [
+            str(path)
+            for path in sorted(shared)
+            if not path.match(MANIFEST) and _content(copy / path) != _content(root / path)
+        ]
         warning = (
             f"Both sides run with today's {some(differing)}, which {self.ref} has otherwise. To test a change to "
             f"shared files: skillopt gate --base {self.ref}"

@@ -47,10 +47,10 @@ def home_of(inputs: Inputs) -> Home | None:
 
 
 def referred_to(inputs: Inputs, home: Home) -> set[Path]:
-    """What it refers to by path, and the agents that it calls. A sibling that it only names has tasks of its own."""
+    """The paths that it mentions, there or not, and the agents that it calls. Not a sibling that it only names."""
     found = Gathering(home, _gate(inputs, home, ()), for_a_trial=False)
     found.follow(inputs.artifact, inputs.left_out)
-    return found.sources.union(found.in_project if inputs.project_root else ())
+    return found.sources.union(found.missing, found.in_project if inputs.project_root else ())
 
 
 def _gate(inputs: Inputs, home: Home, hidden: Sequence[Path]) -> Gate:

@@ -30,9 +30,13 @@ class Change:
     def root(self) -> Path:
         return self.git.root
 
-    @property
-    def has_deletions(self) -> bool:
-        return not all(map(os.path.lexists, self.paths))
+    @cached_property
+    def paths_and_folders(self) -> set[Path]:
+        return set(self.paths).union(*(path.parents for path in self.paths))
+
+    @cached_property
+    def deleted(self) -> list[Path]:
+        return [path for path in self.paths if not os.path.lexists(path)]
 
     @property
     def base_folder(self) -> Path:
@@ -50,6 +54,10 @@ class Change:
     def in_base(self, path: Path) -> Path:
         """One outside the repository is the same on both sides."""
         return moved(path, self.root, self.base_root)
+
+    def beside(self, skill: Path, path: Path) -> Path:
+        """A path of the work tree, on the side that this skill is on."""
+        return self.in_base(path) if skill.is_relative_to(self.base_folder) else path
 
     def in_work_tree(self, path: Path) -> Path:
         return moved(path, self.base_folder / self.root.name, self.root)

@@ -1,5 +1,6 @@
 """A gate's result, from what its tasks showed."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -43,7 +44,6 @@ def gate_result(plan: Plan, inquiries: Sequence[Inquiry], of_run: dict[str, Any]
     # One more suspect than there were: the task that would have had the regression.
     is_compared = any(each.before and each.screening for each in inquiries)
     sensitivity = sensitivity_of(Rule(rule.suspects + 1, rule.screening_runs)) if is_compared else None
-    is_over_budget = any(each.gap == OVER_BUDGET for each in inquiries)
     verdict = Verdict(
         claim="no_regression",
         outcome="regressed" if status == "regressed" else "inconclusive",
@@ -58,7 +58,7 @@ def gate_result(plan: Plan, inquiries: Sequence[Inquiry], of_run: dict[str, Any]
         findings=list(_finding_changes(tasks)),
         summary=wording.summary(plan, tasks),
         notes=wording.notes(plan, tasks, sensitivity),
-        next_step=stop or wording.next_step(status, _cap_to_finish(plan, inquiries, rule, of_run) * is_over_budget),
+        next_step=stop or wording.next_step(status, _cap_to_finish(plan, inquiries, rule, of_run)),
     )
     skipped = [SkippedTask(**each.model_dump() | {"task": subject.task_name(each.task)}) for subject, each in broken]
     return GateResult(
@@ -74,17 +74,20 @@ def gate_result(plan: Plan, inquiries: Sequence[Inquiry], of_run: dict[str, Any]
     )
 
 
-def _cap_to_finish(plan: Plan, inquiries: Sequence[Inquiry], rule: Rule, of_run: dict[str, Any]) -> float:
-    """Enough to screen what is left and to confirm each open suspect, at the prices so far."""
-    spent, paid_for = of_run["cost_usd"] or 0.0, of_run["trials"].total - of_run["trials"].skipped
+def _cap_to_finish(plan: Plan, inquiries: Sequence[Inquiry], rule: Rule, of_run: dict[str, Any]) -> str:
+    """A setting that would screen what the cap cut and confirm each open suspect, at the prices so far."""
     left = sum(
         plan.screening_runs - len(each.screening) + 2 * rule.pairs_to_confirm(each.evidence) * each.is_suspect
         for each in inquiries
-        if each.gap
+        if each.gap == OVER_BUDGET
     )
-    budget = plan.config.budget
-    price = spent / paid_for if paid_for else budget.trial_allowance
-    return float(max(budget.max_usd, spent) + left * price + budget.trial_allowance)
+    if not left:
+        return ""
+    budget, spent, paid_for = plan.config.budget, of_run["cost_usd"], of_run["trials"].total - of_run["trials"].skipped
+    if budget.max_trials and paid_for >= budget.max_trials:
+        return f"budget.max_trials={paid_for + left}"
+    price = spent / paid_for if spent else budget.trial_allowance
+    return f"budget.max_usd={math.ceil(budget.max_usd + left * price + budget.trial_allowance)}"
 
 
 def _gated(inquiry: Inquiry, rule: Rule) -> GatedTask:

@@ -67,7 +67,7 @@ class Finder:
         if not change.paths:
             return []
         afters = {path: self._read(path, self._settings.config) for path in self._paths}
-        gone = [path for path in self._base_paths() if not _is_there(path)] if change.has_deletions else []
+        gone = self._gone()
         touches = [touch for path, after in afters.items() if (touch := self._touch(path, after, gone))]
         touches += [self._removal(path) for path in gone if is_within(path, self._named or [change.root])]
         by_path = {touch.path: touch for touch in (*touches, *self._neighbours(afters, touches))}
@@ -77,11 +77,14 @@ class Finder:
     def _paths(self) -> list[Path]:
         return self._listed(self._named or [self._change.root], self._settings.config.skill)
 
-    def _base_paths(self) -> list[Path]:
-        """Not only those that were named, since one of those may have been moved there."""
+    def _gone(self) -> list[Path]:
+        """The base's skills that are no longer there. Anywhere, since a named one may have been moved."""
         change, own = self._change, self._settings.of_base.skill
+        if not any(path.name.lower() == "skill.md" or path in (own, *self._named) for path in change.deleted):
+            return []
         roots = [change.in_base(path) for path in (change.root, *self._named)]
-        return [change.in_work_tree(path) for path in self._listed(roots, own and change.in_base(own))]
+        found = map(change.in_work_tree, self._listed(roots, own and change.in_base(own)))
+        return [path for path in found if not _is_there(path)]
 
     def _listed(self, roots: Sequence[Path], configured: Path | None) -> list[Path]:
         found = [_subject(configured)] if configured and configured.exists() and not self._named else []
@@ -122,7 +125,7 @@ class Finder:
                 raise after
             self.warnings.append(f"{change.shown(path)} is left out, since it cannot be read on either side: {after}")
             return None
-        if not (after.edits or after.may_have_other_tasks or change.has_deletions):
+        if not (after.edits or after.may_have_other_tasks or after.may_have_lost_a_file):
             return None
         origin: Path | None = path
         if _is_there(change.in_base(path)):

@@ -1,5 +1,6 @@
 """A skill as one side of a change has it, and the changed files that bear on it."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +8,10 @@ from pathlib import Path
 
 from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
-from skillopt.core.folders import real
+from skillopt.core.folders import is_within, real
 from skillopt.surroundings.gathering import FOR_PEOPLE
 from skillopt.surroundings.home import Home
+from skillopt.surroundings.plugin import MANIFEST
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.workflows.gate.change import Change, absolute
 from skillopt.workflows.inputs import Inputs, load_inputs
@@ -34,44 +36,65 @@ class Version:
 
     @cached_property
     def files(self) -> set[Path]:
-        """Its own, and those that it refers to."""
+        """Its own, and those that it refers to. Not the plugin's manifest: trials get one that is made for them."""
         inputs = self.inputs
         own = {inputs.source, *(inputs.folder / file.path for file in inputs.artifact.files)}
         found = own | referred_to(inputs, self.home) if self.home else own
-        return {*map(absolute, found), *map(real, found)}
+        return {each for path in found for each in (absolute(path), real(path)) if not each.match(MANIFEST)}
 
     @cached_property
     def edits(self) -> set[Path]:
         """The changed paths that can alter what it does. One may be a folder: a link, or a submodule."""
-        files = {self.change.in_work_tree(path) for path in self.files}
-        within = files.union(*(path.parents for path in files))
-        return {path for path in self.change.paths if path in within or self._is_named(path)}
+        change = self.change
+        bearing = {*map(change.in_work_tree, self._with_folders), *filter(self._is_named, change.paths)}
+        return {path for path in bearing.intersection(change.paths) if os.path.lexists(change.beside(self.path, path))}
 
-    @property
+    @cached_property
     def may_have_other_tasks(self) -> bool:
-        """Whether the change holds one of its eval files, or a file with the content of a task's."""
+        """Whether the change holds one of its eval files, or a task's file or a deletion beside one."""
         change, inputs = self.change, self.inputs
-        key = {change.in_work_tree(path) for path in inputs.answer_key}
-        if any(path in key or not key.isdisjoint(path.parents) for path in change.paths):
+        if not change.paths_and_folders.isdisjoint(map(change.in_work_tree, inputs.answer_key)):
             return True
         given = {file.data for task in inputs.tasks for file in (*task.files, *task.verifiers)}
         sizes = set(map(len, given))
-        root = change.base_root if inputs.source.is_relative_to(change.base_folder) else change.root
-        files = (root / path.relative_to(change.root) for path in change.paths) if given else ()
+        near = (file for folder in {path.parent for path in change.deleted} for file in folder.glob("*"))
+        files = (change.beside(self.path, path) for path in (*change.paths, *near)) if given else ()
         return any(file.is_file() and file.stat().st_size in sizes and file.read_bytes() in given for file in files)
+
+    @property
+    def may_have_lost_a_file(self) -> bool:
+        """For the work tree's version. Only the base's can tell for sure, and that takes longer."""
+        inputs = self.inputs
+        near = self._with_folders.difference(real(inputs.folder).parents, absolute(inputs.folder).parents)
+        words = ("eval", inputs.artifact.name.lower())
+        return any(
+            inputs.problems
+            or not near.isdisjoint((path, *path.parents))
+            or self._is_named(path)
+            or any(word in self.change.shown(path).lower() for word in words)
+            for path in self.change.deleted
+        )
+
+    @cached_property
+    def _with_folders(self) -> set[Path]:
+        return self.files.union(*(path.parents for path in self.files))
 
     def _is_named(self, path: Path) -> bool:
         """Trials get the whole plugin, so a skill can use a file or a program of it by its name alone."""
-        home, artifact = self.home, self.inputs.artifact
-        if not (home and home.plugin and path.is_relative_to(self.change.in_work_tree(home.plugin.root))):
+        home = self.home
+        if not (home and home.plugin and path.name in self._names) or path.match(MANIFEST):
             return False
-        is_shared = home.has_own_folder or path.parent.name == "bin"
-        if not is_shared or path.name.lower().startswith(FOR_PEOPLE) or path.name not in artifact.whole_text:
-            return False
-        skills = {self.change.in_work_tree(folder) for folder in (home.folder, *home.neighbours())}
-        has_own = any(Path(file).name == path.name for file in (artifact.entry, *artifact.manifest.hashes))
-        is_word = re.search(rf"(?<![\w.-]){re.escape(path.name)}(?![\w-])", artifact.whole_text)
-        return bool(is_word) and not has_own and skills.isdisjoint(path.parents)
+        root = self.change.in_work_tree(home.plugin.root)
+        skills = map(self.change.in_work_tree, (home.folder, *home.neighbours()))
+        return path.is_relative_to(root if home.has_own_folder else root / "bin") and not is_within(path, skills)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """The words of its text that could name a file other than its own."""
+        artifact = self.inputs.artifact
+        words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", artifact.whole_text)}
+        own = {Path(file).name for file in (artifact.entry, *artifact.manifest.hashes)}
+        return {word for word in words - own if not word.lower().startswith(FOR_PEOPLE)}
 
 
 def read_version(change: Change, path: Path, config: Config, config_file: Path | None) -> Version | InputError:

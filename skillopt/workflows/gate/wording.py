@@ -1,6 +1,5 @@
 """A gate's outcome in words."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from skillopt.core.gate_results import GatedTask, Sensitivity, Standing, TouchedSkill
@@ -62,12 +61,12 @@ def what_could_be_missed(sensitivity: Sensitivity) -> str:
     )
 
 
-def next_step(status: str, cap_usd: float) -> str:
-    """`cap_usd` is one that would let it finish, if the cap is what stopped it."""
+def next_step(status: str, higher_cap: str) -> str:
+    """`higher_cap` is a setting that would let it finish, if the cap is what stopped it."""
     if status == "regressed":
         return "Mend the skill or, if the new behaviour is meant, change the task to expect it."
     if status == "passed":
         return ""
-    if cap_usd:
-        return f"Repeat the command with --set budget.max_usd={math.ceil(cap_usd)}. Finished trials are kept."
+    if higher_cap:
+        return f"Repeat the command with --set {higher_cap}. Finished trials are kept."
     return "Fix what kept those tasks from running, and repeat the command. Finished trials are kept."
