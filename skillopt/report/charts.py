@@ -14,13 +14,15 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator
 from rich.text import Text
 
 from skillopt.core.figures import Candidate, Change, TaskStats
+from skillopt.report.page.badges import lower_bound
+from skillopt.report.page.change_rows import ChangeRow
 from skillopt.store.records import SpendEntry
 
 MOST_ROWS = 40
 
 # Mid-tones, which show on light and on dark. The page's own style colours the text.
 GREY, BLUE, GREEN, RED, AMBER = "#8b93a1", "#4285f4", "#22a06b", "#e5534b", "#d29922"
-_STATUS_COLOURS = {"improved": GREEN, "regressed": RED, "suspect": AMBER}
+_BADGE_COLOURS = {"improved": GREEN, "regressed": RED, "lower": AMBER, "maybe lower": AMBER}
 _WIDTH = 4.4
 _STYLE = {
     "svg.fonttype": "none",  # text stays text, so the browser draws any script
@@ -58,10 +60,10 @@ def before_and_after(changes: Sequence[Change], scale: tuple[int, int], sides: t
     return chart.svg
 
 
-def gains(changes: Sequence[Change]) -> str:
-    rows = _largest(changes)
+def gains(badged: Sequence[ChangeRow]) -> str:
+    rows, badges = _largest([each.change for each in badged]), {each.change.name: each.badge for each in badged}
     with _rows([row.name for row in rows]) as chart:
-        colours = [_STATUS_COLOURS.get(row.status, GREY) for row in rows]
+        colours = [_BADGE_COLOURS.get(badges[row.name], GREY) for row in rows]
         low, high = [_known(row.ci_low) for row in rows], [_known(row.ci_high) for row in rows]
         chart.axes.axvline(0, color=GREY, linewidth=1.2)
         chart.axes.hlines(range(len(rows)), low, high, colors=colours, alpha=0.45, linewidth=5)
@@ -74,7 +76,7 @@ def task_means(tasks: Sequence[TaskStats]) -> str:
     rows = sorted(tasks, key=lambda task: task.mean or 0)[:MOST_ROWS]
     with _rows([row.name for row in rows]) as chart:
         means, places = [_known(row.mean) for row in rows], range(len(rows))
-        chart.axes.hlines(places, [_known(row.lcb) for row in rows], means, color=BLUE, alpha=0.4, linewidth=5)
+        chart.axes.hlines(places, [_known(lower_bound(row)) for row in rows], means, color=BLUE, alpha=0.4, linewidth=5)
         chart.axes.plot(means, places, "o", color=BLUE)
         chart.axes.set_xlim(-0.04, 1.04)
     return chart.svg

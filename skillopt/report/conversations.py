@@ -1,72 +1,44 @@
-"""A run's trials as the report shows them, cut so that a run of any size gives a page that opens."""
+"""A run's conversations as the report shows them, cut so that a run of any size gives a page that opens."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from skillopt.core.judgment import Judgment
 from skillopt.core.pictures import Picture
 from skillopt.core.text import shorten
 from skillopt.core.trace import TraceStep, to_steps
-from skillopt.core.trials import TrialRecord
 from skillopt.report.downloads import Download, downloads, previews, trials_without_room
-from skillopt.store.records import TaskRecord, TrialEntry
+from skillopt.store.records import TrialEntry
 from skillopt.store.store import Store
 
 PAGE_CHARACTERS = 6_000_000  # of conversation, shared equally by the trials
 TRIAL_CHARACTERS = 60_000
-MOST_TRIALS = 2_000
 _MOST_FILES = 20
 _STEP_CHARACTERS = 300  # the least that a step is cut to; past that, steps are left out
 
 
 @dataclass
-class TrialView:
-    entry: TrialEntry
-    record: TrialRecord | None = None
-    judgment: Judgment | None = None
+class TraceView:
     steps: list[TraceStep] = field(default_factory=list)
-    reason_limit: int = 0  # for each of the judge's texts
     downloads: list[Download] = field(default_factory=list)
     previews: list[Picture] = field(default_factory=list)
     lacks_room: bool = False  # for its files
 
 
-@dataclass
-class TaskTrials:
-    name: str
-    task: TaskRecord | None
-    total: int = 0
-    shown: list[TrialEntry] = field(default_factory=list)
-
-
 class Conversations:
-    def __init__(self, store: Store, run_id: str, entries: Sequence[TrialEntry]) -> None:
+    def __init__(self, store: Store, shown: Sequence[TrialEntry]) -> None:
         self._store = store
-        self.tasks = {task.name: TaskTrials(task.name, task) for task in store.entries(run_id, TaskRecord)}
-        verdict_first = sorted(entries, key=lambda entry: (entry.purpose == "search", entry.status == "skipped"))
-        for rank, entry in enumerate(verdict_first):
-            group = self.tasks.setdefault(entry.task, TaskTrials(entry.task, None))
-            group.total += 1
-            if rank < MOST_TRIALS:
-                group.shown.append(entry)
-        self.left_out = max(0, len(entries) - MOST_TRIALS)
-        self._share = min(TRIAL_CHARACTERS, PAGE_CHARACTERS // max(1, len(entries) - self.left_out))
-        self._without_room = trials_without_room(store, verdict_first[:MOST_TRIALS])
+        self._share = min(TRIAL_CHARACTERS, PAGE_CHARACTERS // max(1, len(shown)))
+        self._without_room = trials_without_room(store, shown)
+        self.reason_limit = self._share // 20  # for each of the judge's texts
 
-    def trials(self, group: TaskTrials) -> Iterator[TrialView]:
-        """Read one at a time, so that the run's traces are never all in memory."""
-        sides = ("original", "finalist", "search")
-        for entry in sorted(group.shown, key=lambda e: (sides.index(e.purpose), e.cycle, e.candidate, e.run)):
-            view = TrialView(entry, reason_limit=self._share // 20)
-            if trial := self._store.trial(entry.trial_id):
-                steps = to_steps(trial.trace)
-                view.record, view.steps = trial.record, _fitted(steps, self._share)
-                view.lacks_room = entry.trial_id in self._without_room
-                if not view.lacks_room:
-                    view.downloads, view.previews = downloads(steps), previews(steps)
-            if entry.judgment_key:
-                view.judgment = self._store.get(Judgment, entry.judgment_key)
-            yield view
+    def of(self, entry: TrialEntry) -> TraceView:
+        """Read when it is written, so that the run's traces are never all in memory."""
+        if not (trial := self._store.trial(entry.trial_id)):
+            return TraceView()
+        steps = to_steps(trial.trace)
+        if entry.trial_id in self._without_room:
+            return TraceView(_fitted(steps, self._share), lacks_room=True)
+        return TraceView(_fitted(steps, self._share), downloads(steps), previews(steps))
 
 
 def _fitted(trace: Sequence[TraceStep], characters: int) -> list[TraceStep]:

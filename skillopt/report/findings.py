@@ -14,6 +14,16 @@ class FindingRow:
     after: FindingRate | None = None
 
     @property
+    def name(self) -> str:
+        """As a verdict names it."""
+        return f"{self.task}: {self.text}"
+
+    @property
+    def runs(self) -> int:
+        """On the later of the sides that it has."""
+        return rate.runs if (rate := self.after or self.before) else 0
+
+    @property
     def change(self) -> float:
         return _share(self.after) - _share(self.before) if self.before and self.after else 0.0
 

@@ -4,7 +4,6 @@ import pytest
 
 from skillopt.report.html import write_report
 from skillopt.store.store import Store
-from tests.support.browser import chromium
 from tests.support.stored_run import ORIGINAL, add_trial, conversation, finish_run, stored_optimization
 
 pytestmark = pytest.mark.slow
@@ -12,12 +11,6 @@ pytestmark = pytest.mark.slow
 MARKUP = '</pre><script>document.title="run"</script><img src="http://127.0.0.1:9/x.png"><h1>large</h1>'
 UNBROKEN = "w" * 400
 OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +37,7 @@ def test_the_page_is_quiet_safe_and_fits(browser, report, scheme, width):
     assert page.locator(".step.tool pre").get_by_text(MARKUP).first.is_visible()
     assert page.locator("h1").all_inner_texts() == ["triage"]
     assert page.locator("script, img").count() == 0
+    assert page.locator("#tasks").get_by_role("link", name=MARKUP).is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
     def red(selector, style):
@@ -66,5 +60,4 @@ def test_a_report_of_three_thousand_long_trials_opens(browser, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
     task = page.locator("#trials .box").last
     task.locator("summary").first.click()
-    task.locator(".trial summary").first.click()
     assert task.locator(".answer").first.inner_text().endswith("The disk filled at 09:14.")

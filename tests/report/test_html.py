@@ -1,4 +1,4 @@
-"""What the report says. How it looks is tested in test_browser.py."""
+"""What the report says. How it looks is tested in test_browser.py and test_reading.py."""
 
 import re
 import shutil
@@ -6,12 +6,14 @@ from html.parser import HTMLParser
 
 import pytest
 
-from skillopt.config.settings import Config
+from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.figures import Change, DimensionStats, Mixture, TaskStats
 from skillopt.core.results import CompareResult, Costs, EvalResult, FindingRate, Usage
 from skillopt.core.trace import TraceStep
 from skillopt.report import conversations
 from skillopt.report.html import write_report
+from skillopt.report.page import trials
+from skillopt.store.records import Provenance
 from skillopt.store.store import Store
 from tests.support import stored_run
 from tests.support.project import RULE, Project
@@ -69,24 +71,27 @@ def page(tmp_path_factory):
 def test_from_0_4_to_0_9_in_2_runs_of_1234_tokens(page):
     assert "Change in quality +0.50 95% interval +0.40 to +0.60" in page.section("verdict").text
     assert "0.40 → 0.90 2 runs per task and side" in page.section("verdict").text
-    assert "original 2 runs finalist 2 runs" in page.section("usage").text
-    assert "1,234 tokens 1,234 tokens +0%" in page.section("usage").text
+    assert "Runs measured 2 2" in page.section("usage").text
+    assert "Tokens per use 1,234 1,234 +0%" in page.section("usage").text
 
 
 @pytest.mark.parametrize(
     ("section", "expected"),
     [
-        ("verdict", "better on the tasks that it was tuned on. Next Review the diff, then apply it."),
+        ("verdict", "better on the tasks that it was tuned on."),
+        ("verdict", "Next Review the diff, then apply it."),
+        ("findings", "Now always met: 1 Gives the time disk-full 0 of 2 2 of 2 Always met: 1 check contains: disk"),
+        ("search", "2. Report. + + Be brief."),
         ("change", "- 2. Report. + 2. Find the first error."),
         ("change", "Hypothesis Dating it lifts correctness. Evidence No answer gave a time."),
         ("tasks", "disk-full 0.40 0.90 +0.50 +0.40 to +0.60 2 + 2 improved"),
         ("dimensions", "correctness 2.00 4.50 +2.50"),
         ("usage", "Lines in SKILL.md 9 10 +11%"),
-        ("usage", "Skill load rate 100% 100% +0 points"),
+        ("usage", "Loaded where needed 100% 100% +0 points"),
         ("search", "dollars spent"),
         ("search", "accepted frontier finalist"),
-        ("search", "1 other edit proposed on the way Ask for brevity"),
-        ("trials", "skipped search rate_limit 1 disk-full"),
+        ("search", "Ask for brevity"),
+        ("trials", "rate_limit The API's rate limit was reached. skipped search 1 disk-full"),
         ("trials", 'Bash {"command": "cat app.log"} ERROR disk full answer The disk filled at 09:14.'),
         ("trials", "correctness 4.5/5 It names the cause."),
     ],
@@ -102,8 +107,8 @@ def test_the_page_is_labelled_self_contained_and_free_of_secrets(page):
     assert "hunter2" not in page.source
 
 
-def test_a_verdict_without_them_shows_no_findings_looks_or_warning(page):
-    assert not re.search("Finding by finding|looks|style only|holds across tasks|mixture", page.text)
+def test_a_verdict_without_them_shows_no_looks_or_warning(page):
+    assert not re.search("looks|style only|holds across tasks|mixture", page.text)
 
 
 def test_findings_looks_and_mixtures_are_shown(store):
@@ -128,14 +133,14 @@ def test_findings_looks_and_mixtures_are_shown(store):
 
     assert re.search("holds across tasks .* Warning: style only.* over 2 looks", page.section("verdict").text)
     findings = page.section("findings").text
-    assert "disk-full: Names the disk 1.00 0.00 -1.00" in findings
-    assert findings.endswith(
-        "Task Finding original finalist disk-full Names the disk 2 of 2 1 of 2 "
-        "disk-full <u>Pages</u> the owner 0 of 2 1 of 2 tuned Is short 3 of 4 – disk-full Gives the time 0 of 2 2 of 2"
+    assert re.search(
+        "Met less often: 1 .* Names the disk regressed disk-full 2 of 2 1 of 2 Missed: 1 .* <u>Pages</u> the owner "
+        "disk-full 0 of 2 1 of 2 Missed before, and not measured after: 1 Is short tuned 3 of 4 – Now always met: 1",
+        findings,
     )
     edits = f"Ask for brevity ({loser}); Add a step: find the first error ({best})"
-    assert f"mixture 0123abcd run 1 The original with these edits: {edits}" in page.section("trials").text
-    assert f"{best} {result.original} 1 – 0 accepted" in page.section("search").text
+    assert re.search(f"mixture 0123abcd run 1 .*The original with these edits: {re.escape(edits)}", page.text)
+    assert f"{best} 1 {result.original} 1 – 0 accepted" in page.section("search").text
 
 
 def test_what_users_and_models_wrote_stays_text(store):
@@ -162,7 +167,7 @@ def test_missing_figures_show_as_missing(store):
     stored_run.add_iteration(store, "run1", 0)
     page = report(store)
     assert "disk-full – – – – 0 + 0 unscored" in page.text
-    assert "Cost unknown" in page.text
+    assert "Cost of this test unknown" in page.text
     assert "trials run" in page.section("search").text
     assert not re.search(r"\b(None|nan|Scripted)\b", page.text)
 
@@ -173,7 +178,7 @@ def test_tuned_tasks_stand_apart_and_a_regression_among_them_is_not_hidden(store
     result.verdict.tasks.append(tuned)
     store.put("run1", result)
     page = report(store)
-    assert "1 tuned task checked for regressions only" in page.text
+    assert re.search("1 tuned task .* checked for regressions only", page.text)
     assert page.section("tasks").text.count("tuned-one") == 1
     assert '<details class="box" open>' in page.section("tasks").source
     assert "Read <code>skillopt diff</code>." in page.source
@@ -193,12 +198,13 @@ def test_an_unfinished_run_shows_its_trials_so_far(store):
     add_trial(store, "run1", "disk-full", status="agent_failed", reason="timeout")
     page = report(store)
     assert "has not finished" in page.text
-    assert "agent failed search timeout 1 disk-full" in page.text
+    assert re.search("timeout The agent was still working .* agent failed search 1 disk-full", page.text)
 
 
 @pytest.mark.parametrize("vs_no_skill", [None, verdict(dimensions=[])])
 def test_an_eval(store, vs_no_skill):
     start_run(store, kind="eval")
+    add_trial(store, "run1", "disk-full")
     tasks = [
         TaskStats(name="disk-full", n=2, mean=0.75, std=0.1, ci95=0.14, lcb=0.61, blended=0.6),
         TaskStats(name="lost", n=0, mean=None, std=None, ci95=None, lcb=None, blended=None),
@@ -206,7 +212,7 @@ def test_an_eval(store, vs_no_skill):
     figures = {"tasks": tasks, "dimensions": [DimensionStats(name="tone", mean=4, std=0)], "triggers": {"disk-full": 1}}
     store.put("run1", EvalResult(**totals("run1"), quality=0.75, usage=usage(), vs_no_skill=vs_no_skill, **figures))
     page = report(store)
-    assert "disk-full 0.75 0.61 2 100% lost – – 0 –" in page.text
+    assert "lost – – 0 – disk-full 0.75 0.61 2 1 of 1" in page.text
     assert ("No skill → with skill 0.40 → 0.90" if vs_no_skill else "scores 0.75 out of 1 on 2 tasks") in page.text
 
 
@@ -219,8 +225,21 @@ def test_a_comparison(store):
     assert "The search" not in page.text
 
 
+def test_sides_without_names_go_by_their_paths_and_settings_and_old_advice_is_corrected(store):
+    other = RunnerConfig(model="haiku", api_base="http://gateway/secret")
+    provenance = Provenance(source="/a/SKILL.md", sides=["/a", "/b"], other_runner=other)
+    start_run(store, kind="compare", compared_text=FINALIST, provenance=provenance)
+    old = verdict(tasks=(), dimensions=[], outcome="regressed", next_step="Keep the earlier version, and read on.")
+    store.put("run1", CompareResult(**totals("run1"), verdict=old, before=usage(), after=usage()))
+    page = report(store)
+    assert "A (before) /a, runner.model=sonnet" in page.text
+    assert "B (after) /b, runner.model=haiku, its own runner.api_base" in page.text
+    assert "Prefer A" in page.text
+    assert not re.search("earlier version|secret", page.source)
+
+
 def test_a_large_run_is_cut_to_size_and_keeps_the_verdicts_answers(store, monkeypatch):
-    monkeypatch.setattr(conversations, "MOST_TRIALS", 20)
+    monkeypatch.setattr(trials, "MOST_TRIALS", 20)
     monkeypatch.setattr(conversations, "PAGE_CHARACTERS", 60_000)
     start_run(store)
     for run in range(30):
@@ -244,4 +263,6 @@ def test_the_command_writes_the_report_of_a_real_run(finished_run, tmp_path):
     page = Page(source)
     assert result["verdict"]["summary"] in page.text
     assert f"+ {RULE}" in page.section("change").text
+    assert "Diagnosis The closing is missing." in page.section("change").text
+    assert re.search('Written from.*?href="#run-', page.section("change").source, re.DOTALL)
     assert page.section("trials").text.count("answer Hello.") == result["trials"]["total"]

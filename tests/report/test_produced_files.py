@@ -14,7 +14,6 @@ from skillopt.store.store import Store
 from skillopt.store.transfer import copy_run
 from skillopt.trial.deliverables import KEPT_FILE_BYTES
 from tests.support import documents
-from tests.support.browser import chromium
 from tests.support.model import trial
 from tests.support.stored_run import add_trial, start_run
 
@@ -85,18 +84,17 @@ def test_mlflow_gets_the_conversation_and_no_picture():
 
 
 @pytest.mark.slow
-def test_a_browser_saves_each_file_and_runs_none(store):
+def test_a_browser_saves_each_file_and_runs_none(browser, store):
     files = {"page.html": PAGE, "logo.svg": b"<svg>" + PAGE + b"</svg>", "large.bin": bytes(KEPT_FILE_BYTES)}
     steps = [*(kept(*file) for file in files.items()), kept("c.png", documents.image(), "picture")]
     add_trial(store, "run1", "t", steps=steps)
     report(store)
-    with chromium() as browser:
-        page = browser.new_page()
-        page.goto((store.root / "report.html").as_uri())
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        for name, data in files.items():
-            with page.expect_download() as download:
-                page.get_by_role("link", name=name).click()
-            assert (download.value.suggested_filename, download.value.path().read_bytes()) == (name, data)
-        assert page.title().endswith("SkillOpt report")
-        assert page.locator(".produced img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 64
+    page = browser.new_page()
+    page.goto((store.root / "report.html").as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    for name, data in files.items():
+        with page.expect_download() as download:
+            page.get_by_role("link", name=name).click()
+        assert (download.value.suggested_filename, download.value.path().read_bytes()) == (name, data)
+    assert page.title().endswith("SkillOpt report")
+    assert page.locator(".produced img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 64
