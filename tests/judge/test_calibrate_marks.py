@@ -20,7 +20,7 @@ from skillopt.report.marks import print_marked
 from skillopt.store.records import TaskRecord
 from skillopt.store.store import Store
 from skillopt.workflows.marking.command import compare_marks, write_sheet
-from skillopt.workflows.marking.tables import MOST_MB, MOST_ROWS
+from skillopt.workflows.marking.tables import MOST_MB, MOST_ROWS, MOST_UNPACKED_MB
 from tests.support.project import Project
 from tests.support.stored_run import add_trial, conversation, start_run
 
@@ -221,9 +221,9 @@ def test_other_files_and_runs_are_refused(read, marked, store, tmp_path):
         file.truncate(MOST_MB * 10**6 + 1)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w") as archive:
         archive.writestr("part", "")
-        archive.infolist()[0].file_size = MOST_MB * 10**6 + 1
-    for name in ("big.csv", "big.xlsx"):
-        with pytest.raises(InputError, match="the limit is 50 MB"):
+        archive.infolist()[0].file_size = MOST_UNPACKED_MB * 10**6 + 1
+    for name, limit in (("big.csv", 50), ("big.xlsx", 150)):
+        with pytest.raises(InputError, match=f"the limit is {limit} MB"):
             compare_marks(store, None, tmp_path / name)
 
 

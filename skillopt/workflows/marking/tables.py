@@ -15,8 +15,10 @@ from openpyxl import load_workbook
 from skillopt.core.errors import InputError
 from skillopt.workflows.marking.findings import ROW_ID
 
-MOST_MB = 50  # of a file, and of a workbook once it is unpacked
+MOST_MB = 50
+MOST_UNPACKED_MB = 150  # XML spells some characters with five
 MOST_ROWS = 5_000
+_LAST_ROW = 1_048_576  # a spreadsheet's; some save empty rows down to there
 _MOST_COLUMNS = 256
 _IDS_LOOKED_AT = 20
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -39,7 +41,7 @@ def read_tables(path: Path) -> list[list[TableRow]]:
         raise InputError(f"{path}: {path.suffix} files are not read. {SAVE_AS}")
     if not path.is_file():
         raise InputError(f"{path}: no such file. Name the sheet that `skillopt calibrate --sheet` wrote.")
-    _require_small(path, path.stat().st_size)
+    _require_small(path, path.stat().st_size, MOST_MB)
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -49,10 +51,10 @@ def read_tables(path: Path) -> list[list[TableRow]]:
     return [_filled(path, "", _records(path, data), MOST_ROWS)]
 
 
-def _require_small(path: Path, size: int) -> None:
-    if size > MOST_MB * 1_000_000:
+def _require_small(path: Path, size: int, most_mb: int) -> None:
+    if size > most_mb * 1_000_000:
         raise InputError(
-            f"{path}: it holds {size / 1e6:,.1f} MB, and the limit is {MOST_MB} MB. "
+            f"{path}: it holds {size / 1e6:,.1f} MB, and the limit is {most_mb} MB. "
             "Save a copy with only the columns of the ids and the marks."
         )
 
@@ -84,7 +86,7 @@ def _tabs(path: Path, data: bytes) -> list[list[TableRow]]:
     tabs: list[list[TableRow]] = []
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            _require_small(path, sum(member.file_size for member in archive.infolist()))
+            _require_small(path, sum(member.file_size for member in archive.infolist()), MOST_UNPACKED_MB)
         with (
             warnings.catch_warnings(action="ignore"),  # of features that openpyxl would lose if it saved the file
             closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book,
@@ -108,6 +110,6 @@ def _filled(path: Path, tab: str, records: Iterable[Sequence[object]], most: int
         cells = ["" if value is None else str(value).strip() for value in record]
         if any(cells):
             rows.append(TableRow(f"{tab}row {number}", cells))
-        if len(rows) > most:
+        if len(rows) > most or number > _LAST_ROW:
             raise InputError(f"{path}: it has more than {MOST_ROWS:,} rows, the limit. Keep only those with marks.")
     return rows
