@@ -63,7 +63,7 @@ class Sensitivity(BaseModel):
 class GatePlan(BaseModel):
     base: str
     base_commit: str  # the merge base
-    changed_files: int
+    summary: str
     skills: list[TouchedSkill]
     screening_trials: int
     usd_per_trial: float | None = None  # a typical price; None: it is unknown

@@ -98,7 +98,7 @@ def _print_comparison(console: Console, result: CompareResult) -> None:
         _print_missed(console, finding_rows(result))
     print_table(console, routing_table(result.routing))
     _print_verdict(console, result.verdict, with_next_step=True)
-    if result.after.runs and result.before != result.after:
+    if result.after.runs and result.before != result.after and result.verdict.claim != "no_regression":
         console.print(_usage_changes(result.before, result.after))
     print_totals(console, result)
 

@@ -136,6 +136,10 @@ def test_a_new_description_runs_the_prompts_that_it_could_take_from_siblings(rep
     found = plan()
     assert touched(found) == {"topic01": ("neighbour", 1), "topic02": ("edited", 2)}
     assert [task.name for task in found.subjects[0].before.tasks] == ["t1"]
+    assert touched(plan(repository.folder("topic01"))) == {"topic01": ("neighbour", 1)}
+    repository.settle()
+    repository.replace(repository.folder("topic02") / "SKILL.md", "answer.", "reply.")
+    assert list(touched(plan())) == ["topic02"]
 
 
 def test_unreadable_evals_stop_the_gate_only_if_the_change_is_at_fault(repository, plan):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.text import dollars, one_line, plural, printable
-from skillopt.report.gate.tables import HEADLINES, STANDINGS, plan_line, shortfalls, skills_table, task_lines
+from skillopt.report.gate.tables import HEADLINES, STANDINGS, shortfalls, skills_table, task_lines
 from skillopt.report.tables import Table, routing_table
 
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
@@ -30,7 +30,7 @@ def result_markdown(result: GateResult) -> str:
 
 
 def plan_markdown(plan: GatePlan) -> str:
-    blocks = [_text(plan_line(plan)), _table(skills_table(plan.skills, None)), _list([*plan.notes, *plan.warnings])]
+    blocks = [_text(plan.summary), _table(skills_table(plan.skills, None)), _list([*plan.notes, *plan.warnings])]
     return _page("dry run", blocks)
 
 

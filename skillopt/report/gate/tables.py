@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from skillopt.core.gate_results import GatedTask, GatePlan, GateResult, SkillChange, Standing, TouchedSkill
-from skillopt.core.text import dollars, plural, some
+from skillopt.core.gate_results import GatedTask, GateResult, SkillChange, Standing, TouchedSkill
+from skillopt.core.text import plural, some
 from skillopt.report.tables import Table
 
 HEADLINES = {"passed": "passed", "regressed": "failed", "incomplete": "incomplete"}
@@ -60,16 +60,3 @@ def task_lines(task: GatedTask) -> list[str]:
         reason = f" Why: {miss.reason}" if miss.reason else ""
         lines.append(f'"{miss.text}" was met in {miss.met_after} of {plural(miss.runs_after, "run")}{base}.{reason}')
     return lines
-
-
-def plan_line(plan: GatePlan) -> str:
-    if not plan.skills:
-        return f"No skill is touched by the {plural(plan.changed_files, 'file')} changed since {plan.base}."
-    if not plan.screening_trials:
-        return "The change leaves no task to run."
-    price = plan.usd_per_trial
-    cost = f", about {dollars(plan.screening_trials * price)} at a typical price of {dollars(price)}" if price else ""
-    return (
-        f"Screening would take {plural(plan.screening_trials, 'trial')}{cost}. Each task that then misses a finding "
-        f"takes 4 or more further trials, up to the cap of {dollars(plan.max_usd)}. Nothing was run."
-    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from skillopt.core.console import plain_console
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.text import one_line
-from skillopt.report.gate.tables import HEADLINES, STANDINGS, plan_line, shortfalls, skills_table, task_lines
+from skillopt.report.gate.tables import HEADLINES, STANDINGS, shortfalls, skills_table, task_lines
 from skillopt.report.tables import routing_table
 from skillopt.report.terminal import print_table, print_totals
 
@@ -36,10 +36,11 @@ def print_gate(result: GateResult) -> None:
 def print_plan(plan: GatePlan) -> None:
     console = plain_console()
     print_table(console, skills_table(plan.skills, None))
-    console.print(plan_line(plan))
+    console.print(plan.summary)
     for note in plan.notes:
         console.print(f"- {note}")
     _print_warnings(plan.warnings)
+    console.print("Dry run: nothing was spent.")
 
 
 def _print_warnings(warnings: Sequence[str]) -> None:

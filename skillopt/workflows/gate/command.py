@@ -9,7 +9,7 @@ from skillopt.core.results import Costs, TrialCounts, Usage
 from skillopt.workflows.gate.change import Change
 from skillopt.workflows.gate.outcome import gate_result
 from skillopt.workflows.gate.plan import Choices, Plan, plan_gate
-from skillopt.workflows.gate.wording import notes
+from skillopt.workflows.gate.wording import notes, nothing_to_run
 from skillopt.workflows.packing import bundle_folder
 from skillopt.workflows.versions.writing import finish_interrupted
 
@@ -28,7 +28,7 @@ def rehearse_gate(base: str, choices: Choices) -> GatePlan:
         shown = GatePlan(
             base=base,
             base_commit=plan.change.commit,
-            changed_files=len(plan.change.paths),
+            summary=nothing_to_run(plan),
             skills=plan.skills,
             screening_trials=plan.screening_trials,
             max_usd=plan.config.budget.max_usd,

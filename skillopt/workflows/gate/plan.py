@@ -37,6 +37,7 @@ class Plan:
     subjects: list[Subject]
     files: list[Path]  # the changed ones that touch a skill
     warnings: list[str]
+    named: Sequence[Path]  # where skills were looked for; empty for everywhere
 
     @property
     def is_compared(self) -> bool:
@@ -76,7 +77,8 @@ def plan_gate(change: Change, choices: Choices) -> Plan:
     if subjects:
         refuse_escapes(change, settings.config, choices.store)
     files = sorted({path for touch in touches for path in touch.files})
-    return Plan(change, settings.config, skills, subjects, files, [*settings.warnings, *finder.warnings, *left_out])
+    warnings = [*settings.warnings, *finder.warnings, *left_out]
+    return Plan(change, settings.config, skills, subjects, files, warnings, choices.paths)
 
 
 def _unique_names(change: Change, touches: Sequence[Touch]) -> list[str]:

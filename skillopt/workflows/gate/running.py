@@ -18,7 +18,7 @@ from skillopt.workflows.forecast import require_budget, unspent_ledger
 from skillopt.workflows.gate.outcome import STOPPED, gate_result, sensitivity_of
 from skillopt.workflows.gate.plan import Plan, Subject
 from skillopt.workflows.gate.staging import staged_gate
-from skillopt.workflows.gate.wording import notes
+from skillopt.workflows.gate.wording import notes, screening
 from skillopt.workflows.inputs import Inputs
 from skillopt.workflows.output import require_writable_file
 from skillopt.workflows.precedent import Precedent
@@ -34,8 +34,10 @@ def forecast_gate(plan: Plan, shown: GatePlan, store: Path, hidden: Sequence[Pat
     inputs = _as_one(plan, store, hidden)
     ledger = unspent_ledger("gate", inputs)
     sensitivity = sensitivity_of(Rule(1, plan.screening_runs)) if plan.is_compared else None
+    price = None if ledger.expected.unpriced else round(ledger.expected.trial, 4)
     found = {
-        "usd_per_trial": None if ledger.expected.unpriced else round(ledger.expected.trial, 4),
+        "summary": screening(plan, price),
+        "usd_per_trial": price,
         "sensitivity": sensitivity,
         "notes": notes(plan, (), sensitivity),
         "warnings": [*inputs.warnings, *price_warnings(ledger)],
@@ -72,7 +74,7 @@ def run_gate(
             from skillopt.report.html import write_report  # matplotlib takes a second
 
             write_report(session.store, result.run_id, report)
-        session.progress.say(f"Every run: {report or 'skillopt report'}")
+        session.progress.say(f"Report: {report}" if report else f"To read the runs: skillopt report {result.run_id}")
     return result
 
 

@@ -181,28 +181,14 @@ class Finder:
         return Touch(path, "removed", before, None, suite_change(before.inputs.tasks, ()), before.edits)
 
     def _neighbours(self, afters: dict[Path, Version | InputError], touches: Sequence[Touch]) -> Iterator[Touch]:
-        """Those with prompts that a new name or description could take from them."""
-        rivals = _rivals(touches)
+        """Those with prompts that a sibling's new name or description could take from them."""
         edited = {touch.path for touch in touches if touch.kind != "tasks"}
         for path, after in afters.items():
-            if real(path) not in rivals or path in edited or isinstance(after, InputError):
-                continue
-            if any(task.should_trigger for task in after.inputs.tasks):
+            if isinstance(after, Version) and path not in edited and after.new_rivals:
                 before = self._before(path)
                 if isinstance(before, Version):
                     suite = suite_change(before.inputs.tasks, after.inputs.tasks)
-                    yield Touch(path, "neighbour", before, after, suite, rivals[real(path)])
-
-
-def _rivals(touches: Sequence[Touch]) -> dict[Path, set[Path]]:
-    """For each skill's folder, the entries of those beside it that have a new name or description."""
-    rivals: dict[Path, set[Path]] = {}
-    for touch in touches:
-        after, before = touch.after, touch.before
-        if after and after.home and not (before and before.pitch == after.pitch):
-            for folder in after.home.neighbours():
-                rivals.setdefault(real(folder), set()).add(after.inputs.source)
-    return rivals
+                    yield Touch(path, "neighbour", before, after, suite, after.new_rivals)
 
 
 def _compared(path: Path, before: Version, after: Version, *, is_renamed: bool) -> Touch | None:

@@ -9,10 +9,12 @@ from pathlib import Path
 from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
 from skillopt.core.folders import is_within, real
+from skillopt.core.structured import read_text
 from skillopt.surroundings.gathering import FOR_PEOPLE
 from skillopt.surroundings.home import Home
 from skillopt.surroundings.plugin import MANIFEST
 from skillopt.targets.frontmatter import read_frontmatter
+from skillopt.targets.skill import skill_entries
 from skillopt.workflows.gate.change import Change, absolute
 from skillopt.workflows.inputs import Inputs, load_inputs
 from skillopt.workflows.surroundings import home_of, referred_to
@@ -27,12 +29,6 @@ class Version:
     @cached_property
     def home(self) -> Home | None:
         return home_of(self.inputs)
-
-    @property
-    def pitch(self) -> tuple[str, str]:
-        """What the agent picks a skill by."""
-        artifact = self.inputs.artifact
-        return artifact.name, read_frontmatter(artifact.text).get("description")
 
     @cached_property
     def files(self) -> set[Path]:
@@ -76,6 +72,14 @@ class Version:
         )
 
     @cached_property
+    def new_rivals(self) -> set[Path]:
+        """For the work tree's version, if it has prompts to lose: the siblings that are new or described anew."""
+        change, has_prompts = self.change, any(task.should_trigger for task in self.inputs.tasks)
+        folders = self.home.neighbours() if self.home and has_prompts else ()
+        entries = {real(entry) for folder in folders for entry in skill_entries(folder)}.intersection(change.paths)
+        return {entry for entry in entries if _pitch(entry) != _pitch(change.in_base(entry))}
+
+    @cached_property
     def _with_folders(self) -> set[Path]:
         return self.files.union(*(path.parents for path in self.files))
 
@@ -95,6 +99,12 @@ class Version:
         words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", artifact.whole_text)}
         own = {Path(file).name for file in (artifact.entry, *artifact.manifest.hashes)}
         return {word for word in words - own if not word.lower().startswith(FOR_PEOPLE)}
+
+
+def _pitch(entry: Path) -> list[str]:
+    """What the agent picks a skill by."""
+    header = read_frontmatter(read_text(entry) if entry.is_file() else "")
+    return [header.get(key) for key in ("name", "description", "when_to_use", "disable-model-invocation")]
 
 
 def read_version(change: Change, path: Path, config: Config, config_file: Path | None) -> Version | InputError:

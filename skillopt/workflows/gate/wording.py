@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from skillopt.core.gate_results import GatedTask, Sensitivity, Standing, TouchedSkill
-from skillopt.core.text import one_line, percent, plural, some
+from skillopt.core.text import dollars, one_line, percent, plural, some
+from skillopt.verdict.no_regression.evidence import FIRST_PAIRS
 from skillopt.workflows.gate.plan import Plan
 
 _QUOTED = 120
@@ -18,26 +19,42 @@ def summary(plan: Plan, tasks: Sequence[GatedTask]) -> str:
         return f"Confirmed regression against {ref} in {skills('regressed')}."
     if not_run:
         return f"Not all was tested: {not_run} of {plural(len(tasks), 'task')} did not finish, in {skills('not_run')}."
-    if not plan.skills:
-        return f"No skill is touched by the {plural(len(plan.change.paths), 'file')} changed since {ref}."
     if not tasks:
-        return f"Nothing was tested: the change leaves no task to run for {some(each.name for each in plan.skills)}."
+        return nothing_to_run(plan)
     tested = plural(len({task.skill for task in tasks}), "skill")
     if not plan.is_compared:
         return f"Ran {plural(len(tasks), 'task')} of {tested}, with nothing in {ref} to compare them with."
     return f"No confirmed regression against {ref} in {plural(len(tasks), 'task')} of {tested}."
 
 
+def nothing_to_run(plan: Plan) -> str:
+    if plan.skills:
+        return f"Nothing is tested: the change leaves no task to run for {some(each.name for each in plan.skills)}."
+    where = f" in {some(map(str, plan.named))}" if plan.named else ""
+    return (
+        f"No skill{where} is touched by the {plural(len(plan.change.paths), 'file')} changed since {plan.change.ref}."
+    )
+
+
+def screening(plan: Plan, usd_per_trial: float | None) -> str:
+    trials, price = plan.screening_trials, usd_per_trial
+    cost = f", about {dollars(trials * price)} at a typical {dollars(price)} each" if price else ""
+    return (
+        f"Screening takes {plural(trials, 'trial')}{cost}. Each task that then misses a finding takes "
+        f"{2 * FIRST_PAIRS} or more further trials, up to the cap of {dollars(plan.config.budget.max_usd)}."
+    )
+
+
 def notes(plan: Plan, tasks: Sequence[GatedTask], sensitivity: Sensitivity | None) -> list[str]:
     """What a reviewer should know even where the gate passes."""
-    found = [note for skill in plan.skills for note in skill_notes(skill)]
+    found = [note for skill in plan.skills for note in _skill_notes(skill)]
     for standing, words in (("suspect", "Worse, but not confirmed"), ("failing", "Failing, but not a regression")):
         if names := [f"{task.skill}/{task.name}" for task in tasks if task.standing == standing]:
             found.append(f"{words}: {some(names)}.")
-    return [*found, *([what_could_be_missed(sensitivity)] if sensitivity else [])]
+    return [*found, *([_what_could_be_missed(sensitivity)] if sensitivity else [])]
 
 
-def skill_notes(skill: TouchedSkill) -> Iterator[str]:
+def _skill_notes(skill: TouchedSkill) -> Iterator[str]:
     if skill.change == "removed":
         yield f"Removes the skill {skill.name}, with {plural(len(skill.removed_tasks), 'task')}."
         return
@@ -52,7 +69,7 @@ def skill_notes(skill: TouchedSkill) -> Iterator[str]:
         yield f"{skill.name} is not tested: it has no task to run. `skillopt draft-tasks {skill.path}` writes some."
 
 
-def what_could_be_missed(sensitivity: Sensitivity) -> str:
+def _what_could_be_missed(sensitivity: Sensitivity) -> str:
     more = f" To catch rarer ones: --set optimization.runs_per_task={sensitivity.screening_runs + 2}."
     return (
         f"What could be missed: a finding that the base always meets is caught 4 times in 5 if it now fails in "
