@@ -78,7 +78,7 @@ def _page(store: Store, run: RunRecord) -> dict[str, Any]:
         "task_badges": {row.change.name: row.badge for row in tasks},
         "dimension_rows": dimension_rows(verdict) if verdict else [],
         "findings": findings,
-        "finding_groups": criteria.finding_groups(findings, lost),
+        "finding_groups": criteria.finding_groups(findings, lost, trials),
         "most_findings": criteria.MOST_ROWS,
         "lost_findings": {change.name: word for change in lost if (word := badges.FINDING_BADGES.get(change.status))},
         "weak_findings": weak_findings(result),
@@ -113,4 +113,6 @@ def _unscored(trials: PageTrials) -> list[tuple[str, str, str, Counter[str]]]:
         entry, side = trial.entry, "search" if trial.in_search else trial.side
         if entry.status != "scored":
             groups.setdefault((side, entry.status, entry.reason), Counter())[entry.task] += 1
-    return [(*group, tasks) for group, tasks in sorted(groups.items())]
+    return [
+        (*group, tasks) for group, tasks in sorted(groups.items(), key=lambda each: (each[0][0] != "before", each[0]))
+    ]

@@ -135,7 +135,7 @@ def test_findings_looks_and_mixtures_are_shown(store):
     findings = page.section("findings").text
     assert re.search(
         "Met less often: 1 .* Names the disk regressed disk-full 2 of 2 1 of 2 Missed: 1 .* <u>Pages</u> the owner "
-        "disk-full 0 of 2 1 of 2 Missed before, and not measured after: 1 Is short tuned 3 of 4 – Now always met: 1",
+        "disk-full 0 of 2 1 of 2 Now always met: 1 .* Measured before, and not after: 1 .* Is short tuned 3 of 4 –",
         findings,
     )
     edits = f"Ask for brevity ({loser}); Add a step: find the first error ({best})"
@@ -166,7 +166,7 @@ def test_missing_figures_show_as_missing(store):
     store.put("run1", result)
     stored_run.add_iteration(store, "run1", 0)
     page = report(store)
-    assert "disk-full – – – – 0 + 0 unscored" in page.text
+    assert "disk-full – – – 0 + 0 unscored" in page.text
     assert "Cost of this test unknown" in page.text
     assert "trials run" in page.section("search").text
     assert not re.search(r"\b(None|nan|Scripted)\b", page.text)
@@ -236,6 +236,25 @@ def test_sides_without_names_go_by_their_paths_and_settings_and_old_advice_is_co
     assert "B (after) /b, runner.model=haiku, its own runner.api_base" in page.text
     assert "Prefer A" in page.text
     assert not re.search("earlier version|secret", page.source)
+
+
+def test_a_finding_is_lost_where_the_later_agent_always_failed(store):
+    start_run(store, kind="compare")
+    add_trial(store, "run1", "disk-full", purpose="original", quality=0.9)
+    add_trial(store, "run1", "disk-full", purpose="finalist", status="agent_failed", reason="timeout")
+    findings = report(store).section("findings").text
+    assert re.search("Met less often: 2 .* Gives the time disk-full 1 of 1 agent failed", findings)
+
+
+def test_an_edit_that_a_later_one_rewrote_says_so(store):
+    result = finish_run(store, start_run(store), tasks=(), dimensions=[])
+    last = result.hypotheses.pop()
+    diffs = ("-2. Report.\n+2. Tell.\n", "-2. Tell.\n+2. Find the first error.\n+3. Report it with its time.\n")
+    result.hypotheses += [last.model_copy(update={"edit": last.edit.model_copy(update={"diff": d})}) for d in diffs]
+    store.put("run1", result)
+    first, second = report(store).section("change").source.split('<li class="edit"')[1:]
+    assert ["A later edit changed" in card for card in (first, second)] == [True, False]
+    assert "1 - 2. Report. 2 + 2. Find the first error. 2 + 3. Report" in Page(second).text
 
 
 def test_a_large_run_is_cut_to_size_and_keeps_the_verdicts_answers(store, monkeypatch):

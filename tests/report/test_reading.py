@@ -194,7 +194,7 @@ def test_badges_agree_with_the_figures_beside_them_and_are_explained(visit, kind
         explained = section.locator(".terms dt:visible").all_inner_texts()
         for *_, interval, _, badge in rows(section.locator(".changes")):
             low, high = map(float, interval.split(" to ")) if " to " in interval else (0, 0)
-            if badge not in ("rerun below", "cleared"):
+            if badge not in ("first runs", "cleared"):
                 assert (badge in ("improved", "higher"), badge in ("regressed", "lower")) == (low > 0, high < 0)
                 assert badge in explained
             seen.add(badge)

@@ -10,6 +10,7 @@ MEANINGS = {
     "lower": "The interval lies below 0, but the drop is too small, or among so many too uncertain, to count as a "
     "regression.",
     "maybe lower": "It fell, but these runs cannot tell that from chance.",
+    "in doubt": "It was missed, and the runs neither confirm nor clear a regression.",
     "unscored": "One side or both have no scored run.",
     "not run": "It did not get the runs that would settle it.",
     "failing": "B misses a finding that A misses too, or that could not be tried on A.",
@@ -25,7 +26,7 @@ MEANINGS = {
 FINDING_BADGES = {"regressed": "regressed", "suspect": "in doubt"}  # by status
 STANDING_BADGES = {  # of a task in `skillopt gate`
     "regressed": "regressed",
-    "suspect": "maybe lower",
+    "suspect": "in doubt",
     "not_run": "not run",
     "failing": "failing",
     "cleared": "cleared",
@@ -66,5 +67,5 @@ def interval_end(value: float) -> str:
 
 
 def lower_bound(task: TaskStats) -> float | None:
-    """No score is below 0, and one run shows no spread."""
-    return max(0.0, task.lcb) if task.lcb is not None and task.n > 1 else None
+    """The formula can give less than 0, which no score is."""
+    return None if task.lcb is None else max(0.0, task.lcb)

@@ -43,7 +43,9 @@ def dimension_rows(verdict: Verdict) -> list[ChangeRow]:
 def _with_further_runs(change: Change, task: TaskTrials | None) -> Iterator[ChangeRow]:
     """A second look's runs are not in a task's own figures, yet they decide what became of its drop."""
     badge = change_badge(change)
-    if task and task.measured and (change.status in ("regressed", "suspect") or badge == "cleared"):
+    is_sure_at_first = change.status == "regressed" and change.ci_high is not None and change.ci_high < 0
+    is_drop = change.status in ("regressed", "suspect") or badge == "cleared"
+    if task and task.measured and is_drop and not is_sure_at_first:
         pair = _past(change.n_before, task.column("before")), _past(change.n_after, task.column("after"))
         if all(pair):
             further = gate.change(gate.task_subject(change.name, pair), change.status, in_scope=change.in_scope)

@@ -18,7 +18,7 @@ _LOADING_CHECKS = {
 
 @dataclass(frozen=True)
 class FindingGroup:
-    kind: str  # unrepeated: missed on the earlier side, and not scored on the later
+    kind: str  # unrepeated: not scored on the later side
     rows: list[FindingRow]
 
 
@@ -30,13 +30,17 @@ def criterion_rows(result: RunResult | None, trials: PageTrials, lost: list[Chan
     return [*rows.values(), *(_from_verdict(change, trials) for change in lost if change.name not in named)]
 
 
-def finding_groups(rows: list[FindingRow], lost: list[Change]) -> list[FindingGroup]:
+def finding_groups(rows: list[FindingRow], lost: list[Change], trials: PageTrials) -> list[FindingGroup]:
     """Each row is in one group, with the worst first."""
     confirmed = {change.name for change in lost if change.status == "regressed"}
-    has_later_side = any(row.after for row in rows)
-    groups: dict[str, list[FindingRow]] = {kind: [] for kind in ("lost", "missed", "unrepeated", "gained", "met")}
+    has_later_side = "after" in trials.sides or any(row.after for row in rows)
+    failing = {task.name for task in trials.with_runs if task.column("after").failed}
+    groups: dict[str, list[FindingRow]] = {kind: [] for kind in ("lost", "missed", "gained", "unrepeated", "met")}
     for row in sorted(rows, key=lambda row: (row.name not in confirmed, min(row.change, 0), row.share_met, -row.runs)):
-        groups[_kind(row, has_later_side)].append(row)
+        if row.after or not has_later_side:
+            groups[_kind(row)].append(row)
+        else:  # an agent that failed met nothing, though no judge says so
+            groups["lost" if row.task in failing and row.share_met else "unrepeated"].append(row)
     groups["gained"].sort(key=lambda row: -row.change)
     return [FindingGroup(kind, found) for kind, found in groups.items() if found]
 
@@ -45,11 +49,11 @@ def readable(criterion: str) -> str:
     return _LOADING_CHECKS.get(criterion, criterion)
 
 
-def _kind(row: FindingRow, has_later_side: bool) -> str:
+def _kind(row: FindingRow) -> str:
     if row.change < 0:
         return "lost"
     if row.share_met < 1:
-        return "unrepeated" if has_later_side and not row.after else "missed"
+        return "missed"
     return "gained" if row.change else "met"
 
 

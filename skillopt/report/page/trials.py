@@ -66,6 +66,10 @@ class TrialColumn:
     def mean(self) -> float | None:
         return mean(self.scores) if self.scores else None
 
+    @property
+    def failed(self) -> list[PageTrial]:
+        return [trial for trial in self.trials if trial.entry.status == "agent_failed"]
+
     def graded_on(self, criterion: str) -> list[PageTrial]:
         """Those that missed it come first."""
         graded = (trial for trial in self.trials if criterion in trial.criteria)
