@@ -30,7 +30,7 @@ runner:
 
 optimization:
   trial_timeout: 1800       # seconds; an agent that is still working then scores 0
-  runs_per_task:            # eval and classic: 2. race: 1, and more multiplies the trials for each edit. compare: follows the budget
+  runs_per_task:            # eval and classic: 2. race: 1, and more multiplies the trials for each edit. compare: follows the budget. gate: 1
 
 skillopt:                   # the model that reads the feedback and proposes edits
   model: claude-cli/sonnet  # claude-cli/<model>, or any litellm name; if left out under chat, runner.model

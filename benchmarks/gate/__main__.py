@@ -36,11 +36,12 @@ class Experiment:
     seed: int
     cap: int
     screening_runs: int
+    redraw: bool
 
     def of_each_version(self, miss_rate: float = 0.0) -> list[Outcome]:
         rng = random.Random(f"{self.seed} {miss_rate}")
         return [
-            self._gate([Dealt(batches, rng, Fault(*rng.choice(findings), miss_rate) if miss_rate else None)])
+            self._gate([self._dealt(batches, rng, Fault(*rng.choice(findings), miss_rate) if miss_rate else None)])
             for batches in self.versions.values()
             if (findings := never_missed(batches))
             for _ in range(self.draws)
@@ -52,8 +53,13 @@ class Experiment:
         for _ in range(self.draws * len(self.versions)):
             first, *others = rng.choices(list(self.versions.values()), k=MANY)
             fault = Fault(*rng.choice(never_missed(first)), miss_rate) if miss_rate else None
-            outcomes.append(self._gate([Dealt(first, rng, fault), *(Dealt(batches, rng) for batches in others)]))
+            outcomes.append(
+                self._gate([self._dealt(first, rng, fault), *(self._dealt(batches, rng) for batches in others)])
+            )
         return outcomes
+
+    def _dealt(self, batches: Sequence[Batch], rng: random.Random, fault: Fault | None = None) -> Dealt:
+        return Dealt(batches, rng, fault, redraw=self.redraw)
 
     def _gate(self, skills: Sequence[Dealt]) -> Outcome:
         replay, fault = Replay(skills, self.cap), skills[0].fault
@@ -72,13 +78,14 @@ def main() -> None:
     parser.add_argument("--least-batches", type=int, default=16, help="that a version must have")
     parser.add_argument("--trials", type=int, default=130, help="the cap: $20 at $0.15 a trial")
     parser.add_argument("--runs", type=int, default=1, help="of each task in the screening")
+    parser.add_argument("--redraw", action="store_true", help="draw each run from all the batches, and deal none")
     given = parser.parse_args()
     if min(given.draws, given.trials, given.runs) < 1 or given.least_batches < 2:
         parser.error("--draws, --trials and --runs must be at least 1, and --least-batches at least 2")
     versions = recorded_versions(given.data, given.least_batches)
     if not versions:
         parser.error(f"no version in {given.data} has {given.least_batches} batches")
-    report = _report(Experiment(versions, given.draws, given.seed, given.trials, given.runs))
+    report = _report(Experiment(versions, given.draws, given.seed, given.trials, given.runs, given.redraw))
     print(json.dumps(report, indent=2) if given.json else yaml.safe_dump(report, sort_keys=False))
 
 

@@ -50,7 +50,11 @@ def never_missed(batches: Sequence[Batch]) -> list[tuple[str, int]]:
 class Dealt:
     """One skill, with its batches dealt whole to the two sides."""
 
-    def __init__(self, batches: Sequence[Batch], rng: random.Random, fault: Fault | None = None) -> None:
+    def __init__(
+        self, batches: Sequence[Batch], rng: random.Random, fault: Fault | None = None, *, redraw: bool = False
+    ) -> None:
+        """`redraw`: each run is instead drawn from all the batches, for a gate that needs more than a side has."""
+        self._pool = batches if redraw else ()
         shuffled = rng.sample(batches, len(batches))
         self.tasks = list(batches[0])
         self.fault = fault
@@ -61,8 +65,8 @@ class Dealt:
     def findings(self, task: str, cell: Cell) -> list[bool]:
         """A side that has used up its batches starts on them again, which makes false alarms likelier."""
         side, fault = self._sides[cell.purpose], self.fault
-        self.reused += cell.run >= len(side)
-        met = list(side[cell.run % len(side)][task])
+        self.reused += cell.run >= len(side) and not self._pool
+        met = list((self._rng.choice(self._pool) if self._pool else side[cell.run % len(side)])[task])
         if fault and (task, cell.purpose) == (fault.task, "finalist") and self._rng.random() < fault.miss_rate:
             met[fault.finding] = False
         return met

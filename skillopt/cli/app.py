@@ -43,7 +43,9 @@ app.command("history", short_help="List every version of a skill.")(versions.his
 app.command("diff", short_help="Show the change between two versions.")(versions.diff)
 app.command("apply", short_help="Put a proven version in place.")(versions.apply)
 app.command("rollback")(versions.rollback)
-app.command("calibrate", short_help="Measure how far a second judge agrees.")(calibrate.calibrate)
+app.command("calibrate", short_help="Measure how far the judge agrees with you, or with a second judge.")(
+    calibrate.calibrate
+)
 app.command("fetch", short_help="Bring a cluster job's result to this machine.")(fetch.fetch)
 app.command("pack-job", hidden=True)(fetch.pack_job)
 

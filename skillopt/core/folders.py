@@ -17,7 +17,8 @@ def real(path: Path) -> Path:
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+    """As `Path.is_relative_to`, which takes ten times as long."""
+    return any(path.parts[: len(each.parts)] == each.parts and path.root == each.root for each in folders)
 
 
 def walk(path: Path, keep: Callable[[Path], bool], _above: frozenset[Path] = frozenset()) -> Iterator[Path]:

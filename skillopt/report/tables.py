@@ -9,12 +9,12 @@ from skillopt.core.text import one_line
 _PROMPT_CHARACTERS = 80
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
-def routing_table(routing: Sequence[Routing], sides: tuple[str, str] = ("before", "after")) -> Table:
+def routing_table(routing: Sequence[Routing], sides: tuple[str, str] = ("before", "after")) -> TextTable:
     """Which skill took each trigger prompt, with those that went wrong first."""
     by_task: dict[str, dict[bool, Routing]] = {}  # by whether it is the earlier side
     for each in routing:
@@ -30,7 +30,7 @@ def routing_table(routing: Sequence[Routing], sides: tuple[str, str] = ("before"
         for task, each in sorted(latest.items(), key=lambda item: _is_right(item[1]))
     ]
     taken = [f"taken by ({name})" for name in sides] if len(shown) == 2 else ["taken by"]
-    return Table(("trigger prompt", "meant for", *taken), rows)
+    return TextTable(("trigger prompt", "meant for", *taken), rows)
 
 
 def _is_right(routing: Routing) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Table as Grid
+from rich.table import Table
 
 from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
@@ -15,7 +15,7 @@ from skillopt.core.text import count, dollars, one_line, percent, plural, score,
 from skillopt.farm.ray_job import in_job
 from skillopt.report.findings import FindingRow, finding_rows, runs_met
 from skillopt.report.sections import section_lines
-from skillopt.report.tables import Table, routing_table
+from skillopt.report.tables import TextTable, routing_table
 from skillopt.report.weak_findings import weak_finding_lines
 from skillopt.store.store import DEFAULT_STORE
 from skillopt.targets.shipping import report_in
@@ -67,7 +67,7 @@ def print_eval(result: EvalResult) -> None:
     columns = 5 if result.triggers else 4
     print_table(
         console,
-        Table(["task", "runs", "mean", "lower bound", "loaded"][:columns], [row[:columns] for row in rows]),
+        TextTable(["task", "runs", "mean", "lower bound", "loaded"][:columns], [row[:columns] for row in rows]),
         figures=True,
     )
     print_table(console, routing_table(result.routing))
@@ -115,7 +115,7 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
         for task in verdict.tasks
         if task.in_scope or task.status in ("regressed", "suspect")
     ]
-    print_table(console, Table(["task", "before", "after", "change", "status"], rows), figures=True)
+    print_table(console, TextTable(["task", "before", "after", "change", "status"], rows), figures=True)
     console.print(f"Verdict: {verdict.outcome}", style=f"bold {_COLOURS[verdict.outcome]}")
     console.print(verdict.summary)
     for note in verdict.notes:
@@ -185,9 +185,9 @@ def _print_skipped(console: Console, skipped: Sequence[SkippedTask]) -> None:
         console.print(f"- {each.task}: {each.cause}", style="yellow")
 
 
-def print_table(console: Console, table: Table, *, figures: bool = False) -> None:
+def print_table(console: Console, table: TextTable, *, figures: bool = False) -> None:
     """Nothing if it has no rows. `figures`: all columns but the first are set to the right."""
-    grid = Grid(box=None, pad_edge=False, padding=(0, 1))
+    grid = Table(box=None, pad_edge=False, padding=(0, 1))
     for position, header in enumerate(table.headers):
         grid.add_column(header, justify="right" if position and figures else "left", overflow="fold")
     for row in table.rows:

@@ -8,7 +8,9 @@ from typer.main import get_command
 import skillopt
 from skillopt.cli.app import app
 from skillopt.core.forecast import Forecast
+from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.judge.agreement import Calibration
+from skillopt.judge.marks import MarkedCalibration, WrittenSheet
 from skillopt.workflows.versions.records import History
 
 LISTED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
@@ -35,7 +37,7 @@ def public_names():
         if inspect.isfunction(function := getattr(skillopt, name)):
             yield from (f"skillopt.{name}({argument})" for argument in inspect.signature(function).parameters)
     results = (skillopt.EvalResult, skillopt.CompareResult, skillopt.OptimizeResult, Calibration, Forecast, History)
-    for model in (skillopt.Config, *results):
+    for model in (skillopt.Config, *results, GateResult, GatePlan, MarkedCalibration, WrittenSheet):
         schema = model.model_json_schema(mode="serialization")
         yield from field_paths(schema, schema.get("$defs", {}), f"{model.__name__}: ")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from skillopt.workflows.gate.change import Change
+from skillopt.workflows.gate.change import ChangeSet
 from skillopt.workflows.gate.plan import Choices, plan_gate
 from tests.support.repository import make_repository
 
@@ -18,6 +18,6 @@ def plan(repository, tmp_path_factory):
 
     def planned(*paths, base="main", config=None, overrides=(), cases=(), skip_broken=False):
         choices = Choices(paths, config, overrides, repository.store, cases, skip_broken, ())
-        return plan_gate(Change.since(base, tmp_path_factory.mktemp("scratch"), ()), choices)
+        return plan_gate(ChangeSet.since(base, tmp_path_factory.mktemp("scratch"), ()), choices)
 
     return planned

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.text import dollars, one_line, plural, printable
 from skillopt.report.gate.tables import HEADLINES, STANDINGS, shortfalls, skills_table, task_lines
-from skillopt.report.tables import Table, routing_table
+from skillopt.report.tables import TextTable, routing_table
 
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
 _LINE_CHARACTERS = 1_000
@@ -62,7 +62,7 @@ def _list(items: Iterable[str]) -> str:
     return "\n".join(f"- {_text(item)}" for item in items)
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     rows = [[header.capitalize() for header in table.headers], ["---"] * len(table.headers)]
     rows += [[_text(cell) for cell in row] for row in table.rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows) if table.rows else ""

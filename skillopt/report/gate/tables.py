@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from skillopt.core.gate_results import GatedTask, GateResult, SkillChange, Standing, TouchedSkill
 from skillopt.core.text import plural, some
-from skillopt.report.tables import Table
+from skillopt.report.tables import TextTable
 
 HEADLINES = {"passed": "passed", "regressed": "failed", "incomplete": "incomplete"}
 # From the gravest.
@@ -27,7 +27,7 @@ _CHANGES: dict[SkillChange, str] = {
 }
 
 
-def skills_table(skills: Sequence[TouchedSkill], tasks: Sequence[GatedTask] | None) -> Table:
+def skills_table(skills: Sequence[TouchedSkill], tasks: Sequence[GatedTask] | None) -> TextTable:
     """`tasks` is None where none has been asked to run yet."""
 
     def outcome(skill: TouchedSkill) -> str:
@@ -42,7 +42,7 @@ def skills_table(skills: Sequence[TouchedSkill], tasks: Sequence[GatedTask] | No
         added = f"; adds {some(skill.added_tasks, 3)}" if skill.added_tasks and skill.change != "new" else ""
         return what + (f": {some(files, 3)}" if skill.change in ("edited", "neighbour") else "") + added
 
-    return Table(("skill", "change", "tasks"), [(each.name, change(each), outcome(each)) for each in skills])
+    return TextTable(("skill", "change", "tasks"), [(each.name, change(each), outcome(each)) for each in skills])
 
 
 def shortfalls(result: GateResult) -> list[GatedTask]:

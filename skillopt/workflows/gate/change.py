@@ -12,7 +12,7 @@ from skillopt.workflows.git import Git
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangeSet:
     git: Git
     ref: str
     commit: str  # the merge base

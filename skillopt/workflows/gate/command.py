@@ -6,9 +6,9 @@ from pathlib import Path
 
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.results import Costs, TrialCounts, Usage
-from skillopt.workflows.gate.change import Change
+from skillopt.workflows.gate.change import ChangeSet
 from skillopt.workflows.gate.outcome import gate_result
-from skillopt.workflows.gate.plan import Choices, Plan, plan_gate
+from skillopt.workflows.gate.plan import Choices, RunPlan, plan_gate
 from skillopt.workflows.gate.wording import notes, nothing_to_run
 from skillopt.workflows.packing import bundle_folder
 from skillopt.workflows.versions.writing import finish_interrupted
@@ -43,13 +43,13 @@ def rehearse_gate(base: str, choices: Choices) -> GatePlan:
 
 
 @contextmanager
-def _planned(base: str, choices: Choices) -> Iterator[Plan]:
+def _planned(base: str, choices: Choices) -> Iterator[RunPlan]:
     finish_interrupted(choices.store)
     with bundle_folder() as scratch:
-        yield plan_gate(Change.since(base, scratch, choices.outputs), choices)
+        yield plan_gate(ChangeSet.since(base, scratch, choices.outputs), choices)
 
 
-def _without_a_run(plan: Plan) -> dict[str, object]:
+def _without_a_run(plan: RunPlan) -> dict[str, object]:
     unused = Usage(runs=0, tokens=None, seconds=None, cost_usd=None, load_rate=None, skill_lines=0, skill_characters=0)
     return {
         **dict.fromkeys(("run_id", "skill_name"), ""),

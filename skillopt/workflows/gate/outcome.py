@@ -16,7 +16,7 @@ from skillopt.verdict.no_regression.inquiry import Inquiry, is_met
 from skillopt.verdict.no_regression.rounds import rule_of
 from skillopt.workflows.failures import detail_of
 from skillopt.workflows.gate import wording
-from skillopt.workflows.gate.plan import Plan
+from skillopt.workflows.gate.plan import RunPlan
 
 STOPPED = "stopped"
 _STATUS: dict[Standing, Any] = {"regressed": "regressed", "suspect": "suspect", "not_run": "unscored"}
@@ -30,7 +30,7 @@ def sensitivity_of(rule: Rule) -> Sensitivity:
     )
 
 
-def gate_result(plan: Plan, inquiries: Sequence[Inquiry], of_run: dict[str, Any], stop: str = "") -> GateResult:
+def gate_result(plan: RunPlan, inquiries: Sequence[Inquiry], of_run: dict[str, Any], stop: str = "") -> GateResult:
     """`of_run` has the fields of every comparison, and `stop` is the error that ended it early."""
     rule = rule_of(inquiries, plan.screening_runs)
     broken = [(subject, each) for subject in plan.subjects for each in subject.after.skipped_tasks]
@@ -74,7 +74,7 @@ def gate_result(plan: Plan, inquiries: Sequence[Inquiry], of_run: dict[str, Any]
     )
 
 
-def _cap_to_finish(plan: Plan, inquiries: Sequence[Inquiry], rule: Rule, of_run: dict[str, Any]) -> str:
+def _cap_to_finish(plan: RunPlan, inquiries: Sequence[Inquiry], rule: Rule, of_run: dict[str, Any]) -> str:
     """A setting that would screen what the cap cut and confirm each open suspect, at the prices so far."""
     left = sum(
         plan.screening_runs - len(each.screening) + 2 * rule.pairs_to_confirm(each.evidence) * each.is_suspect

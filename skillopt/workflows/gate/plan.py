@@ -11,14 +11,14 @@ from skillopt.core.gate_results import TouchedSkill
 from skillopt.core.tasks import Task
 from skillopt.core.text import plural, some
 from skillopt.suite.selection import matching
-from skillopt.workflows.gate.change import Change
+from skillopt.workflows.gate.change import ChangeSet
 from skillopt.workflows.gate.settings import gate_settings, refuse_escapes
 from skillopt.workflows.gate.touched import Finder, Touch
 from skillopt.workflows.inputs import Inputs
 
 
 @dataclass(frozen=True)
-class Subject:
+class GatedSkill:
     """A skill with tasks to run. Both sides have those of the change."""
 
     name: str  # unique in the gate
@@ -30,11 +30,11 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Plan:
-    change: Change
+class RunPlan:
+    change: ChangeSet
     config: Config
     skills: list[TouchedSkill]
-    subjects: list[Subject]
+    subjects: list[GatedSkill]
     files: list[Path]  # the changed ones that touch a skill
     warnings: list[str]
     named: Sequence[Path]  # where skills were looked for; empty for everywhere
@@ -63,7 +63,7 @@ class Choices:
     outputs: Sequence[Path]  # the files that the command writes, which are no part of the change
 
 
-def plan_gate(change: Change, choices: Choices) -> Plan:
+def plan_gate(change: ChangeSet, choices: Choices) -> RunPlan:
     settings = gate_settings(change, choices.config, choices.overrides)
     finder = Finder(change, settings, choices.paths)
     touches = finder.touches()
@@ -78,10 +78,10 @@ def plan_gate(change: Change, choices: Choices) -> Plan:
         refuse_escapes(change, settings.config, choices.store)
     files = sorted({path for touch in touches for path in touch.files})
     warnings = [*settings.warnings, *finder.warnings, *left_out]
-    return Plan(change, settings.config, skills, subjects, files, warnings, choices.paths)
+    return RunPlan(change, settings.config, skills, subjects, files, warnings, choices.paths)
 
 
-def _unique_names(change: Change, touches: Sequence[Touch]) -> list[str]:
+def _unique_names(change: ChangeSet, touches: Sequence[Touch]) -> list[str]:
     """Skills of one name, in different plugins, go by their paths."""
     versions = (touch.after or touch.before for touch in touches)
     names = [
@@ -108,7 +108,7 @@ def _chosen(tasks: dict[str, list[Task]], globs: Sequence[str]) -> tuple[dict[st
     return kept, [f"--case leaves out {plural(len(left), 'task')}: {some(left)}."] if left else []
 
 
-def _subject(name: str, touch: Touch, tasks: Sequence[Task], *, skip_broken: bool) -> Subject:
+def _subject(name: str, touch: Touch, tasks: Sequence[Task], *, skip_broken: bool) -> GatedSkill:
     assert touch.after
     inputs, names = touch.after.inputs, {task.name for task in tasks}
     problems = tuple(problem for problem in inputs.problems if problem.task in names)
@@ -118,7 +118,7 @@ def _subject(name: str, touch: Touch, tasks: Sequence[Task], *, skip_broken: boo
     runnable = tuple(task for task in tasks if task.name not in broken)
     after = replace(inputs, tasks=runnable, problems=problems, skip_broken=skip_broken)
     if not (touch.before and touch.is_compared):
-        return Subject(name, after, None)
+        return GatedSkill(name, after, None)
     before = touch.before.inputs
     old, new = before.artifact.name, after.artifact.name
 
@@ -127,10 +127,10 @@ def _subject(name: str, touch: Touch, tasks: Sequence[Task], *, skip_broken: boo
         earlier = touch.suite.earlier.get(task.name, task)
         return replace(task, prompt=earlier.prompt) if earlier.prompt.replace(old, new) == task.prompt else task
 
-    return Subject(name, after, replace(before, tasks=tuple(map(for_base, runnable)), config=after.config))
+    return GatedSkill(name, after, replace(before, tasks=tuple(map(for_base, runnable)), config=after.config))
 
 
-def _described(change: Change, name: str, touch: Touch, tasks_to_run: int) -> TouchedSkill:
+def _described(change: ChangeSet, name: str, touch: Touch, tasks_to_run: int) -> TouchedSkill:
     before, suite = touch.before, touch.suite
     return TouchedSkill(
         name=name,

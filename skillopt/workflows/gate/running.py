@@ -16,7 +16,7 @@ from skillopt.verdict.no_regression.rounds import cut_short, inquire, rule_of
 from skillopt.workflows.dry_run import rehearsed
 from skillopt.workflows.forecast import require_budget, unspent_ledger
 from skillopt.workflows.gate.outcome import STOPPED, gate_result, sensitivity_of
-from skillopt.workflows.gate.plan import Plan, Subject
+from skillopt.workflows.gate.plan import GatedSkill, RunPlan
 from skillopt.workflows.gate.staging import staged_gate
 from skillopt.workflows.gate.wording import notes, screening
 from skillopt.workflows.inputs import Inputs
@@ -30,7 +30,7 @@ from skillopt.workflows.usage import usage
 _NAME = "changed skills"
 
 
-def forecast_gate(plan: Plan, shown: GatePlan, store: Path, hidden: Sequence[Path]) -> GatePlan:
+def forecast_gate(plan: RunPlan, shown: GatePlan, store: Path, hidden: Sequence[Path]) -> GatePlan:
     inputs = _as_one(plan, store, hidden)
     ledger = unspent_ledger("gate", inputs)
     sensitivity = sensitivity_of(Rule(1, plan.screening_runs)) if plan.is_compared else None
@@ -46,7 +46,7 @@ def forecast_gate(plan: Plan, shown: GatePlan, store: Path, hidden: Sequence[Pat
 
 
 def run_gate(
-    plan: Plan, store: Path, hidden: Sequence[Path], report: Path | None, *, fresh: bool, wait: bool
+    plan: RunPlan, store: Path, hidden: Sequence[Path], report: Path | None, *, fresh: bool, wait: bool
 ) -> GateResult:
     require_writable_file(report)
     subjects = [
@@ -83,7 +83,7 @@ def _usage(session: Session, purpose: str) -> Usage:
     return usage(scores, Artifact(_NAME, ""), list(session.grid.tasks.values()))
 
 
-def _inquiries(subjects: Sequence[Subject], session: Session) -> list[Inquiry]:
+def _inquiries(subjects: Sequence[GatedSkill], session: Session) -> list[Inquiry]:
     return [
         Inquiry(
             subject.name,
@@ -96,7 +96,7 @@ def _inquiries(subjects: Sequence[Subject], session: Session) -> list[Inquiry]:
     ]
 
 
-def _as_one(plan: Plan, store: Path, hidden: Sequence[Path]) -> Inputs:
+def _as_one(plan: RunPlan, store: Path, hidden: Sequence[Path]) -> Inputs:
     """To the store and the report, a gate compares the changed files on all the skills' tasks.
 
     It refuses a cap that would not cover the screening.
@@ -120,6 +120,6 @@ def _as_one(plan: Plan, store: Path, hidden: Sequence[Path]) -> Inputs:
     return inputs
 
 
-def _changed_files(plan: Plan, root: Path) -> Artifact:
+def _changed_files(plan: RunPlan, root: Path) -> Artifact:
     files = ((name, root / name) for name in map(plan.change.shown, plan.files))
     return Artifact(_NAME, "", tuple(File(name, path.read_bytes()) for name, path in files if path.is_file()))

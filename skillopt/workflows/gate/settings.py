@@ -12,25 +12,25 @@ from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
 from skillopt.core.folders import is_within, real
 from skillopt.core.text import some
-from skillopt.workflows.gate.change import Change, absolute, moved
+from skillopt.workflows.gate.change import ChangeSet, absolute, moved
 
 _OF_THE_TASKS = ("skill", "evals", "task_suite")  # the change may set these
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass(frozen=True)
-class Settings:
+class GateSettings:
     config: Config
     of_base: Config  # with the base's own tasks
     file: Path | None  # in the work tree
     warnings: tuple[str, ...]
 
 
-def gate_settings(change: Change, named: Path | None, overrides: Sequence[str]) -> Settings:
+def gate_settings(change: ChangeSet, named: Path | None, overrides: Sequence[str]) -> GateSettings:
     file, warnings = (named, list[str]()) if named else find_config(skill_given=True)
     wanted = load_config(file, overrides)
     if file and not change.may_alter(file):
-        return Settings(wanted, wanted, file, tuple(warnings))
+        return GateSettings(wanted, wanted, file, tuple(warnings))
     of_base = _at_ref(change, named, overrides)
     config = of_base.model_copy(update={key: getattr(wanted, key) for key in _OF_THE_TASKS})
     for key in ("skill", "evals"):
@@ -42,10 +42,10 @@ def gate_settings(change: Change, named: Path | None, overrides: Sequence[str]) 
             f"Settings come from {change.ref}, so these of {file or 'the work tree'} do not count until they are "
             f"there: {some(ignored)}. To try one now, pass --set."
         )
-    return Settings(_with_servers_of_ref(change, config), of_base, file, tuple(warnings))
+    return GateSettings(_with_servers_of_ref(change, config), of_base, file, tuple(warnings))
 
 
-def refuse_escapes(change: Change, config: Config, store: Path) -> None:
+def refuse_escapes(change: ChangeSet, config: Config, store: Path) -> None:
     """The ways other than settings in which a change could reach past the sandbox or choose its own result."""
     program = absolute(Path(shlex.split(config.runner.command)[0]))
     for path in change.paths:
@@ -63,7 +63,7 @@ def refuse_escapes(change: Change, config: Config, store: Path) -> None:
         raise InputError(f"The gate does not run a change that holds {fault}.")
 
 
-def _at_ref(change: Change, named: Path | None, overrides: Sequence[str]) -> Config:
+def _at_ref(change: ChangeSet, named: Path | None, overrides: Sequence[str]) -> Config:
     """At the ref itself: a change could pick an old merge base for its looser settings."""
     names = [named] if named else [Path(name) for name in DEFAULT_NAMES]
     tree = _from_ref(change, [name.absolute() for name in names])
@@ -86,7 +86,7 @@ def _at_ref(change: Change, named: Path | None, overrides: Sequence[str]) -> Con
     return config.model_copy(update=paths | {"runner": runner})
 
 
-def _with_servers_of_ref(change: Change, config: Config) -> Config:
+def _with_servers_of_ref(change: ChangeSet, config: Config) -> Config:
     """An MCP server has the network and may see the credentials, so the file that starts them is a setting."""
     servers = config.runner.mcp_config
     if servers is None or not change.may_alter(servers):
@@ -97,11 +97,11 @@ def _with_servers_of_ref(change: Change, config: Config) -> Config:
     return config.model_copy(update={"runner": config.runner.model_copy(update={"mcp_config": at_ref})})
 
 
-def _from_ref(change: Change, paths: Sequence[Path]) -> Path:
+def _from_ref(change: ChangeSet, paths: Sequence[Path]) -> Path:
     return change.git.check_out(change.git.commit(change.ref), change.scratch / "ref", *map(change.shown, paths))
 
 
-def _differences(change: Change, wanted: Config, config: Config) -> list[str]:
+def _differences(change: ChangeSet, wanted: Config, config: Config) -> list[str]:
     def by_key(config: Config) -> dict[str, str]:
         """With every path from the root, however it was written."""
         sections = config.model_dump().items()

@@ -16,7 +16,7 @@ from skillopt.measure.cells import Arm, Cell
 from skillopt.measure.keys import TrialContext, gate_key
 from skillopt.measure.specs import Specs, TrialSpecs
 from skillopt.trial.spec import Bundle, TrialSpec
-from skillopt.workflows.gate.plan import Subject
+from skillopt.workflows.gate.plan import GatedSkill
 from skillopt.workflows.packing import project_bundle
 from skillopt.workflows.staging import Staging, staged
 from skillopt.workflows.surroundings import surroundings_of
@@ -24,7 +24,7 @@ from skillopt.workflows.surroundings import surroundings_of
 
 @dataclass(frozen=True)
 class _Skill:
-    subject: Subject
+    subject: GatedSkill
     after: Staging
     before: Staging | None
 
@@ -105,7 +105,9 @@ class _GateSpecs:
 
 
 @contextmanager
-def staged_gate(subjects: Sequence[Subject], store: Path, hidden: Sequence[Path], base: Path) -> Iterator[GateStaging]:
+def staged_gate(
+    subjects: Sequence[GatedSkill], store: Path, hidden: Sequence[Path], base: Path
+) -> Iterator[GateStaging]:
     """`base` is the folder that holds the base's files, its answers among them."""
     with ExitStack() as stack:
         skills = []

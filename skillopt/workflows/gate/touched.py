@@ -15,10 +15,10 @@ from skillopt.core.gate_results import SkillChange
 from skillopt.core.tasks import Task
 from skillopt.suite.listing import list_skills
 from skillopt.targets.skill import skill_entries
-from skillopt.workflows.gate.change import Change, absolute
-from skillopt.workflows.gate.settings import Settings
+from skillopt.workflows.gate.change import ChangeSet, absolute
+from skillopt.workflows.gate.settings import GateSettings
 from skillopt.workflows.gate.suites import SuiteChange, suite_change
-from skillopt.workflows.gate.versions import Version, read_version
+from skillopt.workflows.gate.versions import SkillVersion, read_version
 
 _ALIKE = 0.5  # of their lines, as git has it for a rename
 _OF_ONE_SKILL: dict[str, object] = {"evals": None, "task_suite": (), "target": None}
@@ -28,8 +28,8 @@ _OF_ONE_SKILL: dict[str, object] = {"evals": None, "task_suite": (), "target": N
 class Touch:
     path: Path  # in the work tree
     kind: SkillChange
-    before: Version | None
-    after: Version | None
+    before: SkillVersion | None
+    after: SkillVersion | None
     suite: SuiteChange
     files: set[Path] = field(default_factory=set)
 
@@ -50,11 +50,11 @@ class Touch:
 class Finder:
     """The base is checked out only if something leads there."""
 
-    def __init__(self, change: Change, settings: Settings, named: Sequence[Path]) -> None:
+    def __init__(self, change: ChangeSet, settings: GateSettings, named: Sequence[Path]) -> None:
         self._change = change
         self._settings = settings
         self._named = [real(path.parent) / path.name if path.name != ".." else real(path) for path in named]
-        self._befores: dict[Path, Version | InputError] = {}
+        self._befores: dict[Path, SkillVersion | InputError] = {}
         self.warnings: list[str] = []
 
     def touches(self) -> list[Touch]:
@@ -95,7 +95,7 @@ class Finder:
             found += listing.skills if listing else [_subject(root)]
         return list(dict.fromkeys(found))
 
-    def _read(self, path: Path, config: Config, *, in_base: bool = False) -> Version | InputError:
+    def _read(self, path: Path, config: Config, *, in_base: bool = False) -> SkillVersion | InputError:
         """A config's tasks are those of its own `skill`, or of the only one that there is."""
         is_owner = _subject(config.skill) == path if config.skill else len(self._paths) == 1
         if not (is_owner or config.skill) and (config.evals or config.task_suite):
@@ -112,12 +112,12 @@ class Finder:
         paths = {key: value for key, value in paths.items() if value.exists() or key == "evals"}
         return read_version(self._change, at(path), config.model_copy(update=paths), file and at(file))
 
-    def _before(self, path: Path) -> Version | InputError:
+    def _before(self, path: Path) -> SkillVersion | InputError:
         if path not in self._befores:
             self._befores[path] = self._read(path, self._settings.of_base, in_base=True)
         return self._befores[path]
 
-    def _touch(self, path: Path, after: Version | InputError, gone: list[Path]) -> Touch | None:
+    def _touch(self, path: Path, after: SkillVersion | InputError, gone: list[Path]) -> Touch | None:
         """Takes from `gone` the skill that this one was renamed from."""
         change = self._change
         if isinstance(after, InputError):
@@ -135,7 +135,7 @@ class Finder:
         else:
             return None  # git ignores it
         before = self._before(origin) if origin else None
-        if isinstance(before, Version):
+        if isinstance(before, SkillVersion):
             return _compared(path, before, after, is_renamed=origin != path)
         if not (after.edits or after.may_have_other_tasks):
             return None
@@ -147,9 +147,9 @@ class Finder:
         change = self._change
         if any(is_within(each, [path]) or str(each) in str(error) for each in change.paths):
             return True
-        return isinstance(self._before(path), Version)
+        return isinstance(self._before(path), SkillVersion)
 
-    def _renamed_from(self, after: Version, gone: list[Path]) -> Path | None:
+    def _renamed_from(self, after: SkillVersion, gone: list[Path]) -> Path | None:
         def likeness(path: Path) -> float:
             before = self._before(path)
             if isinstance(before, InputError):
@@ -165,7 +165,7 @@ class Finder:
         gone.remove(best)
         return best
 
-    def _add_what_git_lacks(self, after: Version) -> None:
+    def _add_what_git_lacks(self, after: SkillVersion) -> None:
         """Ignored files and submodules are on both sides, or the base would fail without them and hide a regression."""
         change = self._change
         for path in after.files:
@@ -180,18 +180,18 @@ class Finder:
             return Touch(path, "removed", None, None, SuiteChange())
         return Touch(path, "removed", before, None, suite_change(before.inputs.tasks, ()), before.edits)
 
-    def _neighbours(self, afters: dict[Path, Version | InputError], touches: Sequence[Touch]) -> Iterator[Touch]:
+    def _neighbours(self, afters: dict[Path, SkillVersion | InputError], touches: Sequence[Touch]) -> Iterator[Touch]:
         """Those with prompts that a sibling's new name or description could take from them."""
         edited = {touch.path for touch in touches if touch.kind != "tasks"}
         for path, after in afters.items():
-            if isinstance(after, Version) and path not in edited and after.new_rivals:
+            if isinstance(after, SkillVersion) and path not in edited and after.new_rivals:
                 before = self._before(path)
-                if isinstance(before, Version):
+                if isinstance(before, SkillVersion):
                     suite = suite_change(before.inputs.tasks, after.inputs.tasks)
                     yield Touch(path, "neighbour", before, after, suite, after.new_rivals)
 
 
-def _compared(path: Path, before: Version, after: Version, *, is_renamed: bool) -> Touch | None:
+def _compared(path: Path, before: SkillVersion, after: SkillVersion, *, is_renamed: bool) -> Touch | None:
     suite, edits = suite_change(before.inputs.tasks, after.inputs.tasks), after.edits | before.edits
     if edits:
         return Touch(path, "renamed" if is_renamed else "edited", before, after, suite, edits)

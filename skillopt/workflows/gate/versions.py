@@ -15,14 +15,14 @@ from skillopt.surroundings.home import Home
 from skillopt.surroundings.plugin import MANIFEST
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.targets.skill import skill_entries
-from skillopt.workflows.gate.change import Change, absolute
+from skillopt.workflows.gate.change import ChangeSet, absolute
 from skillopt.workflows.inputs import Inputs, load_inputs
 from skillopt.workflows.surroundings import home_of, referred_to
 
 
 @dataclass(frozen=True)
-class Version:
-    change: Change
+class SkillVersion:
+    change: ChangeSet
     path: Path
     inputs: Inputs  # with its broken tasks
 
@@ -107,7 +107,7 @@ def _pitch(entry: Path) -> list[str]:
     return [header.get(key) for key in ("name", "description", "when_to_use", "disable-model-invocation")]
 
 
-def read_version(change: Change, path: Path, config: Config, config_file: Path | None) -> Version | InputError:
+def read_version(change: ChangeSet, path: Path, config: Config, config_file: Path | None) -> SkillVersion | InputError:
     """One that cannot be read stops the gate only if the change touches it."""
     try:
         found = load_inputs(
@@ -115,4 +115,4 @@ def read_version(change: Change, path: Path, config: Config, config_file: Path |
         )
     except InputError as error:
         return error
-    return Version(change, path, found)
+    return SkillVersion(change, path, found)

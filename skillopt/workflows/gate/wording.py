@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from skillopt.core.gate_results import GatedTask, Sensitivity, Standing, TouchedSkill
 from skillopt.core.text import dollars, one_line, percent, plural, some
 from skillopt.verdict.no_regression.evidence import FIRST_PAIRS
-from skillopt.workflows.gate.plan import Plan
+from skillopt.workflows.gate.plan import RunPlan
 
 _QUOTED = 120
 
 
-def summary(plan: Plan, tasks: Sequence[GatedTask]) -> str:
+def summary(plan: RunPlan, tasks: Sequence[GatedTask]) -> str:
     def skills(standing: Standing) -> str:
         return some(task.skill for task in tasks if task.standing == standing)
 
@@ -27,7 +27,7 @@ def summary(plan: Plan, tasks: Sequence[GatedTask]) -> str:
     return f"No confirmed regression against {ref} in {plural(len(tasks), 'task')} of {tested}."
 
 
-def nothing_to_run(plan: Plan) -> str:
+def nothing_to_run(plan: RunPlan) -> str:
     if plan.skills:
         return f"Nothing is tested: the change leaves no task to run for {some(each.name for each in plan.skills)}."
     where = f" in {some(map(str, plan.named))}" if plan.named else ""
@@ -36,7 +36,7 @@ def nothing_to_run(plan: Plan) -> str:
     )
 
 
-def screening(plan: Plan, usd_per_trial: float | None) -> str:
+def screening(plan: RunPlan, usd_per_trial: float | None) -> str:
     trials, price = plan.screening_trials, usd_per_trial
     cost = f", about {dollars(trials * price)} at a typical {dollars(price)} each" if price else ""
     return (
@@ -45,7 +45,7 @@ def screening(plan: Plan, usd_per_trial: float | None) -> str:
     )
 
 
-def notes(plan: Plan, tasks: Sequence[GatedTask], sensitivity: Sensitivity | None) -> list[str]:
+def notes(plan: RunPlan, tasks: Sequence[GatedTask], sensitivity: Sensitivity | None) -> list[str]:
     """What a reviewer should know even where the gate passes."""
     found = [note for skill in plan.skills for note in _skill_notes(skill)]
     for standing, words in (("suspect", "Worse, but not confirmed"), ("failing", "Failing, but not a regression")):
