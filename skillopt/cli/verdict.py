@@ -27,7 +27,9 @@ def verdict(
     as_json: AsJson = False,
 ) -> None:
     """Show a run's verdict. With --more, add runs to an inconclusive one, and keep those that it has."""
+    from skillopt.core.gate_results import GateResult
     from skillopt.core.results import OptimizeResult
+    from skillopt.report.gate.terminal import print_gate
     from skillopt.report.terminal import print_compare, print_optimize
     from skillopt.workflows.top_up.command import add_runs, stored_verdict
     from skillopt.workflows.top_up.sizing import parse_usd
@@ -40,9 +42,11 @@ def verdict(
         result = stored_verdict(run, store)
     if isinstance(result, OptimizeResult):
         show(result, as_json, lambda found: print_optimize(found, store))
+    elif isinstance(result, GateResult):
+        show(result, as_json, print_gate)
     else:
         show(result, as_json, print_compare)
-        if result.verdict.outcome == "regressed":
-            raise typer.Exit(1)
+    if result.verdict.outcome == "regressed" and not isinstance(result, OptimizeResult):
+        raise typer.Exit(1)
     if result.verdict.undecided:
         raise typer.Exit(InfrastructureError.exit_code)

@@ -151,6 +151,7 @@ class CompareResult(RunResult):
     verdict: Verdict
     before: Usage
     after: Usage
+    side_names: list[str] = []  # A and B of a comparison, as they were typed
     proof: Proof | None = None  # None: stored by a release that recorded none
 
     @property

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator
 from rich.text import Text
 
 from skillopt.core.figures import Candidate, Change, TaskStats
-from skillopt.report.page.badges import lower_bound
+from skillopt.report.badges import lower_bound
 from skillopt.report.page.change_rows import ChangeRow
 from skillopt.store.records import SpendEntry
 

@@ -12,11 +12,11 @@ from skillopt.core.atomic import replacing
 from skillopt.core.failures import BY_JUDGE, OVER_BUDGET, REASONS
 from skillopt.core.figures import Verdict
 from skillopt.core.results import OptimizeResult
-from skillopt.report import charts
+from skillopt.report import badges, charts
 from skillopt.report.conversations import Conversations
 from skillopt.report.findings import runs_met
 from skillopt.report.lineage import edits_in_mixtures
-from skillopt.report.page import badges, criteria
+from skillopt.report.page import criteria
 from skillopt.report.page.change_rows import dimension_rows, task_rows
 from skillopt.report.page.edits import page_edits
 from skillopt.report.page.loading import Loading

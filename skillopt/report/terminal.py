@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Table
 
 from skillopt.core.console import plain_console
 from skillopt.core.figures import Verdict
-from skillopt.core.results import CompareResult, EvalResult, OptimizeResult, RunResult, SkippedTask, Usage
-from skillopt.core.text import count, dollars, one_line, percent, plural, score, seconds, signed, some
+from skillopt.core.results import CompareResult, EvalResult, OptimizeResult, Usage
+from skillopt.core.text import count, dollars, one_line, percent, score, seconds, signed, some
 from skillopt.farm.ray_job import in_job
+from skillopt.report.badges import change_badge, lower_bound
 from skillopt.report.findings import FindingRow, finding_rows, runs_met
+from skillopt.report.printing import print_table, print_totals
 from skillopt.report.sections import section_lines
 from skillopt.report.tables import TextTable, routing_table
 from skillopt.report.weak_findings import weak_finding_lines
@@ -51,6 +52,8 @@ def print_optimize(result: OptimizeResult, store: Path | None = None) -> None:
 
 def print_compare(result: CompareResult) -> None:
     console = plain_console()
+    if result.side_names:
+        console.print("A (before) is {}, and B (after) is {}.".format(*result.side_names))
     if result.proof and result.proof.models["before"] != result.proof.models["after"]:
         console.print(
             f"Before is A, on {result.proof.models['before']}; after is B, on {result.proof.models['after']}."
@@ -61,7 +64,7 @@ def print_compare(result: CompareResult) -> None:
 def print_eval(result: EvalResult) -> None:
     console = plain_console()
     rows = [
-        [task.name, str(task.n), score(task.mean), score(task.lcb), percent(result.triggers.get(task.name))]
+        [task.name, str(task.n), score(task.mean), score(lower_bound(task)), percent(result.triggers.get(task.name))]
         for task in result.tasks
     ]
     columns = 5 if result.triggers else 4
@@ -98,7 +101,7 @@ def _print_comparison(console: Console, result: CompareResult) -> None:
         _print_missed(console, finding_rows(result))
     print_table(console, routing_table(result.routing))
     _print_verdict(console, result.verdict, with_next_step=True)
-    if result.after.runs and result.before != result.after and result.verdict.claim != "no_regression":
+    if result.after.runs and result.before != result.after:
         console.print(_usage_changes(result.before, result.after))
     print_totals(console, result)
 
@@ -110,7 +113,7 @@ def _print_verdict(console: Console, verdict: Verdict, *, with_next_step: bool) 
             score(task.before),
             score(task.after),
             signed(task.gain),
-            "no clear change" if task.status == "unchanged" else task.status,
+            change_badge(task),
         ]
         for task in verdict.tasks
         if task.in_scope or task.status in ("regressed", "suspect")
@@ -152,45 +155,3 @@ def _usage_changes(before: Usage, after: Usage) -> str:
         f"{seconds(before.seconds)} -> {seconds(after.seconds)}, "
         f"{dollars(before.cost_usd)} -> {dollars(after.cost_usd)}."
     )
-
-
-def print_totals(console: Console, result: RunResult) -> None:
-    _print_skipped(console, result.skipped_tasks)
-    for each in result.failures:
-        what = "skipped" if each.status == "skipped" else "scored 0"
-        side = "" if each.side == "skill" else f"{each.side.capitalize()}: "
-        console.print(f"{side}{plural(each.trials, 'trial')} {what} ({each.reason}). {each.detail}", style="yellow")
-    if isinstance(result, EvalResult) and result.has_gaps:
-        console.print("Repeating the command, without --fresh, keeps what is done and tries the skipped trials again.")
-    answered = [f"{role} {' and '.join(models)}" for role, models in result.resolved_models.items()]
-    if answered:
-        cli = f" Claude CLI {result.cli_version}." if result.cli_version else ""
-        console.print(f"Answered by: {', '.join(answered)}.{cli}")
-    trials = result.trials
-    now = "" if result.spent_now_usd == result.cost_usd else f" ({dollars(result.spent_now_usd)} of it spent now)"
-    console.print(
-        f"Trials: {trials.total} ({trials.executed} run, {trials.reused} reused, {trials.skipped} skipped). "
-        f"Cost: {dollars(result.cost_usd)}{now}. Time: {seconds(result.seconds)}."
-    )
-    if result.lost_usd:
-        console.print(f"Attempts that failed or were cut off cost about {dollars(result.lost_usd)}.")
-    if result.scripted:
-        console.print("These figures come from a scripted model, not a real one.", style="yellow")
-
-
-def _print_skipped(console: Console, skipped: Sequence[SkippedTask]) -> None:
-    if skipped:
-        console.print(f"This result leaves out {plural(len(skipped), 'task')} that could not run:", style="yellow")
-    for each in skipped:
-        console.print(f"- {each.task}: {each.cause}", style="yellow")
-
-
-def print_table(console: Console, table: TextTable, *, figures: bool = False) -> None:
-    """Nothing if it has no rows. `figures`: all columns but the first are set to the right."""
-    grid = Table(box=None, pad_edge=False, padding=(0, 1))
-    for position, header in enumerate(table.headers):
-        grid.add_column(header, justify="right" if position and figures else "left", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*row)
-    if table.rows:
-        console.print(grid)

@@ -92,6 +92,7 @@ def _compared(session: Session, inputs: Inputs, second: Artifact, measured: Meas
         **session.summary(),
         skipped_tasks=inputs.skipped_tasks,
         verdict=verdict,
+        side_names=session.run.side_names,
         before=used("original", inputs.artifact),
         after=used("finalist", second),
         proof=session.proof(inputs, second, inputs.tasks).model_copy(update={"retests": retest.run_id}),

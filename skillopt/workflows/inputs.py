@@ -86,11 +86,13 @@ def load_inputs(
     cases: Sequence[str] = (),
     skip_broken: bool = False,
     config_file: Path | None = None,
+    read_tasks: bool = True,
 ) -> Inputs:
     """Arguments come before the config's own `skill`, `evals` and `project_root`.
 
     A broken task is refused. With `skip_broken` it is left out instead, and with `allow_missing_fixtures` it is kept.
-    `config_file` is where a `config` that is no path once came from.
+    `config_file` is where a `config` that is no path once came from. Without `read_tasks` the evals are only found,
+    which is quicker, and the artifact may hold answers: nothing may be run on that.
     """
     source, warnings = (config, list[str]()) if config else find_config(skill_given=path is not None)
     config_file = source if isinstance(source, Path) else config_file
@@ -109,14 +111,14 @@ def load_inputs(
     evals = named_evals or find_evals(nearby)
     discovered = None if evals or not target.is_folder else discover_evals(folder, name, warnings)
     evals = evals or discovered
-    trigger_sets = trigger_sets_beside(discovered, name) if discovered else []
-    sources = read_sources(evals, name, trigger_sets) if evals else Sources()
+    trigger_sets = trigger_sets_beside(discovered, name) if discovered and read_tasks else []
+    sources = read_sources(evals, name, trigger_sets) if evals and read_tasks else Sources()
     suite_dir = folder if evals is None else evals if evals.is_dir() else evals.parent
     answers = [*([config_file] if config_file else []), *_answer_files(sources)]
-    for_evals = [*folders_of_layout(suite_dir, name), *([discovered] if discovered else [])]
+    for_evals = [*folders_of_layout(suite_dir, name), *([discovered] if discovered else [])] if read_tasks else []
     answer_folders = list(_answer_folders(folder, suite_dir, [*sources.read, *for_evals], project_root))
     places = Places(entry, suite_dir, project_root, answers, answer_folders)
-    suite = build_suite(sources, settings.task_suite, places, warnings)
+    suite = build_suite(sources, settings.task_suite if read_tasks else (), places, warnings)
     if not suite.tasks and not allow_no_tasks:
         raise no_tasks_error(folder, evals, warnings)
     tasks = chosen(suite.tasks, cases) if suite.tasks else ()

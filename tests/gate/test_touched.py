@@ -27,6 +27,7 @@ def test_files_that_no_trial_gets_touch_nothing_and_the_base_is_not_checked_out(
     repository.write("docs/old.txt", "To be deleted.")
     repository.write(f"{PLUGIN}/shared/unused.md", "No skill refers to this.")
     repository.replace(repository.folder("topic02") / "SKILL.md", "answer.", "answer. See topic01 and plugin.json.")
+    repository.replace("evals/topic02/evals.json", "letter about", "README.md about")
     repository.settle()
     repository.write("README.md", "New words.")
     repository.write(f"{PLUGIN}/shared/unused.md", "Still none.")
@@ -148,9 +149,10 @@ def test_unreadable_evals_stop_the_gate_only_if_the_change_is_at_fault(repositor
         plan()
     repository.settle()
     repository.break_rule("topic02")
-    found = plan()
-    assert list(touched(found)) == ["topic02"]
-    assert "topic01 is left out" in found.warnings[0]
+    assert list(touched(plan())) == ["topic02"]
+    repository.write(SHARED, "Other words.")
+    with pytest.raises(InputError, match=r"evals/topic01/evals\.json"):
+        plan()
 
 
 def test_the_base_gets_the_files_that_git_ignores(repository, plan):

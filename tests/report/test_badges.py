@@ -3,7 +3,7 @@
 import pytest
 
 from skillopt.core.figures import Change
-from skillopt.report.page.badges import MEANINGS, change_badge, interval_end, verdict_badge
+from skillopt.report.badges import MEANINGS, change_badge, interval_end, verdict_badge
 from tests.support.stored_run import verdict
 
 

@@ -6,8 +6,8 @@ from skillopt.core.console import plain_console
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.text import one_line
 from skillopt.report.gate.tables import HEADLINES, STANDINGS, shortfalls, skills_table, task_lines
+from skillopt.report.printing import print_table, print_totals
 from skillopt.report.tables import routing_table
-from skillopt.report.terminal import print_table, print_totals
 
 _COLOURS = {"passed": "green", "regressed": "red", "incomplete": "yellow"}
 _LINE_CHARACTERS = 400

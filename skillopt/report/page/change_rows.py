@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.gate_results import GateResult
-from skillopt.report.page.badges import MEANINGS, STANDING_BADGES, change_badge
+from skillopt.report.badges import MEANINGS, STANDING_BADGES, change_badge
 from skillopt.report.page.trials import PageTrials, TaskTrials, TrialColumn
 from skillopt.verdict import gate
 

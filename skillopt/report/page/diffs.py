@@ -37,7 +37,9 @@ def shown_files(store: Store, entry: str, before: Manifest, after: Manifest) -> 
     return [
         ShownFile(file.path, [], "differs; its text is not shown")
         if file.lines is None
-        else ShownFile(file.path, shown_lines("".join(file.lines[2:])), "" if file.change == "changed" else file.change)
+        else ShownFile(
+            file.path, shown_lines("".join(file.lines[2:])), "" if file.change == "changed" else f"({file.change})"
+        )
         for file in file_diffs(store, entry, before, after)
     ]
 

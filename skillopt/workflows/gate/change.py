@@ -35,6 +35,11 @@ class ChangeSet:
         return set(self.paths).union(*(path.parents for path in self.paths))
 
     @cached_property
+    def names(self) -> set[str]:
+        """Of the changed files, and of the folders that they are in."""
+        return {name for path in self.paths for name in path.relative_to(self.root).parts}
+
+    @cached_property
     def deleted(self) -> list[Path]:
         return [path for path in self.paths if not os.path.lexists(path)]
 

@@ -66,7 +66,7 @@ class Finder:
                 raise InputError(f"{path} does not exist, here or in {change.ref}")
         if not change.paths:
             return []
-        afters = {path: self._read(path, self._settings.config) for path in self._paths}
+        afters = {path: after for path in self._paths if (after := self._after(path))}
         gone = self._gone()
         touches = [touch for path, after in afters.items() if (touch := self._touch(path, after, gone))]
         touches += [self._removal(path) for path in gone if is_within(path, self._named or [change.root])]
@@ -95,7 +95,9 @@ class Finder:
             found += listing.skills if listing else [_subject(root)]
         return list(dict.fromkeys(found))
 
-    def _read(self, path: Path, config: Config, *, in_base: bool = False) -> SkillVersion | InputError:
+    def _read(
+        self, path: Path, config: Config, *, in_base: bool = False, read_tasks: bool = True
+    ) -> SkillVersion | InputError:
         """A config's tasks are those of its own `skill`, or of the only one that there is."""
         is_owner = _subject(config.skill) == path if config.skill else len(self._paths) == 1
         if not (is_owner or config.skill) and (config.evals or config.task_suite):
@@ -106,27 +108,37 @@ class Finder:
         config = config if is_owner else config.model_copy(update=_OF_ONE_SKILL)
         file = self._settings.file
         if not in_base:
-            return read_version(self._change, path, config, file)
+            return read_version(self._change, path, config, file, read_tasks=read_tasks)
         at = self._change.in_base
         paths = {key: at(value) for key in ("evals", "project_root") if (value := getattr(config, key))}
         paths = {key: value for key, value in paths.items() if value.exists() or key == "evals"}
-        return read_version(self._change, at(path), config.model_copy(update=paths), file and at(file))
+        return read_version(
+            self._change, at(path), config.model_copy(update=paths), file and at(file), read_tasks=read_tasks
+        )
+
+    def _after(self, path: Path) -> SkillVersion | None:
+        """None if the change leaves it alone. For most skills a glance shows that."""
+        change, config = self._change, self._settings.config
+        glance = self._read(path, config, read_tasks=False)
+        if isinstance(glance, SkillVersion) and not glance.may_be_touched:
+            return None
+        after = self._read(path, config)
+        if isinstance(after, SkillVersion):
+            return after if after.may_be_touched else None
+        is_edited = glance.edits if isinstance(glance, SkillVersion) else path in change.paths_and_folders
+        if is_edited or isinstance(self._before(path), SkillVersion):
+            raise after
+        self.warnings.append(f"{change.shown(path)} is left out, since it cannot be read on either side: {after}")
+        return None
 
     def _before(self, path: Path) -> SkillVersion | InputError:
         if path not in self._befores:
             self._befores[path] = self._read(path, self._settings.of_base, in_base=True)
         return self._befores[path]
 
-    def _touch(self, path: Path, after: SkillVersion | InputError, gone: list[Path]) -> Touch | None:
+    def _touch(self, path: Path, after: SkillVersion, gone: list[Path]) -> Touch | None:
         """Takes from `gone` the skill that this one was renamed from."""
         change = self._change
-        if isinstance(after, InputError):
-            if self._is_broken_by_change(path, after):
-                raise after
-            self.warnings.append(f"{change.shown(path)} is left out, since it cannot be read on either side: {after}")
-            return None
-        if not (after.edits or after.may_have_other_tasks or after.may_have_lost_a_file):
-            return None
         origin: Path | None = path
         if _is_there(change.in_base(path)):
             self._add_what_git_lacks(after)
@@ -142,12 +154,6 @@ class Finder:
         if before:
             self.warnings.append(f"{change.shown(path)} counts as new, since {change.ref}'s cannot be read: {before}")
         return Touch(path, "new", None, after, suite_change((), after.inputs.tasks), after.edits)
-
-    def _is_broken_by_change(self, path: Path, error: InputError) -> bool:
-        change = self._change
-        if any(is_within(each, [path]) or str(each) in str(error) for each in change.paths):
-            return True
-        return isinstance(self._before(path), SkillVersion)
 
     def _renamed_from(self, after: SkillVersion, gone: list[Path]) -> Path | None:
         def likeness(path: Path) -> float:
@@ -180,11 +186,11 @@ class Finder:
             return Touch(path, "removed", None, None, SuiteChange())
         return Touch(path, "removed", before, None, suite_change(before.inputs.tasks, ()), before.edits)
 
-    def _neighbours(self, afters: dict[Path, SkillVersion | InputError], touches: Sequence[Touch]) -> Iterator[Touch]:
+    def _neighbours(self, afters: dict[Path, SkillVersion], touches: Sequence[Touch]) -> Iterator[Touch]:
         """Those with prompts that a sibling's new name or description could take from them."""
         edited = {touch.path for touch in touches if touch.kind != "tasks"}
         for path, after in afters.items():
-            if isinstance(after, SkillVersion) and path not in edited and after.new_rivals:
+            if path not in edited and after.new_rivals and any(task.should_trigger for task in after.inputs.tasks):
                 before = self._before(path)
                 if isinstance(before, SkillVersion):
                     suite = suite_change(before.inputs.tasks, after.inputs.tasks)

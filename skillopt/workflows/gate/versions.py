@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,8 @@ from skillopt.targets.skill import skill_entries
 from skillopt.workflows.gate.change import ChangeSet, absolute
 from skillopt.workflows.inputs import Inputs, load_inputs
 from skillopt.workflows.surroundings import home_of, referred_to
+
+_EVAL_SUFFIXES = (".json", ".yaml", ".yml", ".md")
 
 
 @dataclass(frozen=True)
@@ -45,17 +48,22 @@ class SkillVersion:
         bearing = {*map(change.in_work_tree, self._with_folders), *filter(self._is_named, change.paths)}
         return {path for path in bearing.intersection(change.paths) if os.path.lexists(change.beside(self.path, path))}
 
+    @property
+    def may_be_touched(self) -> bool:
+        """For the work tree's version. It needs no task to have been read."""
+        return bool(self.edits or self.may_have_other_tasks or self.may_have_lost_a_file or self.new_rivals)
+
     @cached_property
     def may_have_other_tasks(self) -> bool:
-        """Whether the change holds one of its eval files, or a task's file or a deletion beside one."""
-        change, inputs = self.change, self.inputs
-        if not change.paths_and_folders.isdisjoint(map(change.in_work_tree, inputs.answer_key)):
+        """Whether the change holds its config, a file among its evals, or a task's file from elsewhere."""
+        change, inputs, evals = self.change, self.inputs, self.inputs.evals
+        is_among_its_own = evals and not inputs.folder.is_relative_to(absolute(evals).parent) and evals.is_file()
+        places = (inputs.config_file, self.path, evals.parent if evals and is_among_its_own else evals)
+        if not change.paths_and_folders.isdisjoint(map(change.in_work_tree, filter(None, places))):
             return True
-        given = {file.data for task in inputs.tasks for file in (*task.files, *task.verifiers)}
-        sizes = set(map(len, given))
-        near = (file for folder in {path.parent for path in change.deleted} for file in folder.glob("*"))
-        files = (change.beside(self.path, path) for path in (*change.paths, *near)) if given else ()
-        return any(file.is_file() and file.stat().st_size in sizes and file.read_bytes() in given for file in files)
+        if inputs.tasks:
+            return self._has_a_changed_fixture()
+        return evals is not None and any(name in text for text in _texts_in(evals) for name in change.names)
 
     @property
     def may_have_lost_a_file(self) -> bool:
@@ -64,8 +72,7 @@ class SkillVersion:
         near = self._with_folders.difference(real(inputs.folder).parents, absolute(inputs.folder).parents)
         words = ("eval", inputs.artifact.name.lower())
         return any(
-            inputs.problems
-            or not near.isdisjoint((path, *path.parents))
+            not near.isdisjoint((path, *path.parents))
             or self._is_named(path)
             or any(word in self.change.shown(path).lower() for word in words)
             for path in self.change.deleted
@@ -73,15 +80,25 @@ class SkillVersion:
 
     @cached_property
     def new_rivals(self) -> set[Path]:
-        """For the work tree's version, if it has prompts to lose: the siblings that are new or described anew."""
-        change, has_prompts = self.change, any(task.should_trigger for task in self.inputs.tasks)
-        folders = self.home.neighbours() if self.home and has_prompts else ()
+        """For the work tree's version: the siblings that are new, or described anew."""
+        change = self.change
+        folders = self.home.neighbours() if self.home and "skill.md" in map(str.lower, change.names) else ()
         entries = {real(entry) for folder in folders for entry in skill_entries(folder)}.intersection(change.paths)
         return {entry for entry in entries if _pitch(entry) != _pitch(change.in_base(entry))}
 
     @cached_property
     def _with_folders(self) -> set[Path]:
         return self.files.union(*(path.parents for path in self.files))
+
+    def _has_a_changed_fixture(self) -> bool:
+        """By content, since a task does not keep where its files came from. A deleted one is known by its folder."""
+        change, inputs = self.change, self.inputs
+        given = {file.data for task in inputs.tasks for file in (*task.files, *task.verifiers)}
+        sizes = set(map(len, given))
+        near = (file for folder in {path.parent for path in change.deleted} for file in folder.glob("*"))
+        files = (change.beside(self.path, path) for path in (*change.paths, *near))
+        has_one = any(file.is_file() and file.stat().st_size in sizes and file.read_bytes() in given for file in files)
+        return has_one or bool(change.deleted and inputs.problems)
 
     def _is_named(self, path: Path) -> bool:
         """Trials get the whole plugin, so a skill can use a file or a program of it by its name alone."""
@@ -101,17 +118,30 @@ class SkillVersion:
         return {word for word in words - own if not word.lower().startswith(FOR_PEOPLE)}
 
 
+def _texts_in(evals: Path) -> Iterator[str]:
+    for file in [evals] if evals.is_file() else evals.rglob("*"):
+        if file.suffix.lower() in _EVAL_SUFFIXES and file.is_file():
+            yield file.read_text("utf-8", "replace")
+
+
 def _pitch(entry: Path) -> list[str]:
     """What the agent picks a skill by."""
     header = read_frontmatter(read_text(entry) if entry.is_file() else "")
     return [header.get(key) for key in ("name", "description", "when_to_use", "disable-model-invocation")]
 
 
-def read_version(change: ChangeSet, path: Path, config: Config, config_file: Path | None) -> SkillVersion | InputError:
+def read_version(
+    change: ChangeSet, path: Path, config: Config, config_file: Path | None, *, read_tasks: bool
+) -> SkillVersion | InputError:
     """One that cannot be read stops the gate only if the change touches it."""
     try:
         found = load_inputs(
-            path, config=config, config_file=config_file, allow_missing_fixtures=True, allow_no_tasks=True
+            path,
+            config=config,
+            config_file=config_file,
+            allow_missing_fixtures=True,
+            allow_no_tasks=True,
+            read_tasks=read_tasks,
         )
     except InputError as error:
         return error
