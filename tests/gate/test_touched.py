@@ -186,6 +186,8 @@ def test_the_configs_own_file_is_gated_beside_the_skills(repository, plan):
     repository.write("CLAUDE.md", "Be long.\n")
     repository.break_rule("topic02")
     assert touched(plan()) == {"CLAUDE": ("edited", 1), "topic02": ("edited", 2)}
+    repository.replace("skillopt.yaml", "skill: CLAUDE.md\nevals: house.json\n", "")
+    assert plan().skills[0].removed_tasks == ["brief"]
 
 
 def test_a_shallow_clone_and_an_unknown_ref_name_the_fix(repository, plan, tmp_path, monkeypatch):

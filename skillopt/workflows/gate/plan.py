@@ -11,6 +11,7 @@ from skillopt.core.gate_results import TouchedSkill
 from skillopt.core.tasks import Task
 from skillopt.core.text import plural, some
 from skillopt.suite.selection import matching
+from skillopt.workflows.gate.catalogue import Catalogue
 from skillopt.workflows.gate.change import ChangeSet
 from skillopt.workflows.gate.settings import gate_settings, refuse_escapes
 from skillopt.workflows.gate.touched import Finder, Touch
@@ -65,7 +66,7 @@ class Choices:
 
 def plan_gate(change: ChangeSet, choices: Choices) -> RunPlan:
     settings = gate_settings(change, choices.config, choices.overrides)
-    finder = Finder(change, settings, choices.paths)
+    finder = Finder(change, Catalogue(change, settings, choices.paths))
     touches = finder.touches()
     names = _unique_names(change, touches)
     tasks, left_out = _chosen({name: touch.tasks for name, touch in zip(names, touches, strict=True)}, choices.cases)

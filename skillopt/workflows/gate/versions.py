@@ -131,7 +131,7 @@ def _pitch(entry: Path) -> list[str]:
 
 
 def read_version(
-    change: ChangeSet, path: Path, config: Config, config_file: Path | None, *, read_tasks: bool
+    change: ChangeSet, path: Path, config: Config, config_file: Path | None, *, read_tasks: bool = True
 ) -> SkillVersion | InputError:
     """One that cannot be read stops the gate only if the change touches it."""
     try:
