@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from skillopt.core.results import CompareResult
 
 # cleared: a miss of the screening did not hold up. failing: a miss that the base has too, or cannot be asked about.
-Standing = Literal["passed", "cleared", "failing", "suspect", "regressed", "not_run"]
+# unexamined: a miss that got no further runs, since another task had shown the skill to have regressed.
+Standing = Literal["passed", "cleared", "failing", "unexamined", "suspect", "regressed", "not_run"]
 # tasks: only those have changed. neighbour: another skill may now take its trigger prompts.
 SkillChange = Literal["edited", "renamed", "new", "removed", "tasks", "neighbour"]
 

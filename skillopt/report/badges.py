@@ -12,7 +12,8 @@ MEANINGS = {
     "maybe lower": "It fell, but these runs cannot tell that from chance.",
     "in doubt": "It was missed, and the runs neither confirm nor clear a regression.",
     "unscored": "One side or both have no scored run.",
-    "not run": "It did not get the runs that would settle it.",
+    "not finished": "It did not get the runs that would settle it.",
+    "not followed up": "B missed a finding. A did not run it, since another task had confirmed a regression.",
     "failing": "B misses a finding that A misses too, or that could not be tried on A.",
     "cleared": "It fell at first, and did not in further runs.",
     "improved": "The interval lies above 0.",
@@ -24,14 +25,6 @@ MEANINGS = {
     "not compared": "Only one side ran it.",
 }
 FINDING_BADGES = {"regressed": "regressed", "suspect": "in doubt"}  # by status
-STANDING_BADGES = {  # of a task in `skillopt gate`
-    "regressed": "regressed",
-    "suspect": "in doubt",
-    "not_run": "not run",
-    "failing": "failing",
-    "cleared": "cleared",
-    "passed": "passed",
-}
 
 
 def change_badge(change: Change, threshold: float = TASK_THRESHOLD) -> str:

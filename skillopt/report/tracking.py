@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -151,7 +152,8 @@ def _location(root: Path, settings: MlflowConfig, status: Status) -> str:
     uri = public_uri(_uri(root, settings))
     if uri.startswith(("http://", "https://")):
         return f"{uri.rstrip('/')}/#/experiments/{status.experiment_id}/runs/{status.parent_run_id}"
-    return f"mlflow ui --backend-store-uri {shlex.quote(uri)}" if "://" in uri else uri
+    program = "mlflow" if shutil.which("mlflow") else shlex.quote(str(Path(sys.executable).with_name("mlflow")))
+    return f"{program} ui --backend-store-uri {shlex.quote(uri)}" if "://" in uri else uri
 
 
 def _required(status: Status, root: Path, settings: MlflowConfig) -> Status:

@@ -152,6 +152,7 @@ def test_waiting_trials_ask_for_slots_and_closing_leaves_nothing(open_farm, ray)
     assert set(reservations(ray)) == {"REMOVED"}
 
 
+@pytest.mark.slow
 def test_without_a_slot_resource_cpus_serve_and_idle_ones_are_given_back(open_farm, ray, monkeypatch):
     monkeypatch.setattr(ray, "cluster_resources", lambda: {"CPU": 2.0})
     monkeypatch.setattr("skillopt.farm.pools.IDLE_TICKS", 1)
@@ -206,6 +207,7 @@ def test_a_worker_with_another_cli_version_runs_no_trial(open_farm, monkeypatch)
     assert server.count == 0
 
 
+@pytest.mark.slow
 def test_429s_lower_the_concurrency_and_successes_restore_it(open_farm):
     def script(request):
         return "done" if number_of(request) else Step("slow down", status=429, headers=NO_CLI_RETRIES)
@@ -234,6 +236,7 @@ def test_judging_is_one_attempt_that_runs_no_agent_and_knows_the_earlier_ones(op
     assert {number_of(request) for request in server.requests if "a grade is missing" in request.text} == {0}
 
 
+@pytest.mark.slow
 def test_a_stalled_judge_holds_back_trials_and_leaves_stored_traces_on_disk(open_farm):
     def script(request):
         return "done" if role(request) == "agent" else Step(hang=True)

@@ -104,7 +104,10 @@ def test_where_everything_breaks_a_small_cap_still_confirms_some_and_a_skill_is_
     standings = [standing for standing, _ in gate(broken, skills=10, cap=60)[0].values()]
     assert standings.count("regressed") == 1
     found, trials = gate(broken)
-    assert (sorted(standing for standing, _ in found.values()), trials) == (["regressed", *["suspect"] * 3], 16)
+    assert (sorted(standing for standing, _ in found.values()), trials) == (
+        ["regressed", "suspect", "unexamined", "unexamined"],
+        16,
+    )
 
 
 @pytest.mark.parametrize(("skills", "tasks"), [(1, 1), (5, 2)])

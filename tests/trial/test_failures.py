@@ -61,6 +61,7 @@ def test_limits_on_turns_and_money_are_the_agents_failures(tmp_path):
     assert money.record.cost_usd > 0
 
 
+@pytest.mark.slow
 def test_a_timeout_spent_waiting_for_the_api_is_infrastructure(tmp_path):
     # The CLI must start within half of the time, also on a busy machine.
     assert trial(tmp_path, sequence(Step(hang=True)), timeout_s=6).ending == ("infrastructure", "api_timeout")

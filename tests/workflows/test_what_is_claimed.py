@@ -137,6 +137,7 @@ def test_after_an_upgrade_a_result_stands_and_a_new_search_is_a_later_attempt(co
         assert [(run.run_id == stored.run_id, run.attempt) for run in store.all(RunRecord)] == [(True, 1), (False, 2)]
 
 
+@pytest.mark.slow
 def test_after_an_upgrade_an_unfinished_run_is_taken_over_with_its_trials(copied_run, monkeypatch):
     with Store(copied_run.store) as store:
         (stored,) = store.all(OptimizeResult)

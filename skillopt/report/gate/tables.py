@@ -12,9 +12,10 @@ HEADLINES = {"passed": "passed", "regressed": "failed", "incomplete": "incomplet
 STANDINGS: dict[Standing, str] = {
     "regressed": "regressed",
     "not_run": "not finished",
-    "suspect": "worse, not confirmed",
-    "failing": "failing, not a regression",
-    "cleared": "passed on further runs",
+    "suspect": "in doubt",
+    "unexamined": "not followed up",
+    "failing": "failing",
+    "cleared": "cleared",
     "passed": "passed",
 }
 _CHANGES: dict[SkillChange, str] = {

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from skillopt.core.figures import Change, Verdict
 from skillopt.core.gate_results import GateResult
-from skillopt.report.badges import MEANINGS, STANDING_BADGES, change_badge
+from skillopt.report.badges import MEANINGS, change_badge
+from skillopt.report.gate.tables import STANDINGS
 from skillopt.report.page.trials import PageTrials, TaskTrials, TrialColumn
 from skillopt.verdict import gate
 
@@ -26,7 +27,7 @@ def task_rows(verdict: Verdict, result: object, trials: PageTrials) -> list[Chan
         return _ORDER.index(rows[-1].badge), -abs(rows[0].change.gain or 0), rows[0].change.after or 0
 
     gated = result.tasks if isinstance(result, GateResult) else []
-    standings = {f"{task.skill}/{task.name}": STANDING_BADGES[task.standing] for task in gated}
+    standings = {f"{task.skill}/{task.name}": STANDINGS[task.standing] for task in gated}
     by_task = [
         [ChangeRow(change, standings[change.name])]
         if change.name in standings

@@ -108,7 +108,7 @@ class Inquiry:
         if not self.tallies:
             return "passed"
         if self.looks_worse:
-            return "suspect"
+            return "suspect" if self.pairs else "unexamined"
         return "failing" if any(self._always_missed(name) for name in self.tallies) or not self.before else "cleared"
 
     def at_fault(self, rule: Rule) -> list[str]:

@@ -19,7 +19,12 @@ from skillopt.workflows.gate import wording
 from skillopt.workflows.gate.plan import RunPlan
 
 STOPPED = "stopped"
-_STATUS: dict[Standing, Any] = {"regressed": "regressed", "suspect": "suspect", "not_run": "unscored"}
+_STATUS: dict[Standing, Any] = {
+    "regressed": "regressed",
+    "suspect": "suspect",
+    "unexamined": "suspect",
+    "not_run": "unscored",
+}
 
 
 def sensitivity_of(rule: Rule) -> Sensitivity:

@@ -8,6 +8,11 @@ from skillopt.verdict.no_regression.evidence import FIRST_PAIRS
 from skillopt.workflows.gate.plan import RunPlan
 
 _QUOTED = 120
+_NOTED: dict[Standing, str] = {
+    "suspect": "In doubt, since the change missed more often than the base but too seldom to be sure",
+    "unexamined": "Missed a finding too, and not followed up",
+    "failing": "Failing, but no regression, since the base fails too or has nothing to compare with",
+}
 
 
 def summary(plan: RunPlan, tasks: Sequence[GatedTask]) -> str:
@@ -30,6 +35,8 @@ def summary(plan: RunPlan, tasks: Sequence[GatedTask]) -> str:
 def nothing_to_run(plan: RunPlan) -> str:
     if plan.skills:
         return f"Nothing is tested: the change leaves no task to run for {some(each.name for each in plan.skills)}."
+    if not plan.change.paths:
+        return f"Nothing has changed since {plan.change.ref}."
     where = f" in {some(map(str, plan.named))}" if plan.named else ""
     return (
         f"No skill{where} is touched by the {plural(len(plan.change.paths), 'file')} changed since {plan.change.ref}."
@@ -48,7 +55,7 @@ def screening(plan: RunPlan, usd_per_trial: float | None) -> str:
 def notes(plan: RunPlan, tasks: Sequence[GatedTask], sensitivity: Sensitivity | None) -> list[str]:
     """What a reviewer should know even where the gate passes."""
     found = [note for skill in plan.skills for note in _skill_notes(skill)]
-    for standing, words in (("suspect", "Worse, but not confirmed"), ("failing", "Failing, but not a regression")):
+    for standing, words in _NOTED.items():
         if names := [f"{task.skill}/{task.name}" for task in tasks if task.standing == standing]:
             found.append(f"{words}: {some(names)}.")
     return [*found, *([_what_could_be_missed(sensitivity)] if sensitivity else [])]
