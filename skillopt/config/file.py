@@ -19,9 +19,9 @@ DEFAULT_NAMES = ("skillopt.yaml", "skillopt.yml", "config.yaml", "config.yml")
 Key = tuple[str | int, ...]
 
 
-def find_config(*, skill_given: bool) -> tuple[Path | None, list[str]]:
-    """In the current folder, with any warning. Many programs have a config.yaml, so it may not be meant for us."""
-    path = next((Path(name) for name in DEFAULT_NAMES if Path(name).is_file()), None)
+def find_config(folder: Path = Path(), *, skill_given: bool) -> tuple[Path | None, list[str]]:
+    """With any warning. Many programs have a config.yaml, so it may not be meant for us."""
+    path = next((folder / name for name in DEFAULT_NAMES if (folder / name).is_file()), None)
     if path and path.stem == "config" and skill_given and not _looks_like_ours(path):
         return None, [f"{path} was not read, since its keys are not SkillOpt's; if it is meant, pass --config {path}"]
     return path, []

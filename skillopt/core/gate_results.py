@@ -50,7 +50,7 @@ class GatedTask(BaseModel):
     runs_after: int = 0
     seconds: float = 0.0
     misses: list[Miss] = []  # those that its standing rests on
-    detail: str = ""  # why it did not run
+    detail: str = ""  # why it did not finish, or that the skill did not load
 
 
 class Sensitivity(BaseModel):
@@ -67,7 +67,7 @@ class GatePlan(BaseModel):
     summary: str
     skills: list[TouchedSkill]
     screening_trials: int
-    usd_per_trial: float | None = None  # a typical price; None: it is unknown
+    usd_per_trial: float | None = None  # the last gate's, or a typical one; None: it is unknown
     max_usd: float
     sensitivity: Sensitivity | None = None  # with one suspect; None if nothing is compared
     notes: list[str]

@@ -91,9 +91,11 @@ class Grid:
                 self._settle(works, stage, self._ledger.room_usd(with_raise=not steers))
             except CapReachedError:  # raised only with nothing in flight
                 left = sum(not work.settled for work in works)
+                self._close_finished(works, stage)
                 raise self._account.run_short(self._ledger.reservation, left) from None
             except InfrastructureError:
                 self._attempts.wind_down()
+                self._close_finished(works, stage)
                 raise
             self._health.check_finished_grid(is_one_sided=stage == SCREENING)
             self._check_skips(works, steers)  # before they are journalled, so that a stop is never replayed
@@ -213,6 +215,13 @@ class Grid:
             self.counts.executed += 1
         else:
             self.counts.reused += 1
+
+    def _close_finished(self, works: Sequence[Work], stage: Stage) -> None:
+        """A gate that is stopped still tells what it has found. Any other run has no result then."""
+        for work in works if self._run.kind == "gate" else ():
+            if work.settled and not work.skip:
+                self._journal(work, stage)
+                self._close(work, stage)
 
     def _answer_chars(self, trial_id: str) -> int | None:
         result = self._store.trial(trial_id)

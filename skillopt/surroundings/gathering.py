@@ -41,13 +41,11 @@ _FAULTS = {
 
 
 class Gathering:
-    def __init__(self, home: Home, gate: Gate, *, for_a_trial: bool = True) -> None:
-        """Otherwise it only finds what the skill refers to by path, and need not look into each sibling."""
-        self._for_a_trial = for_a_trial
+    def __init__(self, home: Home, gate: Gate) -> None:
         self._home = home
         self._gate = gate
         self._taken = Collection(home, gate)
-        self._siblings = {each.name: each for each in home.neighbours() if not (for_a_trial and gate.refusal(each))}
+        self._siblings = {folder.name: folder for folder in self._find_siblings()}
         self._waiting: deque[tuple[Path, str, bool]] = deque()  # each file, its text, and whether it is the skill's own
         self._named: set[str] = set()  # of the siblings
         self._seen: set[Path] = set()
@@ -61,10 +59,6 @@ class Gathering:
     @property
     def files(self) -> tuple[File, ...]:
         return tuple(file for _, file in sorted(self._taken.files.items()))
-
-    @property
-    def sources(self) -> set[Path]:
-        return self._taken.sources
 
     @property
     def problems(self) -> list[Problem]:
@@ -129,13 +123,19 @@ class Gathering:
         placed = self._home.place(path)
         return self._taken.take(path, placed) if placed else []
 
+    def _find_siblings(self) -> list[Path]:
+        return [folder for folder in self._home.neighbours() if self._gate.refusal(folder) is None]
+
+    def _follow_siblings(self, text: str, words: set[str]) -> None:
+        self._named = words & self._siblings.keys()
+        for name in sorted(self._named):
+            self._read(self._take(skill_entries(self._siblings[name])[0]))
+
     def _follow_names(self, text: str) -> None:
         """A sibling or an agent that the skill hands work to needs its own files too."""
         home = self._home
         words = set(re.findall(r"[\w-]+", text))
-        self._named = words & self._siblings.keys() if self._for_a_trial else set()
-        for name in sorted(self._named):
-            self._read(self._take(skill_entries(self._siblings[name])[0]))
+        self._follow_siblings(text, words)
         agents = [(file, home.place(file)) for file in home.plugin.documents("agents")] if home.plugin else []
         for top in dict.fromkeys(filter(None, (home.project, home.repository))):
             found = sorted((top / ".claude/agents").rglob("*.md"))

@@ -10,7 +10,7 @@ from skillopt.core.text import some
 from skillopt.surroundings.plugin import MANIFEST
 from skillopt.workflows.git import Git
 from skillopt.workflows.inputs import Inputs
-from skillopt.workflows.surroundings import home_of, referred_to
+from skillopt.workflows.surroundings import home_of, reach_of
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,11 @@ class AtRef:
     def shared_file_warnings(self, inputs: Inputs) -> list[str]:
         """Both sides get the work tree's surroundings."""
         home, (copy, root) = home_of(inputs), self.roots
-        shared = (
-            [path.relative_to(root) for path in referred_to(inputs, home) if path.is_relative_to(root)] if home else []
+        used = reach_of(inputs, home).used if home else set()
+        shared = sorted(
+            path.relative_to(root) for path in used if path.is_relative_to(root) and not path.match(MANIFEST)
         )
-        differing = [
-            str(path)
-            for path in sorted(shared)
-            if not path.match(MANIFEST) and _content(copy / path) != _content(root / path)
-        ]
+        differing = [str(path) for path in shared if _content(copy / path) != _content(root / path)]
         warning = (
             f"Both sides run with today's {some(differing)}, which {self.ref} has otherwise. To test a change to "
             f"shared files: skillopt gate --base {self.ref}"

@@ -9,6 +9,7 @@ from skillopt.surroundings.gate import Gate
 from skillopt.surroundings.gathering import Gathering
 from skillopt.surroundings.home import Home, find_home
 from skillopt.surroundings.project import prompt_problems, text_problems
+from skillopt.surroundings.reach import Reach
 from skillopt.surroundings.tools import declared_tools, hook_problems, offered_tools, server_problems, tool_problems
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.targets.skill import skill_entries
@@ -46,11 +47,10 @@ def home_of(inputs: Inputs) -> Home | None:
     return None
 
 
-def referred_to(inputs: Inputs, home: Home) -> set[Path]:
-    """The paths that it mentions, there or not, and the agents that it calls. Not a sibling that it only names."""
-    found = Gathering(home, _gate(inputs, home, ()), for_a_trial=False)
+def reach_of(inputs: Inputs, home: Home) -> Reach:
+    found = Reach(home, _gate(inputs, home, ()), inputs.project_root)
     found.follow(inputs.artifact, inputs.left_out)
-    return found.sources.union(found.missing, found.in_project if inputs.project_root else ())
+    return found
 
 
 def _gate(inputs: Inputs, home: Home, hidden: Sequence[Path]) -> Gate:

@@ -40,7 +40,8 @@ def test_among_30_skills_one_broken_reference_runs_only_its_skill_and_fails(tmp_
     assert "nothing else" in (out / "gate.html").read_text()
 
     calls = server.count
-    repository.write("README.md", "A later push.")
+    repository.write(f"{PLUGIN}/CHANGELOG.md", "A later push.")
+    assert "as in the last gate" in repository.json(*GATE, "--dry-run")["summary"]
     assert (repository.json(*GATE, *files, expect=1)["trials"]["reused"], server.count) == (8, calls)
     assert "no top-up" in repository.run("skillopt", "verdict", "--more", "5", expect=2).stderr
     assert "no commit trunk" in repository.run(*GATE[:3], "trunk", *files, expect=2).stderr
@@ -79,6 +80,7 @@ def test_a_renamed_and_a_new_skill_pass_until_one_takes_a_siblings_prompt(tmp_pa
 
     repository.write(repository.folder("waivers") / "SKILL.md", skill_text("waivers", topic="waivers or topic01"))
     repository.run(*GATE, repository.folder("topic01"), "--markdown", "gate.md", expect=1)
+    assert "did not load in 4 of the change's 4 runs; the agent loaded" in (repository.root / "gate.md").read_text()
     assert "| topic01 | topic01 3/3 | desk:waivers 4/4 |" in (repository.root / "gate.md").read_text().replace(
         "\u2060", ""
     )
@@ -88,7 +90,7 @@ def test_a_stop_in_the_middle_keeps_what_was_found_and_a_skill_that_cannot_load_
     refusing = []
 
     def spend_limit(request):
-        if refusing and len({each.session_id for each in server.requests}) > 2:
+        if refusing and len({each.session_id for each in server.requests}) > 1:
             return Step("You have reached your specified API usage limits.", status=400)
         return script(request)
 
@@ -96,8 +98,9 @@ def test_a_stop_in_the_middle_keeps_what_was_found_and_a_skill_that_cannot_load_
         repository = make_repository(tmp_path / "desk", server)
         repository.break_rule("topic02")
         refusing.append(True)
-        stopped = repository.json(*GATE, expect=3)
+        stopped = repository.json(*GATE, "--set", "farm.slots=1", expect=3)
         assert standings(stopped) == {"topic02/first": "passed", "topic02/second": "not_run"}
+        assert stopped["trials"]["executed"] == 1
         assert "limit" in stopped["verdict"]["next_step"]
         refusing.clear()
         repository.settle()

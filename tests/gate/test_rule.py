@@ -79,6 +79,8 @@ def test_evidence_does_not_grow_on_average_where_both_sides_are_alike(rate):
         (on_first_task(lambda run: "agent_failed"), ("regressed", [FINISHES]), 10),
         (on_first_task(lambda run: misses_b(run) if run else "agent_failed"), ("regressed", ["b"]), 12),
         (on_first_task(lambda run: 0.4, lambda run: 0.9), ("regressed", [MEETS_RUBRIC]), 10),
+        (on_first_task(misses_b, lambda run: "agent_failed"), ("not_run", ["b"]), 8),
+        (on_first_task(misses_b, lambda run: misses_b(run) if run else "agent_failed"), ("failing", ["b"]), 8),
         (on_first_task(lambda run: "skipped"), ("not_run", []), 4),
         (on_first_task(misses_b, lambda run: "skipped"), ("not_run", ["b"]), 8),
         (on_first_task(lambda run: "agent_failed", lambda run: "agent_failed"), ("not_run", [FINISHES]), 8),

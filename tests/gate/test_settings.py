@@ -34,6 +34,12 @@ def test_settings_come_from_the_base(repository, plan, how):
     assert "Settings come from main" in found.warnings[0] and "budget.max_usd" in found.warnings[0]
 
 
+def test_the_roots_settings_count_in_any_folder(repository, plan, monkeypatch):
+    monkeypatch.chdir(repository.folder("topic02"))
+    found = plan()
+    assert (limits(found)[-1], found.warnings) == (5, ())
+
+
 def test_they_come_from_the_refs_tip_and_not_from_an_older_merge_base(repository, plan):
     repository.write("skillopt.yaml", LOOSE)
     repository.settle()
@@ -47,7 +53,7 @@ def test_they_come_from_the_refs_tip_and_not_from_an_older_merge_base(repository
 
 def test_the_user_can_still_set_them(repository, plan, tmp_path):
     found = plan(overrides=["budget.max_usd=7"])
-    assert (limits(found)[-1], found.warnings) == (7, [])
+    assert (limits(found)[-1], found.warnings) == (7, ())
     (tmp_path / "own.yaml").write_text(LOOSE)
     assert limits(plan(config=tmp_path / "own.yaml"))[-1] == 500
     repository.write(".gitignore", "local.yaml\n")
@@ -69,7 +75,7 @@ def test_paths_start_in_the_work_tree_but_the_servers_are_the_bases(repository, 
         {"mcpServers": {}},
     )
     assert (subject.before.project_root, subject.after.project_root) == (found.change.base_root, repository.root)
-    assert found.warnings == []
+    assert found.warnings == ()
 
 
 def test_a_slip_in_the_bases_config_is_placed_there(repository, plan):

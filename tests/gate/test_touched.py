@@ -169,7 +169,7 @@ def test_paths_and_cases_narrow_the_gate_from_any_folder(repository, plan, monke
     assert list(touched(plan(Path("skills/topic01/SKILL.md"), config=Path("../../skillopt.yaml")))) == ["topic01"]
     found = plan(cases=["topic00/f*", "second"])
     assert touched(found) == {"topic00": ("edited", 2), "topic01": ("edited", 1)}
-    assert found.warnings == ["--case leaves out 1 task: topic01/first."]
+    assert found.notes == ["--case leaves out 1 task: topic01/first."]
     with pytest.raises(InputError, match="--case third matches no task"):
         plan(cases=["third"])
     with pytest.raises(InputError, match="does not exist, here or in main"):
@@ -207,3 +207,48 @@ def test_a_shallow_clone_and_an_unknown_ref_name_the_fix(repository, plan, tmp_p
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="not a git repository"):
         plan()
+
+
+@pytest.mark.parametrize(
+    "words", ["First invoke desk:topic02.", "Use the `topic02` skill.", "Call /topic02 with the Skill tool."]
+)
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_skill_that_calls_a_sibling_is_run_with_it(repository, plan, words, is_deleted):
+    repository.replace(repository.folder("topic00") / "SKILL.md", "answer.", f"answer.\n{words}")
+    repository.settle()
+    shutil.rmtree(repository.folder("topic02")) if is_deleted else repository.break_rule("topic02")
+    assert list(touched(plan())) == ["topic00", "topic02"]
+
+
+def test_a_projects_files_count_with_a_project_root_and_are_pointed_out_without(repository, plan):
+    repository.replace(repository.folder("topic02") / "SKILL.md", "answer.", "answer. Run `python tools/x.py`.")
+    for path, text in (("tools/x.py", "import y\n"), ("tools/y.py", ""), ("CLAUDE.md", "Be kind.")):
+        repository.write(path, text)
+    repository.settle()
+    repository.write("tools/y.py", "raise SystemExit\n")
+    assert list(touched(plan(overrides=["project_root=."]))) == ["topic02"]
+    repository.write("CLAUDE.md", "Be curt.")
+    assert len(touched(plan(overrides=["project_root=."]))) == 3
+    for alter in (lambda file: file.write_text("pass\n"), Path.unlink):
+        alter(repository.root / "tools/x.py")
+        found = plan()
+        assert (touched(found), "names tools/x.py, which trials get only with" in found.notes[0]) == ({}, True)
+
+
+def test_a_rename_that_leaves_its_evals_behind_is_refused(repository, plan):
+    repository.folder("topic02").rename(repository.folder("refunds"))
+    with pytest.raises(InputError, match="refunds no longer finds its tasks in evals/topic02"):
+        plan()
+
+
+def test_stored_trials_outlast_a_push_that_would_not_touch_their_skill(repository, plan):
+    repository.break_rule("topic00")
+    first = plan().subjects[0].fingerprints
+    repository.write(f"{PLUGIN}/CHANGELOG.md", "1.0.1")
+    repository.replace(f"{PLUGIN}/.claude-plugin/plugin.json", "1.0.0", "1.0.1")
+    repository.break_rule("topic02")
+    assert plan().subjects[0].fingerprints == first
+    repository.write(repository.folder("topic02") / "SKILL.md", skill_text("topic02", topic="everything"))
+    second = plan().subjects[0].fingerprints
+    repository.write(SHARED, "Other words.")
+    assert len({first, second, plan().subjects[0].fingerprints}) == 3

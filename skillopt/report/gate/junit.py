@@ -9,7 +9,10 @@ from skillopt.core.text import printable
 from skillopt.report.gate.tables import STANDINGS, task_lines
 
 _NAME = "skillopt gate"
-_PROBLEMS = {"regressed": "failure", "not_run": "error"}
+# A miss that does not fail the gate must not look like a pass either.
+_PROBLEMS = {"regressed": "failure", "not_run": "error"} | dict.fromkeys(
+    ("suspect", "unexamined", "failing"), "skipped"
+)
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")  # beside the control codes
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.text import dollars, one_line, plural, printable
-from skillopt.report.gate.tables import HEADLINES, STANDINGS, shortfalls, skills_table, task_lines
+from skillopt.report.gate.tables import STANDINGS, headline, shortfalls, skills_table, task_lines
 from skillopt.report.tables import TextTable, routing_table
 
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
@@ -26,7 +26,7 @@ def result_markdown(result: GateResult) -> str:
         blocks += [f"### {_text(f'{task.skill}/{task.name}')}: {STANDINGS[task.standing]}", _list(task_lines(task))]
     blocks += _folded("Which skill took each trigger prompt", _table(routing_table(result.routing, ("base", "change"))))
     blocks += _folded(plural(len(result.warnings), "warning"), _list(result.warnings))
-    return _page(HEADLINES[result.status], blocks)
+    return _page(headline(result), blocks)
 
 
 def plan_markdown(plan: GatePlan) -> str:

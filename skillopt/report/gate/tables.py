@@ -7,7 +7,6 @@ from skillopt.core.gate_results import GatedTask, GateResult, SkillChange, Stand
 from skillopt.core.text import plural, some
 from skillopt.report.tables import TextTable
 
-HEADLINES = {"passed": "passed", "regressed": "failed", "incomplete": "incomplete"}
 # From the gravest.
 STANDINGS: dict[Standing, str] = {
     "regressed": "regressed",
@@ -26,6 +25,15 @@ _CHANGES: dict[SkillChange, str] = {
     "tasks": "only its tasks",
     "neighbour": "a sibling's name or description",
 }
+
+
+def headline(result: GateResult) -> str:
+    if result.status != "passed":
+        return "failed" if result.status == "regressed" else "incomplete"
+    if not result.tasks:
+        return "nothing to test"
+    missing = len(shortfalls(result))
+    return f"no regression confirmed, but misses in {plural(missing, 'task')}" if missing else "passed"
 
 
 def skills_table(skills: Sequence[TouchedSkill], tasks: Sequence[GatedTask] | None) -> TextTable:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from skillopt.core.console import plain_console
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.text import one_line
-from skillopt.report.gate.tables import HEADLINES, STANDINGS, shortfalls, skills_table, task_lines
+from skillopt.report.gate.tables import STANDINGS, headline, shortfalls, skills_table, task_lines
 from skillopt.report.printing import print_table, print_totals
 from skillopt.report.tables import routing_table
 
@@ -21,7 +21,7 @@ def print_gate(result: GateResult) -> None:
         console.print(f"{task.skill}/{task.name}: {STANDINGS[task.standing]}", style="bold")
         for line in task_lines(task):
             console.print(f"  {one_line(line, _LINE_CHARACTERS)}")
-    console.print(f"Gate: {HEADLINES[result.status]}", style=f"bold {_COLOURS[result.status]}")
+    console.print(f"Gate: {headline(result)}", style=f"bold {_COLOURS[result.status]}")
     console.print(verdict.summary)
     for note in verdict.notes:
         console.print(f"- {note}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from skillopt.core.failures import REASONS
 from skillopt.core.formulas import mean
 from skillopt.core.gate_results import Standing
 from skillopt.core.tasks import Task
@@ -98,12 +99,21 @@ class Inquiry:
         """Before and after."""
         return [before for before, _ in self.pairs], [*self.screening, *(after for _, after in self.pairs)]
 
+    @property
+    def limit_of_base(self) -> str:
+        """A limit, such as the allowance, that ended runs of the base and so alone excuses a miss of the change."""
+        before = self.scores[0]
+        limits = [score.reason for score in before if score.status == "agent_failed" and REASONS[score.reason].fix]
+        finished = [score for score in before if score.status == "scored"]
+        unexcused = (name for name in self.tallies if all(is_met(score, name) is not False for score in finished))
+        return limits[0] if limits and any(map(self._always_missed, unexcused)) else ""
+
     def standing(self, rule: Rule) -> Standing:
         before, after = self.scores
         if self.is_confirmed(rule):
             return "regressed"
         never_finished = all(score.status == "agent_failed" for score in (*before, *after))
-        if self.gap or (never_finished and not self.pairs_due(rule)):
+        if self.gap or ((never_finished or self.limit_of_base) and not self.pairs_due(rule)):
             return "not_run"
         if not self.tallies:
             return "passed"

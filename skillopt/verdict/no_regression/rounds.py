@@ -1,14 +1,32 @@
 """Which runs the gate asks for, round by round."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
-from skillopt.measure.cells import SCREENING, Stage, Trials
+from skillopt.measure.cells import SCREENING, Cell, Score, Stage, Trials
 from skillopt.verdict.no_regression.evidence import Rule
 from skillopt.verdict.no_regression.inquiry import Inquiry
 
+STOPPED = "stopped"
 _NEW_PER_SKILL = 2  # suspects in one round: their first pairs fill the default slots
+
+
+@dataclass(frozen=True)
+class FinishedTrials:
+    """Stands for the trials of a gate that was stopped, to read those that it has."""
+
+    scores: Mapping[Cell, Score]
+
+    def run(self, cells: Sequence[Cell], stage: Stage) -> list[Score]:
+        return [self.scores.get(cell) or Score(cell, "skipped", None, reason=STOPPED) for cell in cells]
+
+    def affordable(self) -> int:
+        return len(self.scores)
+
+    def hold_back(self, trials: int) -> None:
+        """Nothing is spent."""
 
 
 def inquire(inquiries: Sequence[Inquiry], trials: Trials, screening_runs: int) -> None:
@@ -27,13 +45,6 @@ def inquire(inquiries: Sequence[Inquiry], trials: Trials, screening_runs: int) -
 
 def rule_of(inquiries: Sequence[Inquiry], screening_runs: int) -> Rule:
     return Rule(sum(each.is_suspect for each in inquiries), screening_runs)
-
-
-def cut_short(inquiries: Sequence[Inquiry], rule: Rule, reason: str) -> None:
-    """Marks those that `inquire` had not finished when it was stopped."""
-    for each in inquiries:
-        if not (each.screening or each.gap) or each.pairs_due(rule):
-            each.gap = reason
 
 
 def _next_round(inquiries: Sequence[Inquiry], rule: Rule, affordable: int) -> Iterator[Inquiry]:

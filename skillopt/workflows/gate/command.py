@@ -33,7 +33,7 @@ def rehearse_gate(base: str, choices: Choices) -> GatePlan:
             screening_trials=plan.screening_trials,
             max_usd=plan.config.budget.max_usd,
             notes=notes(plan, (), None),
-            warnings=plan.warnings,
+            warnings=list(plan.warnings),
         )
         if not plan.screening_trials:
             return shown

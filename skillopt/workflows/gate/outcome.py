@@ -10,15 +10,16 @@ from skillopt.core.formulas import mean
 from skillopt.core.gate_results import GatedTask, GateResult, Miss, Sensitivity, Standing
 from skillopt.core.results import SkippedTask
 from skillopt.core.tasks import check_name
+from skillopt.core.text import plural, some
 from skillopt.measure.cells import Score
 from skillopt.verdict.no_regression.evidence import FALSE_ALARMS, Rule
 from skillopt.verdict.no_regression.inquiry import Inquiry, is_met
-from skillopt.verdict.no_regression.rounds import rule_of
+from skillopt.verdict.no_regression.rounds import STOPPED, rule_of
 from skillopt.workflows.failures import detail_of
 from skillopt.workflows.gate import wording
 from skillopt.workflows.gate.plan import RunPlan
 
-STOPPED = "stopped"
+_GAPS = {STOPPED: "The gate was stopped first.", OVER_BUDGET: "The cap did not cover all the runs that it needs."}
 _STATUS: dict[Standing, Any] = {
     "regressed": "regressed",
     "suspect": "suspect",
@@ -105,14 +106,26 @@ def _gated(inquiry: Inquiry, rule: Rule) -> GatedTask:
         runs_after=len(after),
         seconds=round(sum(score.record.duration_s for score in (*before, *after) if score.record), 1),
         misses=[_miss(criterion, before, after) for criterion in inquiry.at_fault(rule)],
-        detail=_why_not_run(inquiry) if standing == "not_run" else "",
+        detail=_why_not_run(inquiry) if standing == "not_run" else _not_loaded(inquiry) * (standing != "passed"),
     )
 
 
 def _why_not_run(inquiry: Inquiry) -> str:
     if inquiry.gap:
-        return "The gate was stopped first." if inquiry.gap == STOPPED else detail_of(inquiry.gap)
+        return _GAPS.get(inquiry.gap) or detail_of(inquiry.gap)
+    if limit := inquiry.limit_of_base:
+        return f"Runs of the base did not finish, so there is nothing to compare with. {detail_of(limit)}"
     return f"The agent failed in every run. {detail_of(inquiry.screening[0].reason)}"
+
+
+def _not_loaded(inquiry: Inquiry) -> str:
+    records = [score.record for score in inquiry.scores[1] if score.record and score.status == "scored"]
+    without = [record for record in records if not record.skill_loaded]
+    if not without or inquiry.task.should_trigger is False:
+        return ""
+    others = some(name for record in without for name in record.other_skills)
+    instead = f"; the agent loaded {others}" if others else ""
+    return f"The skill did not load in {len(without)} of the change's {plural(len(records), 'run')}{instead}."
 
 
 def _miss(criterion: str, before: Sequence[Score], after: Sequence[Score]) -> Miss:

@@ -25,6 +25,7 @@ class GatedSkill:
     name: str  # unique in the gate
     after: Inputs
     before: Inputs | None
+    fingerprints: tuple[str, str]  # before and after: what each side's trials are stored under
 
     def task_name(self, task: str) -> str:
         return f"{self.name}/{task}"
@@ -37,7 +38,8 @@ class RunPlan:
     skills: list[TouchedSkill]
     subjects: list[GatedSkill]
     files: list[Path]  # the changed ones that touch a skill
-    warnings: list[str]
+    notes: list[str]  # of what is not tested
+    warnings: Sequence[str]
     named: Sequence[Path]  # where skills were looked for; empty for everywhere
 
     @property
@@ -78,8 +80,13 @@ def plan_gate(change: ChangeSet, choices: Choices) -> RunPlan:
     if subjects:
         refuse_escapes(change, settings.config, choices.store)
     files = sorted({path for touch in touches for path in touch.files})
-    warnings = [*settings.warnings, *finder.warnings, *left_out]
-    return RunPlan(change, settings.config, skills, subjects, files, warnings, choices.paths)
+    untested = (
+        f"{skill.name} is not tested: it has no tasks. `skillopt draft-tasks {skill.path}` writes some."
+        for skill, touch in zip(skills, touches, strict=True)
+        if touch.after and not touch.after.inputs.tasks
+    )
+    notes = [*untested, *left_out, *finder.notes]
+    return RunPlan(change, settings.config, skills, subjects, files, notes, settings.warnings, choices.paths)
 
 
 def _unique_names(change: ChangeSet, touches: Sequence[Touch]) -> list[str]:
@@ -94,7 +101,7 @@ def _unique_names(change: ChangeSet, touches: Sequence[Touch]) -> list[str]:
 
 
 def _chosen(tasks: dict[str, list[Task]], globs: Sequence[str]) -> tuple[dict[str, list[Task]], list[str]]:
-    """By skill, with a warning of those left out. A glob matches a task's own name, or `skill/task`."""
+    """By skill, with a note of those left out. A glob matches a task's own name, or `skill/task`."""
     names = {f"{skill}/{task.name}": task.name for skill, own in tasks.items() for task in own}
     if not (globs and names):
         return tasks, []
@@ -119,7 +126,7 @@ def _subject(name: str, touch: Touch, tasks: Sequence[Task], *, skip_broken: boo
     runnable = tuple(task for task in tasks if task.name not in broken)
     after = replace(inputs, tasks=runnable, problems=problems, skip_broken=skip_broken)
     if not (touch.before and touch.is_compared):
-        return GatedSkill(name, after, None)
+        return GatedSkill(name, after, None, ("", touch.after.fingerprint))
     before = touch.before.inputs
     old, new = before.artifact.name, after.artifact.name
 
@@ -128,7 +135,8 @@ def _subject(name: str, touch: Touch, tasks: Sequence[Task], *, skip_broken: boo
         earlier = touch.suite.earlier.get(task.name, task)
         return replace(task, prompt=earlier.prompt) if earlier.prompt.replace(old, new) == task.prompt else task
 
-    return GatedSkill(name, after, replace(before, tasks=tuple(map(for_base, runnable)), config=after.config))
+    before = replace(before, tasks=tuple(map(for_base, runnable)), config=after.config)
+    return GatedSkill(name, after, before, (touch.before.fingerprint, touch.after.fingerprint))
 
 
 def _described(change: ChangeSet, name: str, touch: Touch, tasks_to_run: int) -> TouchedSkill:

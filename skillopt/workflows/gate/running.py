@@ -9,13 +9,15 @@ from skillopt.core.errors import InfrastructureError
 from skillopt.core.files import File
 from skillopt.core.gate_results import GatePlan, GateResult
 from skillopt.core.results import Usage
+from skillopt.core.scripted import is_scripted
 from skillopt.measure.cells import Arm
+from skillopt.store.read_only import ReadOnlyStore
 from skillopt.verdict.no_regression.evidence import Rule
 from skillopt.verdict.no_regression.inquiry import Inquiry
-from skillopt.verdict.no_regression.rounds import cut_short, inquire, rule_of
+from skillopt.verdict.no_regression.rounds import FinishedTrials, inquire
 from skillopt.workflows.dry_run import rehearsed
 from skillopt.workflows.forecast import require_budget, unspent_ledger
-from skillopt.workflows.gate.outcome import STOPPED, gate_result, sensitivity_of
+from skillopt.workflows.gate.outcome import gate_result, sensitivity_of
 from skillopt.workflows.gate.plan import GatedSkill, RunPlan
 from skillopt.workflows.gate.staging import staged_gate
 from skillopt.workflows.gate.wording import notes, screening
@@ -34,15 +36,29 @@ def forecast_gate(plan: RunPlan, shown: GatePlan, store: Path, hidden: Sequence[
     inputs = _as_one(plan, store, hidden)
     ledger = unspent_ledger("gate", inputs)
     sensitivity = sensitivity_of(Rule(1, plan.screening_runs)) if plan.is_compared else None
-    price = None if ledger.expected.unpriced else round(ledger.expected.trial, 4)
+    typical, measured = None if ledger.expected.unpriced else ledger.expected.trial, _last_price(plan, store)
+    price = measured or typical
     found = {
-        "summary": screening(plan, price),
-        "usd_per_trial": price,
+        "summary": screening(plan, price, is_measured=bool(measured)),
+        "usd_per_trial": price and round(price, 4),
         "sensitivity": sensitivity,
         "notes": notes(plan, (), sensitivity),
         "warnings": [*inputs.warnings, *price_warnings(ledger)],
     }
     return shown.model_copy(update=found)
+
+
+def _last_price(plan: RunPlan, store: Path) -> float | None:
+    """Of a trial in the latest gate with this model."""
+    if not (store / "store.db").is_file():
+        return None
+    with ReadOnlyStore(store, _NAME) as stored:
+        results = stored.all(GateResult)
+    for result in reversed(results):
+        is_alike = (result.scripted, result.models["agent"]) == (is_scripted(), plan.config.runner.model)
+        if is_alike and result.cost_usd:
+            return result.cost_usd / max(1, result.trials.total - result.trials.skipped)
+    return None
 
 
 def run_gate(
@@ -64,8 +80,8 @@ def run_gate(
         try:
             inquire(inquiries, session.grid, plan.screening_runs)
         except InfrastructureError as error:  # the reviewer is still owed what was found
-            stop = str(error)
-            cut_short(inquiries, rule_of(inquiries, plan.screening_runs), STOPPED)
+            stop, inquiries = str(error), _inquiries(running, session)
+            inquire(inquiries, FinishedTrials(session.grid.scores), plan.screening_runs)
         found = session.summary() | {"before": _usage(session, "original"), "after": _usage(session, "finalist")}
         result = gate_result(plan, inquiries, found, stop)
         if not stop:

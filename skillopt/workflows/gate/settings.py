@@ -3,7 +3,6 @@
 import json
 import shlex
 from collections.abc import Sequence
-from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +26,7 @@ class GateSettings:
 
 
 def gate_settings(change: ChangeSet, named: Path | None, overrides: Sequence[str]) -> GateSettings:
-    file, warnings = (named, list[str]()) if named else find_config(skill_given=True)
+    file, warnings = (named, list[str]()) if named else _nearest_config(Path(), change.root)
     wanted = load_config(file, overrides)
     if file and not change.may_alter(file):
         return GateSettings(wanted, wanted, file, tuple(warnings))
@@ -63,15 +62,18 @@ def refuse_escapes(change: ChangeSet, config: Config, store: Path) -> None:
         raise InputError(f"The gate does not run a change that holds {fault}.")
 
 
+def _nearest_config(here: Path, root: Path) -> tuple[Path | None, list[str]]:
+    """The gate is about the whole repository, wherever in it it is run."""
+    file, warnings = find_config(here, skill_given=True)
+    return (file, warnings) if file or warnings else find_config(root, skill_given=True)
+
+
 def _at_ref(change: ChangeSet, named: Path | None, overrides: Sequence[str]) -> Config:
     """At the ref itself: a change could pick an old merge base for its looser settings."""
-    names = [named] if named else [Path(name) for name in DEFAULT_NAMES]
-    tree = _from_ref(change, [name.absolute() for name in names])
+    usual = [folder / name for folder in (Path.cwd(), change.root) for name in DEFAULT_NAMES]
+    tree = _from_ref(change, [named] if named else usual)
     here = moved(Path.cwd(), change.root, tree)
-    here.mkdir(parents=True, exist_ok=True)
-    with chdir(here):
-        found = None if named else find_config(skill_given=True)[0]
-    file = moved(named, change.root, tree) if named else found and here / found
+    file = moved(named, change.root, tree) if named else _nearest_config(here, tree)[0]
     try:
         config = load_config(file if file and file.is_file() else None, overrides)
     except InputError as error:

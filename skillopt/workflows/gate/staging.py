@@ -34,12 +34,17 @@ class _Skill:
 
     @property
     def key(self) -> str:
-        return gate_key(self.subject.name, [(side.inputs.artifact, side.context) for side in self.sides])
+        return gate_key(self.subject.name, [(side.inputs.artifact, self._context(side)) for side in self.sides])
 
     def specs(self, side: Staging, run: TrialContext) -> TrialSpecs:
         """Given the base's artifact as the original, a skill that no longer loads is the change's fault."""
         original = self.before.inputs.artifact if self.before else None
-        return side.specs(replace(side.context, agents=run.agents, epoch=run.epoch), self.key, original)
+        return side.specs(replace(self._context(side), agents=run.agents, epoch=run.epoch), self.key, original)
+
+    def _context(self, side: Staging) -> TrialContext:
+        """Of the surroundings, only what would touch the skill counts, so a changelog's new line costs nothing."""
+        fingerprint = self.subject.fingerprints[side is self.after]
+        return replace(side.context, surroundings=digest(fingerprint, side.surroundings.layout))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from skillopt.core.errors import InputError
 from skillopt.core.folders import is_within
 from skillopt.core.gate_results import SkillChange
 from skillopt.core.tasks import Task
+from skillopt.core.text import some
 from skillopt.workflows.gate.catalogue import Catalogue, is_there
 from skillopt.workflows.gate.change import ChangeSet
 from skillopt.workflows.gate.suites import SuiteChange, suite_change
@@ -48,7 +49,7 @@ class Finder:
     def __init__(self, change: ChangeSet, skills: Catalogue) -> None:
         self._change = change
         self._skills = skills
-        self.warnings: list[str] = []
+        self.notes: list[str] = []
 
     def touches(self) -> list[Touch]:
         change = self._change
@@ -65,15 +66,20 @@ class Finder:
         """None if the change leaves it alone. For most skills a glance shows that."""
         change = self._change
         glance = self._skills.after(path, read_tasks=False)
-        if isinstance(glance, SkillVersion) and not glance.may_be_touched:
-            return None
+        if isinstance(glance, SkillVersion):
+            if withheld := some(map(change.shown, glance.withheld_edits)):
+                self.notes.append(
+                    f"Not tested: {change.shown(path)} names {withheld}, which trials get only with --project-root."
+                )
+            if not glance.may_be_touched:
+                return None
         after = self._skills.after(path)
         if isinstance(after, SkillVersion):
             return after if after.may_be_touched else None
         is_edited = glance.edits if isinstance(glance, SkillVersion) else path in change.paths_and_folders
         if is_edited or isinstance(self._skills.before(path), SkillVersion):
             raise after
-        self.warnings.append(f"{change.shown(path)} is left out, since it cannot be read on either side: {after}")
+        self.notes.append(f"{change.shown(path)} is left out, since it cannot be read on either side: {after}")
         return None
 
     def _touch(self, path: Path, after: SkillVersion, gone: list[Path]) -> Touch | None:
@@ -88,12 +94,26 @@ class Finder:
             return None  # git ignores it
         before = self._skills.before(origin) if origin else None
         if isinstance(before, SkillVersion):
+            self._refuse_evals_left_behind(before, after)
             return _compared(path, before, after, is_renamed=origin != path)
         if not (after.edits or after.may_have_other_tasks):
             return None
         if before:
-            self.warnings.append(f"{change.shown(path)} counts as new, since {change.ref}'s cannot be read: {before}")
+            self.notes.append(f"{change.shown(path)} counts as new, since {change.ref}'s cannot be read: {before}")
         return Touch(path, "new", None, after, suite_change((), after.inputs.tasks), after.edits)
+
+    def _refuse_evals_left_behind(self, before: SkillVersion, after: SkillVersion) -> None:
+        change, evals = self._change, before.inputs.evals
+        if (
+            evals
+            and before.path != change.in_base(after.path)
+            and not after.inputs.tasks
+            and change.in_work_tree(evals).exists()
+        ):
+            raise InputError(
+                f"{change.shown(after.path)} no longer finds its tasks in {change.shown(evals)}. Move or rename those "
+                "to match the skill, with any `skill_name` in them."
+            )
 
     def _renamed_from(self, after: SkillVersion, gone: list[Path]) -> Path | None:
         def likeness(path: Path) -> float:

@@ -8,17 +8,20 @@ from functools import cached_property
 from pathlib import Path
 
 from skillopt.config.settings import Config
+from skillopt.core.artifact import SKILL_ENTRY
+from skillopt.core.digest import digest, sha256
 from skillopt.core.errors import InputError
 from skillopt.core.folders import is_within, real
 from skillopt.core.structured import read_text
 from skillopt.surroundings.gathering import FOR_PEOPLE
 from skillopt.surroundings.home import Home
 from skillopt.surroundings.plugin import MANIFEST
+from skillopt.surroundings.reach import Reach
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.targets.skill import skill_entries
 from skillopt.workflows.gate.change import ChangeSet, absolute
 from skillopt.workflows.inputs import Inputs, load_inputs
-from skillopt.workflows.surroundings import home_of, referred_to
+from skillopt.workflows.surroundings import home_of, reach_of
 
 _EVAL_SUFFIXES = (".json", ".yaml", ".yml", ".md")
 
@@ -38,7 +41,7 @@ class SkillVersion:
         """Its own, and those that it refers to. Not the plugin's manifest: trials get one that is made for them."""
         inputs = self.inputs
         own = {inputs.source, *(inputs.folder / file.path for file in inputs.artifact.files)}
-        found = own | referred_to(inputs, self.home) if self.home else own
+        found = own | self._reach.used if self._reach else own
         return {each for path in found for each in (absolute(path), real(path)) if not each.match(MANIFEST)}
 
     @cached_property
@@ -74,6 +77,7 @@ class SkillVersion:
         return any(
             not near.isdisjoint((path, *path.parents))
             or self._is_named(path)
+            or (path.suffix == ".md" and (path.parent.name if path.name == SKILL_ENTRY else path.stem) in self._names)
             or any(word in self.change.shown(path).lower() for word in words)
             for path in self.change.deleted
         )
@@ -82,9 +86,31 @@ class SkillVersion:
     def new_rivals(self) -> set[Path]:
         """For the work tree's version: the siblings that are new, or described anew."""
         change = self.change
-        folders = self.home.neighbours() if self.home and "skill.md" in map(str.lower, change.names) else ()
-        entries = {real(entry) for folder in folders for entry in skill_entries(folder)}.intersection(change.paths)
+        if "skill.md" not in map(str.lower, change.names):
+            return set()
+        entries = set(map(real, self._sibling_entries)).intersection(change.paths)
         return {entry for entry in entries if _pitch(entry) != _pitch(change.in_base(entry))}
+
+    @property
+    def withheld_edits(self) -> list[Path]:
+        """For the work tree's version: the changed files that it names, and that its trials do not get."""
+        return sorted(self._reach.withheld.intersection(self.change.paths)) if self._reach else []
+
+    @property
+    def fingerprint(self) -> str:
+        """Of what it uses, and of the siblings that compete with it."""
+        change = self.change
+        files = self.files.union(change.beside(self.path, path) for path in self.edits)
+        contents = sorted((change.shown(file), sha256(file.read_bytes())) for file in files if file.is_file())
+        return digest(contents, sorted((entry.parent.name, _pitch(entry)) for entry in self._sibling_entries))
+
+    @cached_property
+    def _reach(self) -> Reach | None:
+        return reach_of(self.inputs, self.home) if self.home else None
+
+    @property
+    def _sibling_entries(self) -> list[Path]:
+        return [entry for folder in (self.home.neighbours() if self.home else ()) for entry in skill_entries(folder)]
 
     @cached_property
     def _with_folders(self) -> set[Path]:

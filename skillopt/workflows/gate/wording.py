@@ -43,9 +43,10 @@ def nothing_to_run(plan: RunPlan) -> str:
     )
 
 
-def screening(plan: RunPlan, usd_per_trial: float | None) -> str:
+def screening(plan: RunPlan, usd_per_trial: float | None, *, is_measured: bool) -> str:
     trials, price = plan.screening_trials, usd_per_trial
-    cost = f", about {dollars(trials * price)} at a typical {dollars(price)} each" if price else ""
+    basis = "as in the last gate" if is_measured else "a typical price"
+    cost = f", about {dollars(trials * price)} at {dollars(price)} each ({basis})" if price else ""
     return (
         f"Screening takes {plural(trials, 'trial')}{cost}. Each task that then misses a finding takes "
         f"{2 * FIRST_PAIRS} or more further trials, up to the cap of {dollars(plan.config.budget.max_usd)}."
@@ -54,7 +55,7 @@ def screening(plan: RunPlan, usd_per_trial: float | None) -> str:
 
 def notes(plan: RunPlan, tasks: Sequence[GatedTask], sensitivity: Sensitivity | None) -> list[str]:
     """What a reviewer should know even where the gate passes."""
-    found = [note for skill in plan.skills for note in _skill_notes(skill)]
+    found = [*(note for skill in plan.skills for note in _skill_notes(skill)), *plan.notes]
     for standing, words in _NOTED.items():
         if names := [f"{task.skill}/{task.name}" for task in tasks if task.standing == standing]:
             found.append(f"{words}: {some(names)}.")
@@ -72,8 +73,6 @@ def _skill_notes(skill: TouchedSkill) -> Iterator[str]:
         yield f"Weakens {skill.name}/{each.task}, which drops or rewords: {lost}."
     if skill.changed_tasks:
         yield f"Changes the prompt, files or criteria of tasks of {skill.name}: {some(skill.changed_tasks, 50)}."
-    if not skill.tasks_to_run and skill.change != "tasks":
-        yield f"{skill.name} is not tested: it has no task to run. `skillopt draft-tasks {skill.path}` writes some."
 
 
 def _what_could_be_missed(sensitivity: Sensitivity) -> str:

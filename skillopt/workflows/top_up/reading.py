@@ -1,7 +1,6 @@
 """Reads a finished run's inputs again, and refuses an artifact or tasks that are not the run's."""
 
 from collections.abc import Callable, Sequence
-from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,11 +102,10 @@ def _provenance(store: Store, run: RunRecord, result: CompareResult) -> tuple[Pr
 
 def _guessed(store: Store, run: RunRecord) -> Provenance:
     """For a run that recorded none. Its config file is likely to lie beside its store."""
-    with chdir(store.root.parent):
-        config_file, _ = find_config(skill_given=True)
+    config_file, _ = find_config(store.root.parent, skill_given=True)
     return Provenance(
         source=Path(run.skill_dir, run.entry),
-        config_file=store.root.parent / config_file if config_file else None,
+        config_file=config_file,
         evals=run.config.evals,
         project_root=run.config.project_root,
     )
