@@ -10,7 +10,6 @@ from skillopt.surroundings.home import Home
 from skillopt.surroundings.mentions import Mention
 
 _PROJECT_INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
-_CALLING = re.compile(r"\b(invok|call|load|delegat|hand (it |this )?(off|over)|skill tool)", re.IGNORECASE)
 
 
 class Reach(Gathering):
@@ -55,7 +54,10 @@ class Reach(Gathering):
 
 
 def _calls(text: str, name: str) -> bool:
-    word = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
-    as_a_step = re.compile(rf"\b(use|follow|apply|run) (the )?\S*{word}\S* (skill|command)", re.IGNORECASE)
-    lines = (line for line in text.splitlines() if re.search(word, line))
-    return any(_CALLING.search(line) or as_a_step.search(line) for line in lines)
+    named = rf"(the )?[`*\"'/]*([\w-]+:)?{re.escape(name)}(?![\w-])[`*\"']*"
+    ways = (
+        rf"\b(invok\w+|call(s|ing)?|load(s|ing)?|(delegat|hand)\w* (\w+ ){{0,3}}to) {named}",
+        rf"\b(us(e|es|ing)|follow|apply|run) {named} (skill|command)",
+        rf"Skill(\(| tool\b).{{0,40}}(?<![\w-]){named}",
+    )
+    return re.search("|".join(ways), text, re.IGNORECASE) is not None

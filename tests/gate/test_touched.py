@@ -26,7 +26,9 @@ def test_a_reference_file_touches_its_skill_alone_committed_or_not(repository, p
 def test_files_that_no_trial_gets_touch_nothing_and_the_base_is_not_checked_out(repository, plan):
     repository.write("docs/old.txt", "To be deleted.")
     repository.write(f"{PLUGIN}/shared/unused.md", "No skill refers to this.")
-    repository.replace(repository.folder("topic02") / "SKILL.md", "answer.", "answer. See topic01 and plugin.json.")
+    repository.replace(
+        repository.folder("topic02") / "SKILL.md", "answer.", "answer. Call the API as topic01 does. See plugin.json."
+    )
     repository.replace("evals/topic02/evals.json", "letter about", "README.md about")
     repository.settle()
     repository.write("README.md", "New words.")
@@ -210,7 +212,8 @@ def test_a_shallow_clone_and_an_unknown_ref_name_the_fix(repository, plan, tmp_p
 
 
 @pytest.mark.parametrize(
-    "words", ["First invoke desk:topic02.", "Use the `topic02` skill.", "Call /topic02 with the Skill tool."]
+    "words",
+    ["First invoke desk:topic02.", "Use the `topic02` skill.", "Hand the rest over to **/topic02**.", "Skill(topic02)"],
 )
 @pytest.mark.parametrize("is_deleted", [False, True])
 def test_a_skill_that_calls_a_sibling_is_run_with_it(repository, plan, words, is_deleted):
