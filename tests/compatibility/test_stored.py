@@ -91,6 +91,7 @@ def test_benchmark_json_comes_back_whole(project):
     assert_whole(stored, OptimizeResult.model_validate(stored).model_dump(mode="json"))
 
 
+@pytest.mark.slow
 def test_its_change_can_be_reviewed_applied_and_undone(project):
     diff = project.run("skillopt", "diff")
     assert f"\n+{RULE}\n" in diff.stdout and not diff.stderr

@@ -78,6 +78,11 @@ def test_paths_start_in_the_work_tree_but_the_servers_are_the_bases(repository, 
     assert found.warnings == ()
 
 
+def test_endless_screening_is_refused(plan):
+    with pytest.raises(InputError, match="screens 10 times at most"):
+        plan(overrides=["optimization.runs_per_task=11"])
+
+
 def test_a_slip_in_the_bases_config_is_placed_there(repository, plan):
     repository.write("skillopt.yaml", "budget: {max_uds: 5}\n")
     repository.settle()

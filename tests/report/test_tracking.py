@@ -52,6 +52,7 @@ def finalist_trial(mirrored):
     return run
 
 
+@pytest.mark.slow
 def test_a_trial_has_its_metrics_and_tags(mirrored, store):
     run = finalist_trial(mirrored)
     counts = {"tool_calls": 2, "llm_requests": 2, "total_tokens": 1234, "cache_read_tokens": 200, "cost_usd": 0.01}
@@ -63,12 +64,14 @@ def test_a_trial_has_its_metrics_and_tags(mirrored, store):
     assert run.info.end_time - run.info.start_time == 8000
 
 
+@pytest.mark.slow
 def test_a_skipped_trial_has_its_reason_and_no_score(mirrored):
     (run,) = mirrored.of_type("trial-skipped")
     assert run.data.tags["skip_reason"] == "rate_limit"
     assert not TRIAL_METRICS & set(run.data.metrics)
 
 
+@pytest.mark.slow
 def test_an_evaluation_has_its_metrics_for_every_task_however_named(mirrored):
     (run,) = mirrored.of_type("evaluation")
     metrics = run.data.metrics
@@ -80,6 +83,7 @@ def test_an_evaluation_has_its_metrics_for_every_task_however_named(mirrored):
     assert (metrics["static_score"], metrics["overfit_penalty"], metrics["trials_skipped"]) == (0.8, 0.02, 1)
 
 
+@pytest.mark.slow
 def test_the_parent_has_the_search_by_iteration_and_the_verdict(mirrored):
     (parent,) = mirrored.of_type("optimize")
     assert set(parent.data.metrics) >= PARENT_METRICS
@@ -91,6 +95,7 @@ def test_the_parent_has_the_search_by_iteration_and_the_verdict(mirrored):
     assert {run.info.status for run in mirrored.runs} == {"FINISHED"}
 
 
+@pytest.mark.slow
 def test_a_trace_is_linked_to_its_run_with_nesting_timing_text_and_tokens(mirrored):
     (trace,) = mirrored.traces(finalist_trial(mirrored))
     spans = {span.name: span for span in trace.data.spans}
@@ -107,12 +112,14 @@ def test_a_trace_is_linked_to_its_run_with_nesting_timing_text_and_tokens(mirror
     assert trace.info.token_usage["total_tokens"] == 1234
 
 
+@pytest.mark.slow
 def test_everything_stays_in_the_store_folder(mirrored, store):
     assert list(store.root.parent.iterdir()) == [store.root]
     assert mirrored.experiment.artifact_location.startswith(store.root.as_uri())
 
 
 @pytest.mark.parametrize("call", ["create_run", "log_batch", "link_traces_to_run", "set_terminated"])
+@pytest.mark.slow
 def test_a_copy_that_was_cut_short_is_completed_exactly_once(mirrored, store, monkeypatch, call):
     from mlflow import MlflowClient
 
@@ -160,6 +167,7 @@ def copied(store, run_id, root, experiment):
     return Mirrored(request.uri, experiment)
 
 
+@pytest.mark.slow
 def test_a_rescored_eval_gets_its_new_figures_and_no_new_runs(mirrored, store, monkeypatch, tmp_path):
     world = World(monkeypatch, tmp_path, tasks=1)
     qualities = []
@@ -176,6 +184,7 @@ def test_a_rescored_eval_gets_its_new_figures_and_no_new_runs(mirrored, store, m
     assert qualities[1] < qualities[0]
 
 
+@pytest.mark.slow
 def test_a_later_look_replaces_the_verdict_even_with_a_lower_gain(mirrored, store):
     run = start_run(store, "topped")
     for looks, gain in ((1, 0.5), (2, 0.2)):
@@ -184,6 +193,7 @@ def test_a_later_look_replaces_the_verdict_even_with_a_lower_gain(mirrored, stor
         assert parent.data.metrics["verdict_gain"] == gain
 
 
+@pytest.mark.slow
 def test_a_huge_trace_without_spans_is_cut_and_keeps_its_order(mirrored, store):
     from skillopt.report.mirror.spans import trial_spans
 

@@ -17,6 +17,8 @@ from skillopt.workflows.gate.settings import gate_settings, refuse_escapes
 from skillopt.workflows.gate.touched import Finder, Touch
 from skillopt.workflows.inputs import Inputs
 
+MOST_SCREENING_RUNS = 10  # more would catch little more
+
 
 @dataclass(frozen=True)
 class GatedSkill:
@@ -68,6 +70,11 @@ class Choices:
 
 def plan_gate(change: ChangeSet, choices: Choices) -> RunPlan:
     settings = gate_settings(change, choices.config, choices.overrides)
+    if (runs := settings.config.optimization.runs_per_task or 1) > MOST_SCREENING_RUNS:
+        raise InputError(
+            f"optimization.runs_per_task is {runs}, and the gate screens {MOST_SCREENING_RUNS} times at most. Pass "
+            "--set optimization.runs_per_task=1, or use `skillopt compare` to find a small drop."
+        )
     finder = Finder(change, Catalogue(change, settings, choices.paths))
     touches = finder.touches()
     names = _unique_names(change, touches)
