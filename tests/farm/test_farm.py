@@ -276,6 +276,7 @@ def test_a_cluster_that_never_offers_a_slot_is_named_with_the_fix(open_farm, mon
 )
 def test_the_trials_of_a_lost_actor_vanish_and_can_run_again(open_farm, monkeypatch, fault, reason):
     monkeypatch.setattr("skillopt.farm.workers.SILENCE_LIMIT", 10)
+    wait_until(lambda: not actors("Trial"), "an earlier test's actors to end")  # or one of those is struck instead
     struck = []
 
     def script(_):
