@@ -16,6 +16,11 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def absolute(path: Path) -> Path:
+    """Without `..`, and with its links as they are."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
     """As `Path.is_relative_to`, which takes ten times as long."""
     return any(path.parts[: len(each.parts)] == each.parts and path.root == each.root for each in folders)

@@ -52,6 +52,11 @@ class GatedTask(BaseModel):
     misses: list[Miss] = []  # those that its standing rests on
     detail: str = ""  # why it did not finish, or that the skill did not load
 
+    @property
+    def full_name(self) -> str:
+        """As the run's other records have it."""
+        return f"{self.skill}/{self.name}"
+
 
 class Sensitivity(BaseModel):
     """For a finding that the base always meets: in what share of runs the change must miss it to be caught."""

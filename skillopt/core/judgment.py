@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from skillopt.core import formulas
 from skillopt.core.stored import Stored
+from skillopt.core.tasks import check_name
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class CheckResult(BaseModel):
     value: str
     passed: bool
     detail: str = ""
+
+    @property
+    def name(self) -> str:
+        return check_name(self.type, self.value)
 
 
 class Judgment(Stored):

@@ -19,6 +19,10 @@ class TrialCounts(BaseModel):
     reused: int = 0
     skipped: int = 0
 
+    @property
+    def with_result(self) -> int:
+        return self.total - self.skipped
+
 
 class Costs(BaseModel):
     """Dollars by role; None where a price is unknown."""

@@ -8,6 +8,7 @@ from datetime import datetime
 MISSING = "–"
 # Control codes other than tabs and line ends, and the marks that reorder text.
 _STEERING = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+_NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")  # beside the control codes
 
 
 def shorten(text: str, limit: int) -> str:
@@ -76,3 +77,8 @@ def some(names: Iterable[str], most: int = 5) -> str:
 def printable(text: str) -> str:
     """With whatever could steer a terminal spelled out. JSON stays JSON, and means the same."""
     return _STEERING.sub(lambda found: (r"\x%02x" if found[0] < " " else r"\u%04x") % ord(found[0]), text)
+
+
+def xml_safe(text: str) -> str:
+    """Printable, and without the characters that XML cannot hold."""
+    return _NOT_IN_XML.sub("\ufffd", printable(text))

@@ -6,7 +6,6 @@ from typing import Literal, Protocol
 
 from skillopt.core.artifact import Artifact
 from skillopt.core.judgment import Judgment
-from skillopt.core.tasks import check_name
 from skillopt.core.trials import TrialRecord
 
 
@@ -51,7 +50,7 @@ class Score:
     @property
     def named_criteria(self) -> dict[str, bool]:
         checks = self.judgment.checks if self.judgment else ()
-        return {**self.findings, **{check_name(check.type, check.value): check.passed for check in checks}}
+        return {**self.findings, **{check.name: check.passed for check in checks}}
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ def read_pair(
         home = a if isinstance(a, Path) else b if isinstance(b, Path) else b.path
         if not home.exists():
             raise InputError(f"{home} does not exist, and the tasks come from the work tree. Check it out first.")
-        copies = (side.copy if isinstance(side, AtRef) else side for side in (a, b))
-        inputs, second = _read_pair(next(copies), next(copies), home, arguments, set_a, set_b)
+        before, after = (side.copy if isinstance(side, AtRef) else side for side in (a, b))
+        inputs, second = _read_pair(before, after, home, arguments, set_a, set_b)
         shared = [
             warning for side in (a, b) if isinstance(side, AtRef) for warning in side.shared_file_warnings(inputs)
         ]

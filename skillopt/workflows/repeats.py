@@ -8,5 +8,5 @@ Result = TypeVar("Result", bound=RunResult)
 
 
 def repeated(stored: Result) -> Result:
-    trials = stored.trials.model_copy(update={"executed": 0, "reused": stored.trials.total - stored.trials.skipped})
+    trials = stored.trials.model_copy(update={"executed": 0, "reused": stored.trials.with_result})
     return stored.model_copy(update={"trials": trials, "spent_now_usd": 0.0})

@@ -16,6 +16,7 @@ from skillopt.agents.claude.sandbox import BubblewrapSandbox
 from skillopt.agents.claude.setup import ClaudeSetup, SandboxKind
 from skillopt.config.settings import Config, RunnerConfig
 from skillopt.core.errors import InputError
+from skillopt.core.folders import absolute
 from skillopt.core.secrets import Credentials
 from skillopt.trial import bubblewrap
 from skillopt.trial.build import network_variables
@@ -115,7 +116,7 @@ def _try_bubblewrap(runner: RunnerConfig) -> None:
 
 
 def _checked(runner: RunnerConfig) -> RunnerConfig:
-    mounts = tuple(Path(os.path.normpath(path.expanduser().absolute())) for path in runner.mounts)
+    mounts = tuple(absolute(path.expanduser()) for path in runner.mounts)
     for path in mounts:
         if not path.exists():
             raise InputError(f"runner.mounts names {path}, which does not exist.")

@@ -1,11 +1,10 @@
 """A gate's result as JUnit XML: a suite for each skill, and a case for each task."""
 
-import re
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skillopt.core.gate_results import GatedTask, GateResult, TouchedSkill
-from skillopt.core.text import printable
+from skillopt.core.text import xml_safe
 from skillopt.report.gate.tables import STANDINGS, task_lines
 
 _NAME = "skillopt gate"
@@ -14,7 +13,6 @@ _PROBLEMS = {"regressed": "failure", "not_run": "error"} | dict.fromkeys(
     ("suspect", "unexamined", "failing"), "skipped"
 )
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")  # beside the control codes
 
 
 def result_xml(result: GateResult) -> str:
@@ -30,7 +28,7 @@ def error_xml(message: str) -> str:
 
 
 def _suite(skill: TouchedSkill, tasks: Iterable[GatedTask]) -> Element:
-    suite = Element("testsuite", name=_text(skill.name))
+    suite = Element("testsuite", name=xml_safe(skill.name))
     weakened = {each.task: each.lost for each in skill.weakened_tasks}
     for task in tasks:
         case, words = _case(suite, task.name, task.seconds), STANDINGS[task.standing]
@@ -38,7 +36,7 @@ def _suite(skill: TouchedSkill, tasks: Iterable[GatedTask]) -> Element:
         if task.standing in _PROBLEMS:
             _child(case, _PROBLEMS[task.standing], f"{words}: {lines[0]}", "\n".join(lines))
         elif lines:
-            SubElement(case, "system-out").text = _text("\n".join([words, *lines]))
+            SubElement(case, "system-out").text = xml_safe("\n".join([words, *lines]))
     for name in skill.removed_tasks:
         _child(_case(suite, f"{name} (removed)"), "skipped", "The change removes this task.")
     if not len(suite):
@@ -47,11 +45,11 @@ def _suite(skill: TouchedSkill, tasks: Iterable[GatedTask]) -> Element:
 
 
 def _case(suite: Element, name: str, seconds: float = 0.0) -> Element:
-    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=_text(name), time=f"{seconds:.1f}")
+    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=xml_safe(name), time=f"{seconds:.1f}")
 
 
 def _child(case: Element, kind: str, message: str, body: str = "") -> None:
-    SubElement(case, kind, message=_text(message)).text = _text(body)
+    SubElement(case, kind, message=xml_safe(message)).text = xml_safe(body)
 
 
 def _document(suites: Iterable[Element]) -> str:
@@ -62,7 +60,3 @@ def _document(suites: Iterable[Element]) -> str:
         element.set("time", f"{sum(float(case.attrib['time']) for case in element.iter('testcase')):.1f}")
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
-
-
-def _text(text: str) -> str:
-    return _NOT_XML.sub("\ufffd", printable(text))

@@ -23,7 +23,7 @@ def result_markdown(result: GateResult) -> str:
     blocks = [_text(verdict.summary), _table(skills_table(result.skills, result.tasks)), _list(verdict.notes)]
     blocks += [f"**Next:** {_text(verdict.next_step)}" if verdict.next_step else "", *_totals(result)]
     for task in shortfalls(result):
-        blocks += [f"### {_text(f'{task.skill}/{task.name}')}: {STANDINGS[task.standing]}", _list(task_lines(task))]
+        blocks += [f"### {_text(task.full_name)}: {STANDINGS[task.standing]}", _list(task_lines(task))]
     blocks += _folded("Which skill took each trigger prompt", _table(routing_table(result.routing, ("base", "change"))))
     blocks += _folded(plural(len(result.warnings), "warning"), _list(result.warnings))
     return _page(headline(result), blocks)
@@ -42,7 +42,7 @@ def _totals(result: GateResult) -> Iterator[str]:
     trials = result.trials
     if result.run_id:
         yield _text(
-            f"{plural(trials.total - trials.skipped, 'trial')} ({trials.reused} reused), "
+            f"{plural(trials.with_result, 'trial')} ({trials.reused} reused), "
             f"{dollars(result.spent_now_usd)} spent now. Run {result.run_id}."
         )
     if result.scripted:

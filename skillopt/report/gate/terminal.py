@@ -18,7 +18,7 @@ def print_gate(result: GateResult) -> None:
     print_table(console, skills_table(result.skills, result.tasks))
     print_table(console, routing_table(result.routing, ("base", "change")))
     for task in shortfalls(result):
-        console.print(f"{task.skill}/{task.name}: {STANDINGS[task.standing]}", style="bold")
+        console.print(f"{task.full_name}: {STANDINGS[task.standing]}", style="bold")
         for line in task_lines(task):
             console.print(f"  {one_line(line, _LINE_CHARACTERS)}")
     console.print(f"Gate: {headline(result)}", style=f"bold {_COLOURS[result.status]}")

@@ -27,7 +27,7 @@ def task_rows(verdict: Verdict, result: object, trials: PageTrials) -> list[Chan
         return _ORDER.index(rows[-1].badge), -abs(rows[0].change.gain or 0), rows[0].change.after or 0
 
     gated = result.tasks if isinstance(result, GateResult) else []
-    standings = {f"{task.skill}/{task.name}": STANDINGS[task.standing] for task in gated}
+    standings = {task.full_name: STANDINGS[task.standing] for task in gated}
     by_task = [
         [ChangeRow(change, standings[change.name])]
         if change.name in standings

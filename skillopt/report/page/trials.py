@@ -8,7 +8,6 @@ from typing import Literal
 from skillopt.core.artifact import Manifest
 from skillopt.core.formulas import mean
 from skillopt.core.judgment import Judgment
-from skillopt.core.tasks import check_name
 from skillopt.core.trials import TrialRecord
 from skillopt.report.stored import trial_entries
 from skillopt.store.records import RunRecord, TaskRecord, TrialEntry
@@ -47,7 +46,7 @@ class PageTrial:
         return (
             {each.finding: Graded(None, each.evidence) for each in self.judgment.findings}
             | {name: Graded(each.met, each.evidence) for name, each in named}
-            | {check_name(each.type, each.value): Graded(each.passed, each.detail) for each in self.judgment.checks}
+            | {each.name: Graded(each.passed, each.detail) for each in self.judgment.checks}
         )
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
-from skillopt.core.folders import real
+from skillopt.core.folders import absolute, real
 from skillopt.suite.listing import list_skills
 from skillopt.targets.skill import skill_entries
-from skillopt.workflows.gate.change import ChangeSet, absolute
+from skillopt.workflows.gate.change import ChangeSet
 from skillopt.workflows.gate.settings import GateSettings
 from skillopt.workflows.gate.versions import SkillVersion, read_version
 

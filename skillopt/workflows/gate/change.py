@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from skillopt.core.folders import real
+from skillopt.core.folders import absolute, real
 from skillopt.workflows.git import Git
 
 
@@ -70,11 +70,6 @@ class ChangeSet:
     def shown(self, path: Path) -> str:
         """From the root, on either side."""
         return str(moved(self.in_work_tree(path), self.root, Path()))
-
-
-def absolute(path: Path) -> Path:
-    """Without `..`, and with its links as they are."""
-    return Path(os.path.normpath(path.absolute()))
 
 
 def moved(path: Path, old_root: Path, new_root: Path) -> Path:

@@ -9,7 +9,6 @@ from skillopt.core.figures import Change, Verdict
 from skillopt.core.formulas import mean
 from skillopt.core.gate_results import GatedTask, GateResult, Miss, Sensitivity, Standing
 from skillopt.core.results import SkippedTask
-from skillopt.core.tasks import check_name
 from skillopt.core.text import plural, some
 from skillopt.measure.cells import Score
 from skillopt.verdict.no_regression.evidence import FALSE_ALARMS, Rule
@@ -89,7 +88,7 @@ def _cap_to_finish(plan: RunPlan, inquiries: Sequence[Inquiry], rule: Rule, of_r
     )
     if not left:
         return ""
-    budget, spent, paid_for = plan.config.budget, of_run["cost_usd"], of_run["trials"].total - of_run["trials"].skipped
+    budget, spent, paid_for = plan.config.budget, of_run["cost_usd"], of_run["trials"].with_result
     if budget.max_trials and paid_for >= budget.max_trials:
         return f"budget.max_trials={paid_for + left}"
     price = spent / paid_for if spent else budget.trial_allowance
@@ -145,7 +144,7 @@ def _reason(score: Score, criterion: str) -> str:
     if score.judgment is None:
         return (score.record and score.record.detail) or detail_of(score.reason)
     reasons = {each.finding: each.evidence for each in score.judgment.findings if each.missed}
-    reasons |= {check_name(each.type, each.value): each.detail for each in score.judgment.checks}
+    reasons |= {each.name: each.detail for each in score.judgment.checks}
     lowest = min(score.judgment.dimensions.values(), key=lambda each: each.score, default=None)
     return reasons.get(criterion, lowest.reason if lowest else "")
 
@@ -160,7 +159,7 @@ def _finding_changes(tasks: Sequence[GatedTask]) -> Iterator[Change]:
         for miss in task.misses if task.standing in ("regressed", "suspect") else ():
             before = [float(run < miss.met_before) for run in range(miss.runs_before)]
             after = [float(run < miss.met_after) for run in range(miss.runs_after)]
-            yield _change(f"{task.skill}/{task.name}: {miss.text}", before, after, task.standing)
+            yield _change(f"{task.full_name}: {miss.text}", before, after, task.standing)
 
 
 def _change(name: str, before: Sequence[float], after: Sequence[float], standing: Standing) -> Change:

@@ -57,7 +57,7 @@ def _last_price(plan: RunPlan, store: Path) -> float | None:
     for result in reversed(results):
         is_alike = (result.scripted, result.models["agent"]) == (is_scripted(), plan.config.runner.model)
         if is_alike and result.cost_usd:
-            return result.cost_usd / max(1, result.trials.total - result.trials.skipped)
+            return result.cost_usd / max(1, result.trials.with_result)
     return None
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from skillopt.config.file import DEFAULT_NAMES, find_config, load_config
 from skillopt.config.settings import Config
 from skillopt.core.errors import InputError
-from skillopt.core.folders import is_within, real
+from skillopt.core.folders import absolute, is_within, real
 from skillopt.core.text import some
-from skillopt.workflows.gate.change import ChangeSet, absolute, moved
+from skillopt.workflows.gate.change import ChangeSet, moved
 
 _OF_THE_TASKS = ("skill", "evals", "task_suite")  # the change may set these
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")

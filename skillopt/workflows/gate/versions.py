@@ -11,7 +11,7 @@ from skillopt.config.settings import Config
 from skillopt.core.artifact import SKILL_ENTRY
 from skillopt.core.digest import digest, sha256
 from skillopt.core.errors import InputError
-from skillopt.core.folders import is_within, real
+from skillopt.core.folders import absolute, is_within, real
 from skillopt.core.structured import read_text
 from skillopt.surroundings.gathering import FOR_PEOPLE
 from skillopt.surroundings.home import Home
@@ -19,7 +19,7 @@ from skillopt.surroundings.plugin import MANIFEST
 from skillopt.surroundings.reach import Reach
 from skillopt.targets.frontmatter import read_frontmatter
 from skillopt.targets.skill import skill_entries
-from skillopt.workflows.gate.change import ChangeSet, absolute
+from skillopt.workflows.gate.change import ChangeSet
 from skillopt.workflows.inputs import Inputs, load_inputs
 from skillopt.workflows.surroundings import home_of, reach_of
 

@@ -57,7 +57,7 @@ def notes(plan: RunPlan, tasks: Sequence[GatedTask], sensitivity: Sensitivity | 
     """What a reviewer should know even where the gate passes."""
     found = [*(note for skill in plan.skills for note in _skill_notes(skill)), *plan.notes]
     for standing, words in _NOTED.items():
-        if names := [f"{task.skill}/{task.name}" for task in tasks if task.standing == standing]:
+        if names := [task.full_name for task in tasks if task.standing == standing]:
             found.append(f"{words}: {some(names)}.")
     return [*found, *([_what_could_be_missed(sensitivity)] if sensitivity else [])]
 

@@ -1,10 +1,9 @@
 """What a sheet shows: all that is needed to decide a finding, and nothing of the judge's."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from skillopt.core.quoting import Part, Quote, clip, fit
-from skillopt.core.text import printable
+from skillopt.core.text import xml_safe
 from skillopt.core.trace import TraceStep, is_told
 from skillopt.judge.produced import ProducedFiles
 from skillopt.store.records import TaskRecord
@@ -26,7 +25,6 @@ GUIDE = (
 _CELL_BYTES = 30_000
 _LESSER_CELL_BYTES = 15_000
 _LINE_FEEDS = 253
-_NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
 def row_of(finding: ScoredFinding, task: TaskRecord, steps: Sequence[TraceStep]) -> list[str]:
@@ -74,6 +72,6 @@ def _joined(parts: Sequence[Part], alone: str | None = None) -> str:
 
 
 def _cell(text: str) -> str:
-    legal = _NOT_IN_XML.sub("\ufffd", printable(text.replace("\r\n", "\n")))
+    legal = xml_safe(text.replace("\r\n", "\n"))
     *lines, rest = clip(legal, _CELL_BYTES).split("\n", _LINE_FEEDS)
     return "\n".join([*lines, rest.replace("\n", "¶")])
